@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"context"
+	"errors"
+)
+
+// ErrMoved is returned by Client.Write when the stack is no longer at the given revision.
+var ErrMoved = errors.New("the stack has changed since it was read")
+
+// Client is a connection to a fleet, or to the embedded one. It is safe for
+// concurrent use, also from an Observer.
+type Client interface {
+	// Embedded reports whether the fleet is inside this process.
+	Embedded() bool
+	// Run starts a run and follows it to its end. An error means that it could not
+	// be started or followed; how it went is in the Ending.
+	Run(ctx context.Context, r Request, o Observer) (Ending, error)
+	// Attach follows a run that is under way or has ended.
+	Attach(ctx context.Context, run string, o Observer) (Ending, error)
+	// State reads a stack: as it is if version is 0, else as that version of its
+	// history left it. A stack that does not exist has revision 0.
+	State(ctx context.Context, stack string, version int64) (Snapshot, error)
+	// Revision is State without the records.
+	Revision(ctx context.Context, stack string) (int64, error)
+	// Write makes an edit of any size atomically, if the stack is still at
+	// revision and no run is changing it, and returns the new revision. It creates
+	// the stack if need be. command is shown in the history.
+	Write(ctx context.Context, stack, command string, revision int64, e Edit) (int64, error)
+	// Stacks lists the stacks' names.
+	Stacks(ctx context.Context) ([]string, error)
+	// DeleteStack forgets a stack and its history.
+	DeleteStack(ctx context.Context, stack string) error
+	// Close ends the connection, and the embedded fleet.
+	Close() error
+}
+
+// Snapshot is a stack at one moment.
+type Snapshot struct {
+	// Revision grows with every commit to the stack.
+	Revision int64             `msgpack:"revision"`
+	Records  map[string][]byte `msgpack:"records"`
+	Pending  []Pending         `msgpack:"pending,omitempty"`
+}
+
+// Request asks for a run.
+type Request struct {
+	// Language selects the Program.
+	Language string `msgpack:"language"`
+	Stack    string `msgpack:"stack"`
+	// Command is shown in lists of runs: "plan", "apply", "destroy"...
+	Command string `msgpack:"command"`
+	// Input is everything the Program needs that is not in the stack.
+	Input []byte `msgpack:"input"`
+	// Policy is the content of flotilla.hcl, if there is one.
+	Policy []byte `msgpack:"policy,omitempty"`
+	// Changes says that the run may write. A stack has one such run at a time.
+	Changes bool `msgpack:"changes,omitempty"`
+	// Approved answers Host.Approve in advance.
+	Approved bool `msgpack:"approved,omitempty"`
+	// Parallelism caps the calls in flight; 0 means 10 for each seat.
+	Parallelism int `msgpack:"parallelism,omitempty"`
+	// Detach stops following once the run is approved, if it needs no local calls.
+	Detach bool `msgpack:"-"`
+}
+
+// Observer follows a run. Any field may be nil. Its functions are called one at
+// a time, in the order of the events.
+type Observer struct {
+	// Started gives the run's id, its language, and the link to its trace if any.
+	Started func(run, language, traceURL string)
+	// Progress gives events in batches.
+	Progress func([]Progress)
+	// Message gives what the Program sent with Host.Show.
+	Message func([]byte)
+	// Approve asks the user. ctx ends if the run is interrupted or ends first.
+	Approve func(ctx context.Context) bool
+	// Interrupts carries the user's Ctrl-C. The first starts nothing new and waits
+	// for calls in flight; the second aborts them.
+	Interrupts <-chan struct{}
+}
+
+// Ending is how Client.Run or Client.Attach ended.
+type Ending struct {
+	Run     string  `msgpack:"run"`
+	Summary Summary `msgpack:"summary"`
+	// Cancelled says that the user stopped the run; Summary then holds an error.
+	Cancelled bool `msgpack:"cancelled,omitempty"`
+	// Pending lists the stack's pending creates after the run.
+	Pending []Pending `msgpack:"pending,omitempty"`
+	// Detached says that the run goes on, and nothing but Run is set.
+	Detached bool `msgpack:"-"`
+}

@@ -1,0 +1,153 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/flotilla-iac/flotilla/internal/diag"
+)
+
+// Program drives one run. It starts some work and returns; the rest happens in
+// callbacks, the last of which calls Host.Finish. The Program and its callbacks
+// run on one goroutine, never inside a Host method, so they need no locks.
+type Program func(Host)
+
+// Host is what a Program can do. Only the Program's goroutine may use it.
+type Host interface {
+	// Run describes the run.
+	Run() Run
+	// Records is the stack as the run found it. It must not be changed.
+	Records() map[string][]byte
+	// Pending lists the pending creates that the run found.
+	Pending() []Pending
+	// Files reads the user's files.
+	Files() Files
+	// ReadStack blocks for the records of another stack; nil if there is none.
+	ReadStack(name string) (map[string][]byte, error)
+
+	// Call queues a call, which costs nothing while it waits.
+	Call(c Call, done func(Outcome))
+	// Wait makes a Read ahead of all others and blocks for its outcome.
+	Wait(c Call) Outcome
+	// Release ends the seats of a provider that has no call outstanding.
+	Release(p *Provider)
+	// Commit makes an edit of any size atomically, without a worker. The key is
+	// like a call's. done runs once the edit is in etcd.
+	Commit(key string, e Edit, done func())
+	// Barrier opens the completion barrier of a Session that has made an ask.
+	Barrier(sessionKey string) Barrier
+	// After runs f when d has passed, unless the run has finished.
+	After(d time.Duration, f func())
+
+	// CheckPolicy holds the policy against the resource types in use. A Program
+	// calls it before any change, and stops if it gives errors.
+	CheckPolicy(uses []Use, done func(diag.List))
+	// Batched reports whether some batch rule covers a type.
+	Batched(resourceType string) bool
+
+	// Save keeps a value for a coordinator that may take over, then runs done.
+	// encode is not called where there can be no takeover.
+	Save(name string, encode func() []byte, done func())
+	// Saved returns what an earlier owner saved, or nil.
+	Saved(name string) []byte
+
+	// Show sends the language's commands a message. Of those that share a
+	// non-empty once key the user gets one, even across a takeover.
+	Show(once string, message []byte)
+	// Approve asks to go on from planning to changing; what the user is to judge
+	// was sent by Show. It is called at most once, even if the request was
+	// approved in advance. local says that calls on the user's machine will follow.
+	Approve(local bool, done func(approved bool))
+	// Cancelled reports whether the user has stopped the run. From then on every
+	// call not yet started ends as NotStarted. Commits still work.
+	Cancelled() bool
+	// Finish ends the run when its outstanding Creates, Changes and commits have
+	// ended. Sessions still open are stopped.
+	Finish(s Summary)
+}
+
+// Run describes a run to its Program.
+type Run struct {
+	ID    string
+	Stack string
+	// Started is the same after a takeover.
+	Started time.Time
+	// Input is Request.Input.
+	Input []byte
+	// Settle and Grace come from the policy's construct block.
+	Settle time.Duration
+	Grace  time.Duration
+}
+
+// Edit is a change of a stack that needs no provider.
+type Edit struct {
+	Writes []Write `msgpack:"writes,omitempty"`
+	// Resolves lists the addresses whose pending creates end.
+	Resolves []string `msgpack:"resolves,omitempty"`
+}
+
+// Pending is a create or provisioner whose outcome is unknown. A Program must
+// not repeat it, and holds back its dependents and the deletion of its Holds.
+type Pending struct {
+	Address string    `msgpack:"address" json:"address"`
+	Type    string    `msgpack:"type" json:"type"`
+	Action  Action    `msgpack:"action" json:"action"`
+	Run     string    `msgpack:"run" json:"run"`
+	Worker  string    `msgpack:"worker" json:"worker"`
+	Since   time.Time `msgpack:"since" json:"since"`
+	Reason  string    `msgpack:"reason" json:"reason"`
+	Holds   []string  `msgpack:"holds,omitempty" json:"-"`
+	// ImportID is set when a batch adapter named the object but it has not been
+	// imported yet. A Program adopts such an object unasked.
+	ImportID string `msgpack:"import_id,omitempty" json:"import_id,omitempty"`
+}
+
+// Use is one resource type in use under one provider. A type that is not known
+// ahead is cty.DynamicPseudoType.
+type Use struct {
+	Type     string
+	Provider *Provider
+	// Self and Config are the types of Scope.Self and Scope.Provider.
+	Self   cty.Type
+	Config cty.Type
+}
+
+// Barrier tracks in etcd the children that a Session has registered.
+type Barrier interface {
+	// Add records a child, and Done that it is committed. Both may be repeated.
+	Add(child string)
+	Done(child string)
+	// Wait runs done when etcd holds no unfinished child, or with an error if the
+	// Session's worker has lost its lease. Children may still be added afterwards.
+	Wait(done func(error))
+}
+
+// Files reads the user's files, from the workspace or through the CLI. Paths are
+// as the user wrote them: relative to the configuration's folder, absolute, or
+// starting with "~". A missing file gives fs.ErrNotExist. The methods block.
+type Files interface {
+	ReadFile(path string) ([]byte, error)
+	Stat(path string) (FileKind, error)
+	// List gives the regular files under a folder, to any depth, as sorted
+	// slash-separated paths relative to it.
+	List(dir string) ([]string, error)
+}
+
+// FileKind is what a path names, after following links.
+type FileKind uint8
+
+// The kinds of file.
+const (
+	Regular FileKind = iota
+	Directory
+	Irregular
+)
+
+// Summary is how a run ended. It is stored, so it should not grow with the stack.
+type Summary struct {
+	// Diags holds an error if, and only if, the run failed.
+	Diags diag.List `msgpack:"diags,omitempty"`
+	// Data is for the language's commands.
+	Data []byte `msgpack:"data,omitempty"`
+}
