@@ -1,0 +1,134 @@
+package addrs
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	tfaddr "github.com/hashicorp/terraform-registry-address"
+	svchost "github.com/hashicorp/terraform-svchost"
+)
+
+const (
+	// DefaultHost is the registry of a source address that names none.
+	DefaultHost = "registry.opentofu.org"
+	// TerraformHost is the registry that Terraform assumes instead.
+	TerraformHost = "registry.terraform.io"
+)
+
+// Provider is a provider's source address, in lower case.
+type Provider struct {
+	Host      string
+	Namespace string
+	Type      string
+}
+
+// BuiltIn provides terraform_data and terraform_remote_state.
+var BuiltIn = Provider{Host: "terraform.io", Namespace: "builtin", Type: "terraform"}
+
+// ImpliedProvider is what a local name means when required_providers is silent about it.
+func ImpliedProvider(name string) Provider {
+	if name == BuiltIn.Type {
+		return BuiltIn
+	}
+	return Provider{DefaultHost, "hashicorp", strings.ToLower(name)}
+}
+
+// ParseProvider reads "[[host/]namespace/]type".
+func ParseProvider(source string) (Provider, error) {
+	parts := strings.Split(source, "/")
+	if len(parts) > 3 {
+		return Provider{}, fmt.Errorf(`the provider source %q must be in the format "[hostname/][namespace/]name"`, source)
+	}
+	last := len(parts) - 1
+	name, err := tfaddr.ParseProviderPart(parts[last])
+	if err != nil {
+		return Provider{}, fmt.Errorf("invalid provider type %q in source %q: %w", parts[last], source, err)
+	}
+	if last == 0 {
+		return ImpliedProvider(name), nil
+	}
+	if strings.HasPrefix(name, "terraform-") {
+		return Provider{}, fmt.Errorf(`the provider type in source %q must not start with "terraform-"; leave that prefix out`, source)
+	}
+	p := Provider{Host: DefaultHost, Type: name}
+	if p.Namespace, err = tfaddr.ParseProviderPart(parts[last-1]); err != nil {
+		return Provider{}, fmt.Errorf("invalid provider namespace %q in source %q: %w", parts[last-1], source, err)
+	}
+	if last == 2 {
+		host, err := svchost.ForComparison(parts[0])
+		if err != nil {
+			return Provider{}, fmt.Errorf("invalid provider hostname %q in source %q: %w", parts[0], source, err)
+		}
+		p.Host = host.ForDisplay()
+	}
+	return p, nil
+}
+
+func (p Provider) String() string { return p.Host + "/" + p.Namespace + "/" + p.Type }
+
+// Short leaves out the default registry.
+func (p Provider) Short() string { return strings.TrimPrefix(p.String(), DefaultHost+"/") }
+
+// IsBuiltIn reports whether the provider is part of the engine, and so is never installed.
+func (p Provider) IsBuiltIn() bool { return p.Host == BuiltIn.Host && p.Namespace == BuiltIn.Namespace }
+
+// Compare orders providers by spelling.
+func (p Provider) Compare(o Provider) int { return strings.Compare(p.String(), o.String()) }
+
+// LocalProviderConfig is a provider configuration as one module calls it: "aws.west".
+type LocalProviderConfig struct {
+	Name  string
+	Alias string
+}
+
+func (c LocalProviderConfig) String() string { return join(c.Name, c.Alias) }
+
+// ProviderConfig is a provider configuration as state names it:
+// `module.a.provider["registry.opentofu.org/hashicorp/aws"].west`.
+type ProviderConfig struct {
+	Module   Module
+	Provider Provider
+	Alias    string
+}
+
+func (c ProviderConfig) String() string {
+	return join(join(string(c.Module), "provider["+Quote(c.Provider.String())+"]"), c.Alias)
+}
+
+// ParseProviderConfig undoes ProviderConfig.String.
+func ParseProviderConfig(s string) (ProviderConfig, error) {
+	fail := func(why string) (ProviderConfig, error) {
+		return ProviderConfig{}, fmt.Errorf("invalid provider configuration address %q: %s", s, why)
+	}
+	t, diags := parseTraversal(s)
+	if diags.HasErrors() {
+		return fail(diags[0].Detail)
+	}
+	module, t, diags := cutModule(t)
+	if diags.HasErrors() || module != module.Module().Unkeyed() {
+		return fail("its module path must be names without keys")
+	}
+	if len(t) < 2 || stepName(t[0]) != "provider" {
+		return fail(`it must have the form provider["source"]`)
+	}
+	key, _ := stepKey(t[1])
+	if key.Kind() != StringKeyKind {
+		return fail(`it must have the form provider["source"]`)
+	}
+	provider, err := ParseProvider(key.Text())
+	if err != nil {
+		return fail(err.Error())
+	}
+	c := ProviderConfig{Module: module.Module(), Provider: provider}
+	if len(t) > 2 {
+		c.Alias = stepName(t[2])
+	}
+	if _, keyed := t[len(t)-1].(hcl.TraverseIndex); keyed && len(t) == 4 {
+		return fail("provider for_each is not supported")
+	}
+	if len(t) > 3 || len(t) == 3 && c.Alias == "" {
+		return fail("only an alias may follow the source")
+	}
+	return c, nil
+}
