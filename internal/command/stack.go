@@ -1,0 +1,61 @@
+package command
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"regexp"
+)
+
+// DefaultWorkspace is the workspace that every folder has.
+const DefaultWorkspace = "default"
+
+// WorkspaceSeparator joins a stack's name on a fleet and a workspace.
+const WorkspaceSeparator = ":"
+
+var stackName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_./-]{0,199}$`)
+
+// Policy is the folder's flotilla.hcl. The zero value stands for none.
+type Policy struct {
+	// Source is for engine.Request.Policy.
+	Source []byte
+	// Stack is its stack attribute.
+	Stack string
+}
+
+// Policy reads and checks the folder's flotilla.hcl.
+func (e *Env) Policy() (Policy, error) {
+	source, err := os.ReadFile(e.Path("flotilla.hcl"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return Policy{}, nil
+	}
+	return Policy{Source: source}, err
+}
+
+// Stack names the stack of a workspace. On a fleet that is the name from -stack
+// or the policy, followed by ":WORKSPACE" for any but the default. The embedded
+// fleet serves one folder, so there the workspace alone is the name.
+func (e *Env) Stack(policy Policy, workspace string) (string, error) {
+	if !e.Fleet() {
+		if e.StackFlag != "" {
+			e.UI.Warnf("No fleet is named, so -stack has no effect",
+				"This command uses the state in this folder. To use the stack %q on a fleet, set FLOTILLA_NATS_URL.", e.StackFlag)
+		}
+		return workspace, nil
+	}
+	name := policy.Stack
+	if e.StackFlag != "" {
+		name = e.StackFlag
+	}
+	switch {
+	case name == "":
+		return "", Errorf("No stack is named",
+			"A fleet holds many stacks, and Flotilla never guesses which one a folder belongs to. Pass -stack=NAME, or put this in flotilla.hcl:\n\n  stack = \"NAME\"")
+	case !stackName.MatchString(name):
+		return "", Errorf("Invalid stack name",
+			"%q cannot name a stack. A name has up to 200 letters, digits and the marks _ . / -, and starts with a letter, a digit or _.", name)
+	case workspace == DefaultWorkspace:
+		return name, nil
+	}
+	return name + WorkspaceSeparator + workspace, nil
+}
