@@ -1,0 +1,160 @@
+package schema
+
+import (
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hcldec"
+	"github.com/zclconf/go-cty/cty"
+)
+
+// Body wraps a body, whose dynamic blocks are already expanded, so that an
+// attribute holding a list or set of objects may be written as nested blocks, as
+// the ingress rules of an aws_security_group are. Schemas with nested types come
+// from providers that never had that habit, and are left alone.
+func (b *Block) Body(body hcl.Body) hcl.Body {
+	if b == nil || !b.derive().blockLike || b.derive().nestedTypes {
+		return body
+	}
+	return lenientBody{Body: body, block: b}
+}
+
+func (a *Attribute) blockLike() bool {
+	return a.Nested == nil && (a.Type.IsListType() || a.Type.IsSetType()) && a.Type.ElementType().IsObjectType()
+}
+
+// elementBlock is the schema of one block that stands for an element of a.
+func (a *Attribute) elementBlock() *Block {
+	a.elementOnce.Do(func() {
+		a.element = &Block{Attributes: map[string]*Attribute{}}
+		for name, ty := range a.Type.ElementType().AttributeTypes() {
+			a.element.Attributes[name] = &Attribute{Type: ty, Optional: true}
+		}
+	})
+	return a.element
+}
+
+type lenientBody struct {
+	hcl.Body
+	block *Block
+}
+
+// Unknown and BodyValueMarks pass on what dynamic blocks tell hcldec.
+func (b lenientBody) Unknown() bool {
+	u, ok := b.Body.(hcldec.UnknownBody)
+	return ok && u.Unknown()
+}
+
+func (b lenientBody) BodyValueMarks() cty.ValueMarks {
+	if m, ok := b.Body.(hcldec.MarkedBody); ok {
+		return m.BodyValueMarks()
+	}
+	return nil
+}
+
+func (b lenientBody) Content(want *hcl.BodySchema) (*hcl.BodyContent, hcl.Diagnostics) {
+	content, diags := b.Body.Content(b.asWritten(want))
+	return b.fold(content), diags
+}
+
+func (b lenientBody) PartialContent(want *hcl.BodySchema) (*hcl.BodyContent, hcl.Body, hcl.Diagnostics) {
+	content, rest, diags := b.Body.PartialContent(b.asWritten(want))
+	return b.fold(content), lenientBody{Body: rest, block: b.block}, diags
+}
+
+// asWritten turns the wanted attributes that the body writes as blocks into
+// wanted blocks. Attributes are tried first because JSON can be read either way.
+func (b lenientBody) asWritten(want *hcl.BodySchema) *hcl.BodySchema {
+	var asAttributes, asBlocks hcl.BodySchema
+	for _, w := range want.Attributes {
+		if a := b.block.Attributes[w.Name]; a != nil && a.blockLike() {
+			asAttributes.Attributes = append(asAttributes.Attributes, hcl.AttributeSchema{Name: w.Name})
+		}
+	}
+	if len(asAttributes.Attributes) == 0 {
+		return want
+	}
+	found, _, _ := b.Body.PartialContent(&asAttributes)
+	for _, w := range asAttributes.Attributes {
+		if found.Attributes[w.Name] == nil {
+			asBlocks.Blocks = append(asBlocks.Blocks, hcl.BlockHeaderSchema{Type: w.Name})
+		}
+	}
+	found, _, _ = b.Body.PartialContent(&asBlocks)
+	written := found.Blocks.ByType()
+	out := &hcl.BodySchema{Blocks: slices.Clone(want.Blocks)}
+	for _, w := range want.Attributes {
+		if len(written[w.Name]) > 0 {
+			out.Blocks = append(out.Blocks, hcl.BlockHeaderSchema{Type: w.Name})
+		} else {
+			out.Attributes = append(out.Attributes, w)
+		}
+	}
+	return out
+}
+
+// fold turns blocks that stand for an attribute into that attribute.
+func (b lenientBody) fold(content *hcl.BodyContent) *hcl.BodyContent {
+	if content == nil {
+		return nil
+	}
+	out := &hcl.BodyContent{Attributes: content.Attributes, MissingItemRange: content.MissingItemRange}
+	folded := map[string]*blocksExpr{}
+	for _, block := range content.Blocks {
+		if n := b.block.Blocks[block.Type]; n != nil {
+			wrapped := *block
+			wrapped.Body = n.Block.Body(block.Body)
+			out.Blocks = append(out.Blocks, &wrapped)
+			continue
+		}
+		a := b.block.Attributes[block.Type]
+		if a == nil {
+			out.Blocks = append(out.Blocks, block)
+			continue
+		}
+		expr := folded[block.Type]
+		if expr == nil {
+			expr = &blocksExpr{attribute: a}
+			folded[block.Type] = expr
+			out.Attributes[block.Type] = &hcl.Attribute{Name: block.Type, Expr: expr, Range: block.DefRange, NameRange: block.TypeRange}
+		}
+		expr.blocks = append(expr.blocks, block)
+	}
+	return out
+}
+
+// blocksExpr evaluates one or more blocks to the list of their values.
+type blocksExpr struct {
+	attribute *Attribute
+	blocks    hcl.Blocks
+}
+
+func (e *blocksExpr) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+	element := e.attribute.elementBlock()
+	var diags hcl.Diagnostics
+	values := make([]cty.Value, len(e.blocks))
+	for i, block := range e.blocks {
+		body := lenientBody{Body: block.Body, block: element}
+		if body.Unknown() {
+			return cty.UnknownVal(e.attribute.Type).WithMarks(body.BodyValueMarks()), diags
+		}
+		value, more := hcldec.Decode(body, element.DecoderSpec(), ctx)
+		values[i], diags = value.WithMarks(body.BodyValueMarks()), append(diags, more...)
+	}
+	if diags.HasErrors() {
+		return cty.UnknownVal(e.attribute.Type), diags
+	}
+	return cty.TupleVal(values), diags
+}
+
+func (e *blocksExpr) Variables() []hcl.Traversal {
+	element := e.attribute.elementBlock()
+	var all []hcl.Traversal
+	for _, block := range e.blocks {
+		all = append(all, hcldec.Variables(element.Body(block.Body), element.DecoderSpec())...)
+	}
+	return all
+}
+
+func (e *blocksExpr) Range() hcl.Range      { return e.blocks[0].DefRange }
+func (e *blocksExpr) StartRange() hcl.Range { return e.blocks[0].DefRange }
