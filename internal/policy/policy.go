@@ -1,0 +1,133 @@
+// Package policy reads flotilla.hcl and answers what it says about a provider or
+// a resource: how many seats, which permits, which batch, and when to retry.
+package policy
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/hcl/v2"
+)
+
+// FileName is the policy's name, in the configuration's folder.
+const FileName = "flotilla.hcl"
+
+// Policy is a checked flotilla.hcl. Its methods may be called from any goroutine.
+type Policy struct {
+	// Stack is the stack's name on a fleet, or empty.
+	Stack string
+	// Settle and Grace are the times of the construct block.
+	Settle time.Duration
+	Grace  time.Duration
+
+	providers []providerRule
+	limits    []*limitRule
+	batches   []*batchRule
+	retries   []*retryRule
+
+	// byType holds a *typeRules for each type that has been asked about.
+	byType sync.Map
+	// warned holds the warnings about keys that have been given.
+	warned sync.Map
+}
+
+// Seats says how many processes a provider configuration gets, and where. An
+// empty Pool leaves the choice to the caller.
+type Seats struct {
+	Processes int
+	Pool      string
+}
+
+type providerRule struct {
+	Seats
+	name string
+	at   hcl.Range
+}
+
+// Provider returns the seats of the provider with a local name or Pulumi package.
+func (p *Policy) Provider(name string) Seats {
+	for _, r := range p.providers {
+		if r.name == name {
+			return r.Seats
+		}
+	}
+	return Seats{Processes: 1}
+}
+
+// rule is what limit, batch and retry blocks have in common.
+type rule struct {
+	kind, name string
+	at         hcl.Range
+	types      []pattern
+	// key is nil if the block has none.
+	key hcl.Expression
+	// builtIn marks a profile's rule, whose mistakes the user cannot mend.
+	builtIn bool
+}
+
+type limitRule struct {
+	rule
+	max int
+}
+
+type batchRule struct {
+	rule
+	max       int
+	command   []string
+	commandAt hcl.Range
+}
+
+type retryRule struct {
+	rule
+	errors   []*regexp.Regexp
+	attempts int
+	lost     bool
+}
+
+// pattern is a resource type in which * stands for any text. No other character
+// is special, since Pulumi's types hold slashes and colons.
+type pattern struct {
+	text string
+	at   hcl.Range
+}
+
+func (p pattern) matches(typ string) bool {
+	parts := strings.Split(p.text, "*")
+	if len(parts) == 1 {
+		return typ == p.text
+	}
+	rest, ok := strings.CutPrefix(typ, parts[0])
+	for _, part := range parts[1 : len(parts)-1] {
+		if ok {
+			_, rest, ok = strings.Cut(rest, part)
+		}
+	}
+	return ok && strings.HasSuffix(rest, parts[len(parts)-1])
+}
+
+func (r *rule) covers(typ string) bool {
+	return slices.ContainsFunc(r.types, func(p pattern) bool { return p.matches(typ) })
+}
+
+// typeRules are the rules that cover one type.
+type typeRules struct {
+	limits  []*limitRule
+	batches []*batchRule
+	retries []*retryRule
+}
+
+func (p *Policy) rules(typ string) *typeRules {
+	found, ok := p.byType.Load(typ)
+	if !ok {
+		found = &typeRules{covering(p.limits, typ), covering(p.batches, typ), covering(p.retries, typ)}
+		p.byType.Store(typ, found)
+	}
+	return found.(*typeRules)
+}
+
+func covering[R interface{ covers(string) bool }](rules []R, typ string) []R {
+	return slices.DeleteFunc(slices.Clone(rules), func(r R) bool { return !r.covers(typ) })
+}
