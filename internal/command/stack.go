@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"regexp"
+
+	"github.com/flotilla-iac/flotilla/internal/policy"
 )
 
 // DefaultWorkspace is the workspace that every folder has.
@@ -25,17 +27,24 @@ type Policy struct {
 
 // Policy reads and checks the folder's flotilla.hcl.
 func (e *Env) Policy() (Policy, error) {
-	source, err := os.ReadFile(e.Path("flotilla.hcl"))
+	source, err := os.ReadFile(e.Path(policy.FileName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return Policy{}, nil
 	}
-	return Policy{Source: source}, err
+	if err != nil {
+		return Policy{}, Errorf("Failed to read the policy", "%v", err)
+	}
+	parsed, diags := policy.Parse(source)
+	if err := diags.Err(); err != nil {
+		return Policy{}, err
+	}
+	return Policy{Source: source, Stack: parsed.Stack}, nil
 }
 
 // Stack names the stack of a workspace. On a fleet that is the name from -stack
 // or the policy, followed by ":WORKSPACE" for any but the default. The embedded
 // fleet serves one folder, so there the workspace alone is the name.
-func (e *Env) Stack(policy Policy, workspace string) (string, error) {
+func (e *Env) Stack(p Policy, workspace string) (string, error) {
 	if !e.Fleet() {
 		if e.StackFlag != "" {
 			e.UI.Warnf("No fleet is named, so -stack has no effect",
@@ -43,7 +52,7 @@ func (e *Env) Stack(policy Policy, workspace string) (string, error) {
 		}
 		return workspace, nil
 	}
-	name := policy.Stack
+	name := p.Stack
 	if e.StackFlag != "" {
 		name = e.StackFlag
 	}
