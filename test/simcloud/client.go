@@ -1,0 +1,63 @@
+package simcloud
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+)
+
+// Client is how providers and adapters call the cloud.
+type Client struct {
+	endpoint string
+	region   string
+	http     *http.Client
+}
+
+// NewClient returns a client for a region. An empty endpoint is taken from
+// EnvURL, and an empty region is "default".
+func NewClient(endpoint, region string) *Client {
+	return &Client{
+		endpoint: cmp.Or(endpoint, os.Getenv(EnvURL)),
+		region:   cmp.Or(region, "default"),
+		http:     &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}},
+	}
+}
+
+// Do makes one call. It returns the cloud's refusal as an error, beside whatever
+// else the cloud said. If a fault says so, it ends the process instead.
+func (c *Client) Do(ctx context.Context, r Request) (Response, error) {
+	if c.endpoint == "" {
+		return Response{}, errors.New("set the provider's endpoint, or " + EnvURL)
+	}
+	r.Object.Region, r.PID, r.PPID = c.region, os.Getpid(), os.Getppid()
+	body, err := json.Marshal(r)
+	if err != nil {
+		return Response{}, err
+	}
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, c.endpoint+"/call", bytes.NewReader(body))
+	if err != nil {
+		return Response{}, err
+	}
+	reply, err := c.http.Do(post)
+	if err != nil {
+		return Response{}, err
+	}
+	defer reply.Body.Close()
+	var answer Response
+	if err := json.NewDecoder(reply.Body).Decode(&answer); err != nil {
+		return Response{}, fmt.Errorf("the cloud answered %s: %w", reply.Status, err)
+	}
+	if answer.Crash {
+		fmt.Fprintln(os.Stderr, "panic: injected crash")
+		os.Exit(2)
+	}
+	if answer.Error != "" {
+		return answer, errors.New(answer.Error)
+	}
+	return answer, nil
+}
