@@ -1,0 +1,75 @@
+package config
+
+import (
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
+)
+
+var provisionerSchema = schemaOf("when on_failure", "connection", "lifecycle", "_")
+
+func (d *decoder) provisioners(content *hcl.BodyContent) []*Provisioner {
+	var all []*Provisioner
+	for _, block := range content.Blocks.OfType("provisioner") {
+		switch kind := block.Labels[0]; kind {
+		case "local-exec":
+			all = append(all, d.provisioner(block))
+		case "remote-exec", "file":
+			d.refuse(block.DefRange, "the "+kind+" provisioner")
+		default:
+			d.errorf(block.DefRange, "Unknown provisioner", `There is no provisioner %q. Flotilla has "local-exec".`, kind)
+		}
+	}
+	return all
+}
+
+func (d *decoder) provisioner(block *hcl.Block) *Provisioner {
+	content, rest := d.split(block.Body, provisionerSchema)
+	d.reserved(content, "provisioner", "lifecycle")
+	p := &Provisioner{
+		Type:      block.Labels[0],
+		Config:    rest,
+		OnDestroy: d.choice(content, "when", "create", "destroy"),
+		Continue:  d.choice(content, "on_failure", "fail", "continue"),
+		DeclRange: block.DefRange,
+	}
+	connection := d.single(content, "connection")
+	if p.OnDestroy {
+		d.checkOnlySelf(rest)
+		if connection != nil {
+			d.checkOnlySelf(connection.Body)
+		}
+	}
+	return p
+}
+
+// choice reports whether an attribute is the keyword other, rather than absent or the usual one.
+func (d *decoder) choice(content *hcl.BodyContent, name, usual, other string) bool {
+	expr := expression(content, name)
+	if expr == nil {
+		return false
+	}
+	word := hcl.ExprAsKeyword(d.unquoted(expr))
+	if word != usual && word != other {
+		d.errorf(expr.Range(), `Invalid "`+name+`" keyword`, "The %q argument requires one of the following keywords: %s or %s.", name, usual, other)
+	}
+	return word == other
+}
+
+// checkOnlySelf keeps what runs at destroy time from depending on things that may be gone by then.
+func (d *decoder) checkOnlySelf(body hcl.Body) {
+	attrs, _ := body.JustAttributes()
+	for _, attr := range attributesInOrder(attrs) {
+		refs, diags := addrs.ParseReferences(attr.Expr.Variables())
+		d.add(diags)
+		for _, ref := range refs {
+			switch {
+			case ref.Kind == addrs.RefSelf, ref.Kind == addrs.RefPath, ref.Kind == addrs.RefTerraform:
+			case ref.Kind == addrs.RefCount && ref.Name == "index", ref.Kind == addrs.RefEach && ref.Name == "key":
+			default:
+				d.errorf(ref.Range, "Invalid reference from destroy provisioner", "Destroy-time provisioners and their connection "+
+					"configurations may only reference attributes of the related resource, via 'self', 'count.index', or 'each.key'.")
+			}
+		}
+	}
+}
