@@ -19,7 +19,8 @@ type Target struct {
 	Meta schema.Value `msgpack:"meta,omitempty"`
 }
 
-// Ignore is lifecycle.ignore_changes. A map's key may be given as an attribute.
+// Ignore is lifecycle.ignore_changes. Each traversal is kept step for step:
+// `a.b` and `a["b"]` do not mean the same.
 type Ignore struct {
 	All   bool          `msgpack:"all,omitempty"`
 	Paths []schema.Path `msgpack:"paths,omitempty"`
