@@ -51,7 +51,7 @@ func (e *executor) Open(ctx context.Context, encoded []byte) (engine.Seat, error
 	p := e.pool(spec)
 	proc, err := p.acquire(ctx, !spec.Config.IsZero())
 	if err != nil {
-		return nil, fmt.Errorf("provider %s: %w", spec.Source, err)
+		return nil, err
 	}
 	seat := &providerSeat{
 		provider: &lifecycle.Provider{Source: spec.Source, Plugin: proc.Process, Catalog: proc.catalog},

@@ -141,7 +141,7 @@ func (p *pool) start(ctx context.Context) (*plugin.Process, *plugin.Catalog, err
 	catalog, err := p.catalogFor(ctx, started)
 	if err != nil {
 		started.Close()
-		return nil, nil, fmt.Errorf("cannot obtain its schema: %w", err)
+		return nil, nil, fmt.Errorf("cannot obtain the schema of provider %s: %w", p.selection.Source, err)
 	}
 	return started, catalog, nil
 }
