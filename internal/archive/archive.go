@@ -17,7 +17,6 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz"
 )
 
 // Limits bound what an archive may unpack to.
@@ -35,20 +34,19 @@ const Zip Format = "zip"
 // maxWindow bounds the memory that a compressed stream may ask for.
 const maxWindow = 64 << 20
 
-var decompressors = map[Format]func(io.Reader) (io.Reader, error){
-	"tar":    func(r io.Reader) (io.Reader, error) { return r, nil },
+var decompressors = map[Format]func(*io.SectionReader) (io.Reader, error){
+	"tar":    func(r *io.SectionReader) (io.Reader, error) { return bufio.NewReader(r), nil },
 	"tar.gz": gunzip, "tgz": gunzip,
 	"tar.bz2": bunzip, "tbz2": bunzip, "tar.tbz2": bunzip,
 	"tar.xz": unxz, "txz": unxz,
 	"tar.zst": unzstd, "tzst": unzstd,
 }
 
-func gunzip(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }
-func bunzip(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil }
-func unxz(r io.Reader) (io.Reader, error)   { return xz.NewReader(r) }
+func gunzip(r *io.SectionReader) (io.Reader, error) { return gzip.NewReader(r) }
+func bunzip(r *io.SectionReader) (io.Reader, error) { return bzip2.NewReader(r), nil }
 
 // With a concurrency of 1 the decoder starts no goroutine, so it needs no Close.
-func unzstd(r io.Reader) (io.Reader, error) {
+func unzstd(r *io.SectionReader) (io.Reader, error) {
 	return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 }
 
@@ -150,7 +148,7 @@ func (t *tree) untar(content *io.SectionReader, format Format) error {
 	if !ok {
 		return fmt.Errorf("the archive format %q is not supported", format)
 	}
-	stream, err := decompress(bufio.NewReader(content))
+	stream, err := decompress(content)
 	if err != nil {
 		return err
 	}

@@ -180,3 +180,9 @@ func withSubdir(s Source, subdir string) (Source, error) {
 	}
 	return s, nil
 }
+
+// Whole returns the address of the whole package.
+func (s Source) Whole() Source {
+	s.Subdir = ""
+	return s
+}
