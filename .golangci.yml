@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [tools]
+  build-tags: [realtools]
 linters:
   default: standard
   enable:

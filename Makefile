@@ -1,0 +1,53 @@
+# `make test` needs only Go. `make tools` installs what test-all, lint and bench need.
+
+GO             ?= go
+FLOTILLA_TOOLS ?= $(HOME)/.cache/flotilla-tools
+PLATFORMS      ?= $(shell $(GO) env GOOS)/$(shell $(GO) env GOARCH)
+TESTFLAGS      ?=
+export FLOTILLA_TOOLS
+
+.PHONY: build run test test-all lint tools dist bench chaos record
+
+build:
+	$(GO) build -o bin/ ./cmd/...
+
+run: build
+	cd examples/quickstart && ../../bin/flotilla init && ../../bin/flotilla apply -auto-approve
+
+test:
+	$(GO) test -timeout 20m $(TESTFLAGS) ./...
+
+# Only the tests that `make test` leaves out: those in files with the tag realtools.
+REAL_TESTS = $(shell grep -rlE --include='*_test.go' '^//go:build (.* )?realtools' cmd internal pkg test)
+
+test-all:
+	$(GO) test -tags realtools -timeout 30m $(TESTFLAGS) \
+		-run "^($$(sed -nE 's/^func (Test[A-Za-z0-9_]*)\(.*/\1/p' $(REAL_TESTS) | paste -sd'|' -))\$$" \
+		$(addprefix ./,$(sort $(dir $(REAL_TESTS))))
+
+lint:
+	$(FLOTILLA_TOOLS)/conda/bin/golangci-lint run --allow-serial-runners
+	$(GO) vet -tags realtools ./...
+
+tools:
+	@set -e; for script in .ci/tools.d/*.sh; do echo "$$script"; "$$script"; done
+
+# Static binaries in dist/OS_ARCH. For other machines: make dist PLATFORMS='linux/arm64 darwin/arm64'
+dist:
+	@set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*}; arch=$${platform#*/}; echo "dist/$${os}_$$arch"; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch $(GO) build -trimpath -ldflags='-s -w' -o "dist/$${os}_$$arch/" ./cmd/...; \
+		cp LICENSE "dist/$${os}_$$arch/"; \
+	done
+
+bench:
+	$(GO) test -tags realtools -timeout 0 -p 1 -run '^$$' -bench . -benchtime 1x $(TESTFLAGS) ./test/...
+
+chaos:
+	$(GO) test -timeout 0 -count 1 -v $(TESTFLAGS) ./test/chaos -runs 200
+
+# Asks OpenTofu again for the answers that `make test` replays.
+record:
+	$(GO) test -tags realtools -timeout 30m -count 1 -run '^TestRecordings$$' $(TESTFLAGS) ./test/differential -update
+
+-include deploy/deploy.mk

@@ -1,0 +1,5 @@
+//go:build !realtools
+
+package harness
+
+const realTools = false
