@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# Installs what the farm's tests need: a Docker engine, compose, and static
+# builds of the servers, from which the tests make images.
+set -euo pipefail
+
+tools=${FLOTILLA_TOOLS:-$HOME/.cache/flotilla-tools}
+dir=$tools/farm
+mkdir -p "$dir/bin"
+
+packages=(docker.io iptables iproute2 busybox-static)
+if [ "$(dpkg-query -W -f='${db:Status-Status}\n' "${packages[@]}" 2>/dev/null | grep -c '^installed$')" != ${#packages[@]} ]; then
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}"
+fi
+
+[ -x "$dir/compose/bin/docker-compose" ] || micromamba create -q -y -p "$dir/compose" -c conda-forge docker-compose=5.5.1
+
+# build NAME PACKAGE VERSION makes a program in a module of its own.
+build() {
+  local module=$dir/$1-$3
+  if [ ! -x "$module/$1" ]; then
+    mkdir -p "$module"
+    (
+      cd "$module"
+      [ -f go.mod ] || go mod init "build-$1"
+      go get -tool "$2@$3"
+      CGO_ENABLED=0 go build -ldflags='-s -w' -o "$1.part" "$2"
+      mv "$1.part" "$1"
+    )
+  fi
+  ln -f "$module/$1" "$dir/bin/$1"
+}
+
+build nats-server github.com/nats-io/nats-server/v2 v2.15.3
+build etcd go.etcd.io/etcd/server/v3 v3.7.4
+build etcdctl go.etcd.io/etcd/etcdctl/v3 v3.7.4
+build etcdutl go.etcd.io/etcd/etcdutl/v3 v3.7.4
+build jaeger github.com/jaegertracing/jaeger/cmd/all-in-one v1.75.0
