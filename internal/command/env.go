@@ -8,11 +8,14 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/ui"
 )
+
+const busyRetry = 500 * time.Millisecond
 
 // ErrInterrupted is the cause of a context that the user's Ctrl-C ended.
 var ErrInterrupted = errors.New("interrupted")
@@ -33,9 +36,13 @@ type Env struct {
 	Connector  Connector
 	// StackFlag is the value of -stack.
 	StackFlag string
+	// Patience is how long to wait for a folder or a stack that is in use.
+	Patience time.Duration
 
 	// run receives the interrupts while a run is followed.
 	run atomic.Pointer[chan struct{}]
+	// warnedOfStack keeps that warning to one.
+	warnedOfStack bool
 }
 
 // Connector opens the fleet that the user named, or the embedded one.
@@ -71,7 +78,11 @@ func (e *Env) Fleet() bool { return e.Connector.Fleet() }
 
 // WithClient calls f with a connection that is closed afterwards.
 func (e *Env) WithClient(ctx context.Context, f func(engine.Client) error) error {
-	client, err := e.Connector.Open(ctx, e)
+	var client engine.Client
+	err := e.WhileBusy(ctx, func() (err error) {
+		client, err = e.Connector.Open(ctx, e)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -82,6 +93,26 @@ func (e *Env) WithClient(ctx context.Context, f func(engine.Client) error) error
 		}
 	}()
 	return f(client)
+}
+
+// WhileBusy calls try again for as long as it fails with engine.ErrBusy and
+// Patience lasts.
+func (e *Env) WhileBusy(ctx context.Context, try func() error) error {
+	deadline := time.Now().Add(e.Patience)
+	for first := true; ; first = false {
+		err := try()
+		if !errors.Is(err, engine.ErrBusy) || !time.Now().Before(deadline) {
+			return err
+		}
+		if first {
+			e.UI.Noticef("Waiting up to %s: %v", e.Patience, err)
+		}
+		select {
+		case <-time.After(min(busyRetry, time.Until(deadline))):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
 }
 
 // Check shows diagnostics, and returns ErrShown if there is an error among them.

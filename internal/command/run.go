@@ -22,6 +22,9 @@ type View struct {
 	Approve func(ctx context.Context) bool
 	// Progress replaces the usual display.
 	Progress func([]engine.Progress)
+	// Quiet leaves standard output to the caller: no progress is shown, and no
+	// warnings unless the run fails.
+	Quiet bool
 }
 
 // Run starts a run and follows it: it shows progress and the trace's link,
@@ -35,17 +38,21 @@ func (e *Env) Run(ctx context.Context, client engine.Client, request engine.Requ
 	}
 	observer, closeView := e.observe(view)
 	observer.Started = func(run, _, trace string) {
-		if !client.Embedded() {
+		if !client.Embedded() && !view.Quiet {
 			e.UI.Noticef("Run %s on stack %s", run, request.Stack)
 		}
 		e.showTrace(trace)
 	}
-	interrupts, stop := e.divertInterrupts()
-	observer.Interrupts = interrupts
-	ending, err := client.Run(ctx, request, observer)
-	stop()
+	var ending engine.Ending
+	err := e.WhileBusy(ctx, func() (err error) {
+		interrupts, stop := e.divertInterrupts()
+		defer stop()
+		observer.Interrupts = interrupts
+		ending, err = client.Run(ctx, request, observer)
+		return err
+	})
 	closeView()
-	if err != nil {
+	if err != nil || view.Quiet && !ending.Summary.Diags.HasErrors() {
 		return ending, err
 	}
 	if ending.Detached {
@@ -73,7 +80,7 @@ func (e *Env) Attach(ctx context.Context, client engine.Client, run string, view
 
 func (e *Env) observe(view View) (_ engine.Observer, closeView func()) {
 	observer := engine.Observer{Message: view.Message, Approve: view.Approve, Progress: view.Progress}
-	if view.Progress != nil {
+	if view.Progress != nil || view.Quiet {
 		return observer, func() {}
 	}
 	progress := e.UI.Progress()

@@ -46,7 +46,8 @@ func (e *Env) Policy() (Policy, error) {
 // fleet serves one folder, so there the workspace alone is the name.
 func (e *Env) Stack(p Policy, workspace string) (string, error) {
 	if !e.Fleet() {
-		if e.StackFlag != "" {
+		if e.StackFlag != "" && !e.warnedOfStack {
+			e.warnedOfStack = true
 			e.UI.Warnf("No fleet is named, so -stack has no effect",
 				"This command uses the state in this folder. To use the stack %q on a fleet, set FLOTILLA_NATS_URL.", e.StackFlag)
 		}

@@ -8,6 +8,10 @@ import (
 // ErrMoved is returned by Client.Write when the stack is no longer at the given revision.
 var ErrMoved = errors.New("the stack has changed since it was read")
 
+// ErrBusy is wrapped by the error of opening a folder that another command has
+// locked, and by that of a Run or Write on a stack that another run is changing.
+var ErrBusy = errors.New("it is in use")
+
 // Client is a connection to a fleet, or to the embedded one. It is safe for
 // concurrent use, also from an Observer.
 type Client interface {

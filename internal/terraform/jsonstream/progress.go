@@ -1,0 +1,60 @@
+package jsonstream
+
+import (
+	"strings"
+	"time"
+
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
+	"github.com/flotilla-iac/flotilla/internal/ui"
+)
+
+// provisioner is the only one that Flotilla runs.
+const provisioner = "local-exec"
+
+var stages = map[engine.Stage]string{
+	engine.StageStarted: "_start", engine.StageDone: "_complete",
+	engine.StageFailed: "_errored", engine.StagePending: "_errored",
+}
+
+// Progress writes a message for each event. Those that OpenTofu has no type for,
+// such as waiting, are of type "log".
+func (s *Stream) Progress(events []engine.Progress) {
+	messages := make([]fields, 0, len(events))
+	for _, e := range events {
+		kind, f := "log", fields{}
+		object, _, _ := strings.Cut(e.Address, " (deposed")
+		if address, err := addrs.ParseInstance(object); err == nil {
+			if name, hook := hookOf(e); name != "" {
+				hook["resource"] = describe(address)
+				kind, f["hook"] = name, hook
+			}
+		}
+		messages = append(messages, message(kind, ui.Describe(e), f))
+	}
+	s.send(messages...)
+}
+
+func hookOf(e engine.Progress) (kind string, hook fields) {
+	stage, known := stages[e.Stage]
+	switch {
+	case e.Stage == engine.StageOutput && e.Action == engine.ActionProvision:
+		return "provision_progress", fields{"provisioner": provisioner, "output": strings.TrimPrefix(e.Text, "("+provisioner+"): ")}
+	case !known || e.Action == engine.ActionImport || e.Action == engine.ActionRefresh && stage == "_errored":
+		return "", nil
+	case e.Action == engine.ActionProvision:
+		return "provision" + stage, fields{"provisioner": provisioner}
+	}
+	hook = fields{}
+	if e.Text != "" && stage != "_errored" {
+		hook["id_key"], hook["id_value"] = "id", e.Text
+	}
+	if e.Action == engine.ActionRefresh {
+		return "refresh" + stage, hook
+	}
+	hook["action"] = e.Action
+	if e.Stage != engine.StageStarted {
+		hook["elapsed_seconds"] = int(e.Took.Round(time.Second).Seconds())
+	}
+	return "apply" + stage, hook
+}

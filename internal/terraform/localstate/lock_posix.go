@@ -1,0 +1,10 @@
+//go:build unix && !linux
+
+package localstate
+
+import "golang.org/x/sys/unix"
+
+const (
+	setLock = unix.F_SETLK
+	getLock = unix.F_GETLK
+)
