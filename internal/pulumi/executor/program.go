@@ -1,0 +1,149 @@
+package executor
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	codegenrpc "github.com/pulumi/pulumi/sdk/v3/proto/go/codegen"
+	"google.golang.org/grpc"
+
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/launch"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/monitor"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/task"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/value"
+)
+
+// programSeat has no process of its own: the program lives as long as its session.
+type programSeat struct {
+	*executor
+	spec *task.Spec
+}
+
+func (s *programSeat) Alive() bool { return true }
+func (s *programSeat) Close()      {}
+
+func (s *programSeat) Run(ctx context.Context, j engine.Job) engine.Result {
+	redact := value.Redactor(s.spec.Project.Secrets)
+	switch job, err := task.Decode[task.Job](j.Payload); {
+	case job.Callback != nil:
+		return redacted(s.callback(ctx, job.Callback), redact)
+	case job.Session != nil:
+		s.sessions.Store(job.Session.Key, nil)
+		defer s.sessions.Delete(job.Session.Key)
+		return redacted(answer("The program failed", nil, s.run(ctx, j, redact)), redact)
+	default:
+		return unknownJob(err)
+	}
+}
+
+func (s *programSeat) run(ctx context.Context, j engine.Job, redact func(string) string) error {
+	ctx, cancel := context.WithCancel(ctx)
+	project := &s.spec.Project
+	dir, _ := s.launcher.Workdir(project)
+	m := monitor.New(ctx, j.Ask, s.spec, dir)
+	show := func(text string) { lines(j.Log, redact(text)) }
+	run := launch.Run{Context: launch.Context{Project: project, Output: show}, Preview: s.spec.Preview}
+	schemas := &loader{launcher: s.launcher}
+	server, err := monitor.Serve(func(server *grpc.Server) {
+		m.Register(server)
+		codegenrpc.RegisterLoaderServer(server, schemas)
+		pulumirpc.RegisterEngineServer(server, monitor.NewEngine("", func(req *pulumirpc.LogRequest) {
+			if req.Severity == pulumirpc.LogSeverity_ERROR {
+				_, _ = m.Ask(task.AskFailing, []byte(redact(req.Message)))
+			} else {
+				show(logLine(req))
+			}
+		}))
+	})
+	if err != nil {
+		cancel()
+		return err
+	}
+	defer server.Close()
+	defer cancel()
+	run.Engine, run.Monitor = server.Address, server.Address
+	schemas.context.Store(&run.Context)
+	program, err := s.launcher.Program(ctx, run)
+	if err != nil {
+		return err
+	}
+	defer program.Kill()
+	return (&watch{program: program, monitor: m, cap: project.MemoryCap, show: show}).run(ctx)
+}
+
+// watch follows a program to its end.
+type watch struct {
+	program *launch.Program
+	monitor *monitor.Monitor
+	cap     int64
+	show    func(string)
+	warned  bool
+}
+
+const (
+	watchEvery = 200 * time.Millisecond
+	// stallAfter is longer than the TypeScript compiler usually takes.
+	stallAfter  = 15 * time.Second
+	likelyCause = "The likely cause is a cyclic input: an object that contains itself, passed to a resource or exported. " +
+		"The Pulumi SDK serializes it for ever."
+)
+
+func (w *watch) run(ctx context.Context) error {
+	if err := w.until(ctx, w.monitor.Finished()); err != nil {
+		return err
+	}
+	if err := w.monitor.Settle(); err != nil {
+		return err
+	}
+	w.monitor.Release()
+	return w.until(ctx, nil)
+}
+
+// until returns when the program ends or the channel is closed.
+func (w *watch) until(ctx context.Context, finished <-chan struct{}) error {
+	ticker := time.NewTicker(watchEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-finished:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-w.program.Done():
+			if err := w.program.Err(); err != nil {
+				return fmt.Errorf("it %w; %s", err, w.lastRegistration())
+			}
+			return nil
+		case <-ticker.C:
+			if err := w.check(finished != nil); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (w *watch) lastRegistration() string {
+	if _, last := w.monitor.Silence(); last != "" {
+		return "its last registration was " + last
+	}
+	return "it has registered nothing"
+}
+
+func (w *watch) check(working bool) error {
+	used := w.program.Memory()
+	if w.cap > 0 && used > w.cap {
+		return fmt.Errorf("it was stopped at its memory cap of %d MiB; %s.\n%s\nIf it needs that much memory, raise -program-memory",
+			w.cap>>20, w.lastRegistration(), likelyCause)
+	}
+	silence, _ := w.monitor.Silence()
+	stalled := working && silence >= stallAfter
+	if stalled && !w.warned {
+		w.show(fmt.Sprintf("warning: the program has asked for nothing in %s and uses %d MiB; %s.\nIt may have stalled. %s",
+			stallAfter, used>>20, w.lastRegistration(), likelyCause))
+	}
+	w.warned = stalled
+	return nil
+}

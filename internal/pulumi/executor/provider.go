@@ -1,0 +1,198 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/grpc"
+
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/launch"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/monitor"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/provider"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/record"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/task"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/value"
+)
+
+type providerSeat struct {
+	*executor
+	spec     *task.Spec
+	engine   *monitor.Server
+	plugin   *launch.Plugin
+	provider *provider.Provider
+	audience audience
+}
+
+func (e *executor) openProvider(ctx context.Context, spec *task.Spec) (engine.Seat, error) {
+	s := &providerSeat{executor: e, spec: spec}
+	if err := s.open(ctx); err != nil {
+		s.Close()
+		redact := value.Redactor(spec.Project.Secrets, spec.Provider.Inputs)
+		return nil, diag.Errorf("The provider could not be started", "%s", redact(err.Error())).About(spec.Provider.URN).Err()
+	}
+	return s, nil
+}
+
+func (s *providerSeat) open(ctx context.Context) (err error) {
+	project := &s.spec.Project
+	s.engine, err = monitor.Serve(func(server *grpc.Server) {
+		pulumirpc.RegisterEngineServer(server, monitor.NewEngine(project.Root(), s.audience.log))
+	})
+	if err != nil {
+		return err
+	}
+	name, version := task.PluginOf(s.spec.Provider)
+	s.plugin, err = s.launcher.Provider(ctx, launch.Context{Project: project, Engine: s.engine.Address, Output: s.audience.print}, name, version)
+	if err != nil {
+		return err
+	}
+	dir, _ := s.launcher.Workdir(project)
+	s.provider, err = provider.Open(ctx, s.plugin, s.spec, s.engine.Address, dir)
+	return err
+}
+
+func (s *providerSeat) Alive() bool { return !s.plugin.Exited() }
+
+func (s *providerSeat) Close() {
+	if s.plugin != nil {
+		s.plugin.Close()
+	}
+	if s.engine != nil {
+		s.engine.Close()
+	}
+}
+
+func (s *providerSeat) Run(ctx context.Context, j engine.Job) engine.Result {
+	job, err := task.Decode[task.Job](j.Payload)
+	if err != nil {
+		return unknownJob(err)
+	}
+	if ctx.Err() != nil || !s.Alive() {
+		return engine.Result{Status: engine.NotStarted, Diags: diag.Errorf("The provider has ended", "It ended before the call was sent.")}
+	}
+	subjects := subjectsOf(job)
+	redact := sync.OnceValue(func() func(string) string {
+		secrets := []any{s.spec.Project.Secrets, s.provider.Secrets()}
+		for _, r := range subjects {
+			secrets = append(secrets, r.Inputs, r.Outputs)
+		}
+		return value.Redactor(secrets...)
+	})
+	l := &listener{log: func(text string) { lines(j.Log, redact()(text)) }}
+	if len(subjects) > 0 {
+		l.urn = subjects[0].URN
+	}
+	if job.Session != nil {
+		return redacted(s.session(ctx, j, job.Session, l, redact()), redact())
+	}
+	defer s.audience.join(l)()
+	return redacted(s.run(ctx, job, j.Unsure), redact())
+}
+
+// subjectsOf returns what a job is about.
+func subjectsOf(job *task.Job) []*record.Resource {
+	var all []*record.Resource
+	switch {
+	case job.Plan != nil:
+		all = append(all, job.Plan.New, job.Plan.Old)
+	case job.Apply != nil:
+		all = append(all, job.Apply.New, job.Apply.Old)
+	case job.Probe != nil:
+		all = append(all, job.Probe.Old)
+	case job.Delete != nil:
+		all = append(all, job.Delete.Old)
+	case job.Read != nil:
+		all = append(all, job.Read.Known)
+	case job.Invoke != nil:
+		all = append(all, &record.Resource{Inputs: job.Invoke.Args})
+	}
+	return slices.DeleteFunc(all, func(r *record.Resource) bool { return r == nil })
+}
+
+func (s *providerSeat) run(ctx context.Context, job *task.Job, unsure bool) engine.Result {
+	var summary string
+	var data []byte
+	var message any
+	var err error
+	switch {
+	case job.Apply != nil:
+		return s.provider.Apply(ctx, job.Apply, unsure)
+	case job.Delete != nil:
+		return s.provider.Delete(ctx, job.Delete, unsure)
+	case job.Callback != nil:
+		return s.callback(ctx, job.Callback)
+	case job.Plan != nil:
+		summary = "The resource could not be planned"
+		message, err = s.provider.Plan(ctx, job.Plan)
+	case job.Probe != nil:
+		summary = "The resource could not be compared"
+		message, err = s.provider.Probe(ctx, job.Probe)
+	case job.Read != nil:
+		summary = "The resource could not be read"
+		message, err = s.provider.Read(ctx, job.Read)
+	case job.Invoke != nil:
+		summary = "The function " + job.Invoke.Token + " failed"
+		data, err = s.provider.Invoke(ctx, job.Invoke)
+	default:
+		return unknownJob(nil)
+	}
+	if message != nil && err == nil {
+		data = task.Encode(message)
+	}
+	result := answer(summary, data, err)
+	if err != nil && !s.Alive() {
+		// These jobs change nothing, so another process may try them.
+		result.Status = engine.NotStarted
+	}
+	return result
+}
+
+// session runs a Construct or a Call. Its monitor stays open to the end of the
+// run, since a child may be registered at any time.
+func (s *providerSeat) session(ctx context.Context, j engine.Job, job *task.SessionJob, l *listener, redact func(string) string) engine.Result {
+	summary, send, request := "The component could not be constructed", s.provider.Construct, job.Construct
+	if job.Construct == nil {
+		summary, send, request = "The method failed", s.provider.Call, job.Call
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	dir, _ := s.launcher.Workdir(&s.spec.Project)
+	m := monitor.New(ctx, j.Ask, s.spec, dir)
+	server, err := monitor.Serve(m.Register)
+	if err != nil {
+		cancel()
+		return answer(summary, nil, err)
+	}
+	defer server.Close()
+	defer cancel()
+	s.sessions.Store(job.Key, nil)
+	defer s.sessions.Delete(job.Key)
+	l.fail = func(message string) { _, _ = m.Ask(task.AskFailing, []byte(redact(message))) }
+	defer s.audience.join(l)()
+	go func() {
+		select {
+		case <-s.plugin.Done():
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+
+	var response []byte
+	if _, err = m.Ask(task.AskStarted, nil); err == nil {
+		response, err = send(ctx, request, &s.spec.Project, server.Address)
+	}
+	if err == nil {
+		err = m.Settle()
+	}
+	if err == nil {
+		_, err = m.Ask(task.AskSettled, response)
+	}
+	if err != nil && !s.Alive() {
+		err = errors.New("its provider " + s.plugin.Ending())
+	}
+	return answer(summary, nil, err)
+}

@@ -1,0 +1,207 @@
+package program
+
+import (
+	"errors"
+	"maps"
+
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/record"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/task"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/urn"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/value"
+)
+
+// lookUp reads an object that must exist. Progress shows it only in an update.
+func (d *deployment) lookUp(n *node, action engine.Action, known *record.Resource, then func(*task.Reading)) {
+	if d.preview {
+		action = ""
+	}
+	query(d, n.provider, n.call(action), task.Job{Read: &task.ReadJob{Known: known}}, func(reading *task.Reading) {
+		if reading.Gone {
+			d.failf(n.res.URN, "The resource does not exist", "Its provider knows no object with the id %q.", known.ID)
+		} else {
+			then(reading)
+		}
+	})
+}
+
+// displaces decides the fate of what a node stood for, now that it stands for the object of an id.
+func (d *deployment) displaces(n *node, id string) (allowed bool) {
+	old := n.old
+	if old == nil || !old.Managed() || old.ID == id {
+		return true
+	}
+	n.op = task.OpReplace
+	switch {
+	case old.Protect && !old.Missing && n.pending == nil:
+		d.failf(old.URN, "A protected resource would be replaced", "It would give way to the object %q. To allow that, remove its `protect` option in an update of its own.", id)
+	case !d.condemn(old):
+		d.fail(unplanned(old))
+	default:
+		d.steps = append(d.steps, task.Step{Op: task.OpDelete, URN: old.URN, ID: old.ID, Note: "another object takes its place"})
+	}
+	return !d.halted
+}
+
+// adopt records an existing object as the node's, and then plans what is left to change.
+func (d *deployment) adopt(n *node, id string, as task.Op) {
+	d.takeOver(n, id, as == task.OpImport, func(taken *record.Resource) {
+		n.adopted, n.old = as, &object{Resource: taken, origin: taken.Key()}
+		d.plan(n)
+	})
+}
+
+func (d *deployment) takeOver(n *node, id string, needsInputs bool, then func(*record.Resource)) {
+	d.lookUp(n, engine.ActionImport, &record.Resource{URN: n.res.URN, ID: id, Timeouts: n.res.Timeouts}, func(reading *task.Reading) {
+		if reading.Inputs == nil && needsInputs {
+			d.failf(n.res.URN, "The resource cannot be imported", "Its provider does not tell an object's inputs.")
+			return
+		}
+		if !d.displaces(n, reading.ID) {
+			return
+		}
+		reading.Inputs = value.MarkLike(reading.Inputs, n.res.Inputs)
+		taken := reading.Over(n.res)
+		writes, stored := d.supersede(n)
+		put := taken.Put()
+		edit := engine.Edit{Writes: append(writes, put)}
+		if n.pending != nil {
+			edit.Resolves = []string{n.pending.Address}
+		}
+		d.commit("adopt/"+taken.URN, edit, func() {
+			stored()
+			if n.stored = put.Value; n.pending != nil {
+				delete(d.pending, n.pending.Address)
+			}
+			then(taken)
+		})
+	})
+}
+
+// resolve adopts the object that the user has found for a pending create.
+func (d *deployment) resolve() {
+	p, ok := d.pending[d.in.ResolveURN]
+	if !ok {
+		d.failf(d.in.ResolveURN, "No create is pending for this resource", "`flotilla state pending` lists those that are.")
+		return
+	}
+	n := &node{res: record.FromPending(p), pending: &p, old: d.byValue[d.stack.Live(p.Address)]}
+	d.stack.Mend(n.res)
+	if n.provider = d.providerOf(n.res); n.provider == nil {
+		return
+	}
+	d.takeOver(n, d.in.ResolveID, false, func(*record.Resource) {
+		d.count(p.Address, task.OpImport)
+		d.end()
+	})
+}
+
+// readResource serves a program's lookup of an object that it does not manage.
+func (d *deployment) readResource(r *request, req *pulumirpc.ReadResourceRequest) {
+	u := d.urnOf(req.Parent, req.Type, req.Name)
+	if req.Id == "" || urn.IsProvider(req.Type) {
+		r.refuse(errors.New(u + " cannot be read: it needs an id, and must not be a provider"))
+		return
+	}
+	pkg := &pulumirpc.RegisterPackageRequest{Name: urn.Package(req.Type), Version: req.Version, DownloadUrl: req.PluginDownloadURL, Checksums: req.PluginChecksums}
+	d.withProvider(u, req.Provider, req.PackageRef, pkg, func(p *provider) {
+		res := &record.Resource{URN: u, Custom: true, External: true, ID: req.Id, Inputs: value.Plain(value.FromStruct(req.Properties)),
+			Parent: req.Parent, Provider: p.ref(), Dependencies: distinct(req.Dependencies), SecretOutputs: req.AdditionalSecretOutputs}
+		n := d.newNode(r, res, p, func(n *node) {
+			peer := value.Peer{Secrets: req.AcceptSecrets, References: req.AcceptResources, Unknowns: true}
+			resp := &pulumirpc.ReadResourceResponse{Urn: u, Id: n.res.ID, Properties: value.ToStruct(peer.Adapt(n.res.Outputs)), Unknown: n.res.ID == ""}
+			if n.held {
+				resp.Result = pulumirpc.Result_FAIL
+			}
+			r.answer(resp)
+		})
+		if d.claim(n, d.nodes[req.Parent], nil) {
+			d.afterCascade(n.old, func() { d.read(n) })
+		}
+	})
+}
+
+func (d *deployment) read(n *node) {
+	res := n.res
+	d.target(n)
+	if d.holdBack(n) {
+		return
+	}
+	n.op = task.OpRead
+	_, early := d.needs(n, func(other *node) bool {
+		return other.skipped || d.preview && other.res.Managed() && (other.op == task.OpCreate || other.op == task.OpReplace)
+	})
+	if early || res.ID == value.Unknown {
+		if n.old != nil && !d.preview {
+			d.leave(n)
+		} else if d.displaces(n, res.ID) {
+			n.op, res.ID, n.skipped = task.OpRead, "", !d.preview
+			d.complete(n)
+		}
+		return
+	}
+	known := *res
+	known.Outputs = res.Inputs
+	d.lookUp(n, engine.ActionRead, &known, func(reading *task.Reading) {
+		if old := n.old; (old == nil || old.ID != res.ID) && !d.displaces(n, reading.ID) {
+			return
+		}
+		res.ID = reading.ID
+		res.SetOutputs(reading.Outputs)
+		d.save(n, n.key, func() {
+			n.op = task.OpRead
+			d.complete(n)
+		})
+	})
+}
+
+// refresh reads every object and stores what it finds, and then loads the stack again.
+func (d *deployment) refresh(then func()) {
+	records, targeted := maps.Clone(d.records), d.targeted()
+	d.vanished = map[string]bool{}
+	left := 1
+	finished := func() {
+		if left--; left == 0 && !d.halted {
+			d.loadAndMend("mend-refreshed", records, then)
+		}
+	}
+	for _, w := range d.stack.Repairs {
+		records[w.Key] = w.Value
+	}
+	for _, o := range d.objects {
+		if !o.Custom || o.IsProvider() || o.Missing || !targeted(o.Resource) {
+			d.refreshed(o, nil)
+			continue
+		}
+		left++
+		d.refreshObject(o, records, finished)
+	}
+	finished()
+}
+
+func (d *deployment) refreshObject(o *object, records map[string][]byte, then func()) {
+	p := d.providerOf(o.Resource)
+	if p == nil {
+		return
+	}
+	c := engine.Call{Address: o.URN, Type: o.Type()}
+	if !d.preview {
+		c.Action = engine.ActionRefresh
+	}
+	query(d, p, c, task.Job{Read: &task.ReadJob{Known: o.Resource, Compare: !o.External}}, func(reading *task.Reading) {
+		d.refreshed(o, reading)
+		write := reading.Over(o.Resource).Put()
+		if reading.Gone {
+			write, d.vanished[o.URN] = o.Remove(), true
+			delete(records, write.Key)
+		} else if string(write.Value) == string(records[write.Key]) {
+			then()
+			return
+		} else {
+			records[write.Key] = write.Value
+		}
+		d.commit("refresh/"+write.Key, engine.Edit{Writes: []engine.Write{write}}, then)
+	})
+}
