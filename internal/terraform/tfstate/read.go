@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 
@@ -52,7 +53,7 @@ func parse(text []byte) (*State, error) {
 	err := json.Unmarshal(text, &file)
 	syntax, broken := errors.AsType[*json.SyntaxError](err)
 	switch {
-	case broken && (syntax.Error() == "unexpected end of JSON input" || text[len(text)-1] == 0):
+	case broken && cutOff(text):
 		return nil, fmt.Errorf("it is cut off after %d bytes", len(bytes.TrimRight(text, "\x00")))
 	case broken:
 		return nil, fmt.Errorf("line %d is not valid JSON: %w", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), err)
@@ -76,6 +77,13 @@ func parse(text []byte) (*State, error) {
 		s.Checks = file.Checks
 	}
 	return s, s.fill(file.Outputs, file.Resources)
+}
+
+// cutOff reports whether text is the start of a JSON value. A crash may leave
+// zeros in place of the rest.
+func cutOff(text []byte) bool {
+	err := json.NewDecoder(bytes.NewReader(bytes.TrimRight(text, "\x00"))).Decode(&struct{}{})
+	return errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)
 }
 
 func (s *State) fill(outputs map[string]fileOutput, resources []fileResourceBody) error {

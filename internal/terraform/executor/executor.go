@@ -1,0 +1,89 @@
+// Package executor opens the seats of Terraform runs: provider plugins, the
+// built-in provider and local-exec.
+package executor
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/builtin"
+	"github.com/flotilla-iac/flotilla/internal/terraform/install"
+	"github.com/flotilla-iac/flotilla/internal/terraform/lifecycle"
+	"github.com/flotilla-iac/flotilla/internal/terraform/plugin"
+	"github.com/flotilla-iac/flotilla/internal/terraform/schema"
+	"github.com/flotilla-iac/flotilla/internal/terraform/step"
+	"github.com/flotilla-iac/flotilla/pkg/wire"
+)
+
+// New makes the executor of kind step.Kind for one run.
+func New(site engine.Site) engine.Executor {
+	return &executor{site: site, pools: map[build]*pool{}}
+}
+
+type executor struct {
+	site engine.Site
+
+	mu    sync.Mutex
+	pools map[build]*pool
+}
+
+// build is one version of one provider.
+type build struct{ source, version, override string }
+
+var builtIn = sync.OnceValue(func() *lifecycle.Provider {
+	return &lifecycle.Provider{Source: addrs.BuiltIn.String(), Plugin: builtin.Provider{}, Catalog: plugin.CatalogOf(schema.Builtin())}
+})
+
+func (e *executor) Open(ctx context.Context, encoded []byte) (engine.Seat, error) {
+	var spec step.Spec
+	if err := wire.Unmarshal(encoded, &spec); err != nil {
+		return nil, fmt.Errorf("cannot read which provider to start: %w", err)
+	}
+	switch spec.Source {
+	case step.LocalExec:
+		return provisionerSeat{e.site}, nil
+	case addrs.BuiltIn.String():
+		return &providerSeat{provider: builtIn()}, nil
+	}
+	p := e.pool(spec)
+	proc, err := p.acquire(ctx, !spec.Config.IsZero())
+	if err != nil {
+		return nil, err
+	}
+	seat := &providerSeat{
+		provider: &lifecycle.Provider{Source: spec.Source, Plugin: proc.Process, Catalog: proc.catalog},
+		process:  proc.Process,
+		release:  sync.OnceFunc(func() { p.release(proc) }),
+	}
+	if !spec.Config.IsZero() {
+		// A refusal is kept as the answer to every call, so that it keeps its paths.
+		if seat.configured = seat.provider.Configure(ctx, spec.Config); seat.configured.Status == engine.NotStarted {
+			seat.Close()
+			return nil, seat.configured.Diags.Err()
+		}
+	}
+	return seat, nil
+}
+
+func (e *executor) pool(spec step.Spec) *pool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	key := build{spec.Source, spec.Version, spec.Override}
+	if e.pools[key] == nil {
+		e.pools[key] = newPool(e.site, install.Selection{Source: spec.Source, Version: spec.Version, Hashes: spec.Hashes, Override: spec.Override})
+	}
+	return e.pools[key]
+}
+
+func (e *executor) Close() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	var closing sync.WaitGroup
+	for _, p := range e.pools {
+		closing.Go(p.close)
+	}
+	closing.Wait()
+}
