@@ -16,6 +16,7 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
 
 	"github.com/flotilla-iac/flotilla/internal/farmkeys"
 )
@@ -65,7 +66,7 @@ func grant(dir farmkeys.Dir, endpoints []string) error {
 	if err != nil {
 		return err
 	}
-	etcd, err := clientv3.New(clientv3.Config{Endpoints: endpoints, TLS: config})
+	etcd, err := clientv3.New(clientv3.Config{Endpoints: endpoints, TLS: config, Logger: zap.NewNop()})
 	if err != nil {
 		return err
 	}
