@@ -24,6 +24,7 @@ import (
 const (
 	fileName       = "terraform.tfstate"
 	workspacesName = "terraform.tfstate.d"
+	localType      = "local"
 	storeName      = ".flotilla"
 )
 
@@ -44,20 +45,34 @@ func DefaultBackend(dir string) Backend { return Backend{dir: dir} }
 // "tofu init" recorded of it in dataDir.
 func FindBackend(dir, dataDir string, root *config.Config) (Backend, error) {
 	b, block := DefaultBackend(dir), root.Module.Backend
-	recorded := readRecordedBackend(dataDir)
-	switch {
-	case block == nil && recorded.Type != "local":
+	switch recorded := readRecordedBackend(dataDir); {
+	case block != nil && block.Type != localType:
+		b.Remote, b.Range = block.Type, block.DeclRange
+		return b, nil
+	case recorded.Type != "" && recorded.Type != localType:
 		// A block that was only just removed still says where the state is.
 		b.Remote = recorded.Type
-	case block == nil:
-	case block.Type != "local":
-		b.Remote, b.Range = block.Type, block.DeclRange
+		return b, nil
 	default:
-		if recorded.Type == "local" {
-			b.path, b.workspaces = recorded.Config.Path, recorded.Config.WorkspaceDir
+		return b.local(root, recorded)
+	}
+}
+
+// local refuses settings that have changed since init, if that leaves a state behind.
+func (b Backend) local(root *config.Config, recorded recordedBackend) (Backend, error) {
+	before := Backend{dir: b.dir, path: recorded.Config.Path, workspaces: recorded.Config.WorkspaceDir}
+	if block := root.Module.Backend; block != nil {
+		hash, err := b.decode(root, block.Config)
+		if err != nil || hash == recorded.Hash {
+			return before, err
 		}
-		err := b.decode(root, block.Config)
-		return b, err
+	}
+	was, is := before.Locate(DefaultWorkspace, ""), b.Locate(DefaultWorkspace, "")
+	info, err := os.Stat(was.Path)
+	others, _ := before.Workspaces()
+	if was.Path != is.Path && err == nil && info.Size() > 0 || before.WorkspacesDir() != b.WorkspacesDir() && len(others) > 0 {
+		return b, diag.Errorf("Backend initialization required",
+			"The local backend's settings have changed, and there is state where the old ones kept it. To move it or leave it behind, run:\n  flotilla init").Err()
 	}
 	return b, nil
 }
@@ -69,6 +84,8 @@ type recordedBackend struct {
 		Path         string `json:"path"`
 		WorkspaceDir string `json:"workspace_dir"`
 	} `json:"config"`
+	// Hash is that of the block alone.
+	Hash int `json:"hash"`
 }
 
 func readRecordedBackend(dataDir string) recordedBackend {
@@ -82,26 +99,28 @@ func readRecordedBackend(dataDir string) recordedBackend {
 	return file.Backend
 }
 
-func (b *Backend) decode(root *config.Config, body hcl.Body) error {
+// decode reads a local backend's block, and hashes it as OpenTofu does.
+func (b *Backend) decode(root *config.Config, body hcl.Body) (hash int, err error) {
+	values := map[string]cty.Value{"path": cty.NullVal(cty.String), "workspace_dir": cty.NullVal(cty.String)}
 	settings := map[string]*string{"path": &b.path, "workspace_dir": &b.workspaces}
 	content, problems := body.Content(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "path"}, {Name: "workspace_dir"}}})
 	if problems.HasErrors() {
-		return diag.FromHCL(problems).Err()
+		return 0, diag.FromHCL(problems).Err()
 	}
 	for name, attribute := range content.Attributes {
 		v, problems := root.Evaluate(attribute.Expr)
 		switch {
 		case problems.HasErrors():
-			return problems.Err()
+			return 0, problems.Err()
 		case v.IsMarked() || !v.IsKnown() || !v.IsNull() && v.Type() != cty.String:
-			return diag.Errorf("Invalid backend setting",
+			return 0, diag.Errorf("Invalid backend setting",
 				"The local backend's %s must be a string that is not sensitive and is known before planning.", name).
 				At(attribute.Expr.Range()).Err()
 		case !v.IsNull():
-			*settings[name] = v.AsString()
+			*settings[name], values[name] = v.AsString(), v
 		}
 	}
-	return nil
+	return cty.TupleVal([]cty.Value{cty.StringVal(localType), cty.ObjectVal(values)}).Hash(), nil
 }
 
 func (b Backend) resolve(path string) string {
