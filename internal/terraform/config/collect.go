@@ -1,10 +1,7 @@
 package config
 
 import (
-	"bytes"
 	"cmp"
-	"fmt"
-	"io"
 	"os"
 	"path"
 	"path/filepath"
@@ -14,6 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/userfiles"
 )
 
 // MaxFileSize bounds a configuration or variables file, in bytes.
@@ -78,8 +76,8 @@ func newDisk(dir string, o Options) *disk {
 		requests: map[*Config]Request{},
 	}
 	if d.install == nil {
-		dataDir := within(dir, cmp.Or(o.DataDir, ".terraform"))
-		d.install = (&manifest{root: dir, file: filepath.Join(dataDir, "modules", "modules.json")}).locate
+		file := filepath.Join(cmp.Or(o.DataDir, ".terraform"), "modules", "modules.json")
+		d.install = (&manifest{root: dir, file: file}).locate
 	}
 	return d
 }
@@ -93,15 +91,7 @@ type disk struct {
 }
 
 // within resolves a path that may be relative to dir.
-func within(dir, name string) string {
-	if name = filepath.FromSlash(name); filepath.IsAbs(name) {
-		return name
-	}
-	if real, err := filepath.EvalSymlinks(dir); err == nil && strings.HasPrefix(name, "..") {
-		dir = real
-	}
-	return filepath.Join(dir, name)
-}
+func within(dir, name string) string { return userfiles.Disk{Dir: dir}.Path(name) }
 
 func (d *disk) files(dir string) ([]File, diag.List) {
 	names, err := fileNames(within(d.dir, dir))
@@ -132,27 +122,7 @@ func fileNames(dir string) ([]string, error) {
 	return names, err
 }
 
-// readFile also reads pipes, as in -var-file=<(...), but not without end.
-func readFile(name string) ([]byte, error) {
-	f, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	tooLarge := fmt.Errorf("it is larger than the limit of %d MiB", MaxFileSize>>20)
-	info, err := f.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if info.Size() > MaxFileSize {
-		return nil, tooLarge
-	}
-	buffer := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
-	if n, err := buffer.ReadFrom(io.LimitReader(f, MaxFileSize+1)); err != nil || n > MaxFileSize {
-		return nil, cmp.Or(err, tooLarge)
-	}
-	return buffer.Bytes(), nil
-}
+func readFile(name string) ([]byte, error) { return userfiles.Read(name, MaxFileSize) }
 
 func (d *disk) locate(c *Config) (Origin, diag.List) {
 	request, diags := d.request(c)
@@ -207,7 +177,7 @@ func (d *disk) followLinks(dir string) string {
 	if err != nil {
 		return dir
 	}
-	target, err := realPath(within(root, dir))
+	target, err := filepath.EvalSymlinks(within(root, dir))
 	if err != nil {
 		return dir
 	}

@@ -45,7 +45,7 @@ func (m *manifest) locate(r Request) (Origin, diag.List) {
 }
 
 func (m *manifest) read() error {
-	data, err := readFile(m.file)
+	data, err := readFile(within(m.root, m.file))
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0 {
 		m.installed = map[string]Origin{}
 		return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/funcs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/schema"
+	"github.com/flotilla-iac/flotilla/internal/userfiles"
 )
 
 // staticInputs is what is known before anything is planned.
@@ -103,7 +104,8 @@ func (in *staticInputs) absDir() string {
 func (in *staticInputs) table() map[string]function.Function {
 	if in.functions == nil {
 		home, _ := os.UserHomeDir()
-		in.functions = funcs.Table(funcs.Options{Dir: in.absDir(), Home: home, PureOnly: true})
+		files := userfiles.Disk{Dir: in.dir, Home: home}
+		in.functions = funcs.Table(funcs.Options{Files: files, Dir: in.absDir(), Home: home, PureOnly: true})
 	}
 	return in.functions
 }
