@@ -21,7 +21,7 @@ const (
 	// MaxTemplateDepth bounds templates that render templates, as OpenTofu does.
 	MaxTemplateDepth = 1024
 	// MaxTemplateCalls bounds all the templates rendered under one call.
-	MaxTemplateCalls = 100_000
+	MaxTemplateCalls = 20_000
 	// MaxBcryptCost takes about a minute, and each step above it twice as long.
 	MaxBcryptCost = 20
 )

@@ -130,10 +130,11 @@ func cidrSubnet(n network, args []cty.Value) (cty.Value, error) {
 	}
 	bits := subnet.prefix - n.prefix
 	offset := new(big.Int).Mul(number, subnet.size())
-	if number.Sign() < 0 || bits >= 0 && number.BitLen() > bits || offset.BitLen() > n.width {
+	// A negative number gives nonsense, but OpenTofu's nonsense: it may be computed and never used.
+	if bits >= 0 && number.BitLen() > bits || offset.BitLen() > n.width {
 		return cty.NilVal, fmt.Errorf("prefix extension of %d does not accommodate a subnet numbered %d", bits, number)
 	}
-	subnet.first = offset.Or(offset, n.first)
+	subnet.first = offset.Abs(offset.Or(offset, n.first))
 	return cty.StringVal(subnet.String()), nil
 }
 

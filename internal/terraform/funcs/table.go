@@ -41,7 +41,7 @@ func Table(o Options) map[string]function.Function {
 	add := func(name string, f function.Function) { all[name], all["core::"+name] = f, f }
 	files := fileReader{o.Files}
 	groups := []table{
-		libraryFunctions(), collectionFunctions(), conversionFunctions(), stringFunctions(), encodingFunctions(),
+		libraryFunctions(), stricterFunctions(), collectionFunctions(), conversionFunctions(), stringFunctions(), encodingFunctions(),
 		networkFunctions(), cryptoFunctions(), o.timeFunctions(), o.pathFunctions(), files.functions(),
 	}
 	for _, group := range groups {
@@ -68,7 +68,6 @@ func libraryFunctions() table {
 		"coalescelist":    stdlib.CoalesceListFunc,
 		"compact":         stdlib.CompactFunc,
 		"concat":          stdlib.ConcatFunc,
-		"contains":        stdlib.ContainsFunc,
 		"csvdecode":       stdlib.CSVDecodeFunc,
 		"distinct":        stdlib.DistinctFunc,
 		"element":         stdlib.ElementFunc,
@@ -97,7 +96,6 @@ func libraryFunctions() table {
 		"setproduct":      stdlib.SetProductFunc,
 		"setsubtract":     stdlib.SetSubtractFunc,
 		"setunion":        stdlib.SetUnionFunc,
-		"signum":          stdlib.SignumFunc,
 		"slice":           stdlib.SliceFunc,
 		"sort":            stdlib.SortFunc,
 		"split":           stdlib.SplitFunc,
@@ -114,6 +112,20 @@ func libraryFunctions() table {
 		"zipmap":          stdlib.ZipmapFunc,
 		"yamldecode":      yaml.YAMLDecodeFunc,
 		"yamlencode":      yaml.YAMLEncodeFunc,
+	}
+}
+
+// stricterFunctions refuse what cty has come to accept, since configurations catch that with try and can.
+func stricterFunctions() table {
+	signum := func(args []cty.Value) (cty.Value, error) {
+		if _, err := wholeNumber[int64](args, 0); err != nil {
+			return cty.NilVal, err
+		}
+		return stdlib.SignumFunc.Call(args)
+	}
+	return table{
+		"signum":   define(cty.Number, signum, param("num", cty.Number)),
+		"contains": define(cty.Bool, stdlib.ContainsFunc.Call, param("list", cty.DynamicPseudoType), param("value", cty.DynamicPseudoType)),
 	}
 }
 

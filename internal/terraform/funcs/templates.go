@@ -36,22 +36,28 @@ type recursion struct {
 // functions gives templatefile and templatestring for use at a depth. Outside any template r is nil.
 func (t *templates) functions(r *recursion, depth int) table {
 	all := table{}
-	add := func(name, first string, load func(string) (hcl.Expression, error)) {
+	// Any sensitive variable makes a file's result sensitive, but a string's only if it is used.
+	add := func(name, first string, seesMarks bool, load func(string) (hcl.Expression, error)) {
 		f := guarded(function.New(&function.Spec{
-			Params: []function.Parameter{text(first), param("vars", cty.DynamicPseudoType)},
+			Params: []function.Parameter{text(first), {Name: "vars", Type: cty.DynamicPseudoType, AllowMarked: seesMarks}},
 			Type:   function.StaticReturnType(cty.DynamicPseudoType),
 			Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
 				expr, err := load(args[0].AsString())
 				if err != nil {
 					return cty.NilVal, function.NewArgError(0, err)
 				}
-				return t.render(expr, args[1], r, depth+1)
+				vars, marks := args[1].Unmark()
+				v, err := t.render(expr, vars, r, depth+1)
+				if err != nil {
+					return cty.NilVal, err
+				}
+				return v.WithMarks(marks), nil
 			},
 		}), nil)
 		all[name], all["core::"+name] = f, f
 	}
-	add("templatefile", "path", t.load)
-	add("templatestring", "data", func(source string) (hcl.Expression, error) {
+	add("templatefile", "path", false, t.load)
+	add("templatestring", "data", true, func(source string) (hcl.Expression, error) {
 		expr, diags := textfile.ParseTemplate("<template>", []byte(source))
 		return expr, diags.Err()
 	})
