@@ -23,15 +23,27 @@ type Server struct {
 	// Endpoint is the client URL. It stays the same across a restart.
 	Endpoint string
 
-	t    testing.TB
+	t    test
 	dir  string
 	etcd *embed.Etcd
+}
+
+// test is what a Server needs of its test.
+type test interface {
+	Helper()
+	Fatalf(format string, args ...any)
+	Cleanup(func())
 }
 
 // Start starts a server and waits until it is ready.
 func Start(t testing.TB) *Server {
 	t.Helper()
-	s := &Server{Endpoint: "http://127.0.0.1:0", t: t, dir: t.TempDir()}
+	return start(t, t.TempDir())
+}
+
+func start(t test, dir string) *Server {
+	t.Helper()
+	s := &Server{Endpoint: "http://127.0.0.1:0", t: t, dir: dir}
 	t.Cleanup(s.Stop)
 	s.Restart()
 	return s
@@ -71,7 +83,7 @@ func (s *Server) Restart() {
 	s.Stop()
 	endpoint, err := url.Parse(s.Endpoint)
 	if err != nil {
-		s.t.Fatal(err)
+		s.t.Fatalf("etcd's endpoint: %v", err)
 	}
 	cfg := embed.NewConfig()
 	cfg.Dir = s.dir
@@ -87,7 +99,7 @@ func (s *Server) Restart() {
 	select {
 	case <-s.etcd.Server.ReadyNotify():
 	case <-time.After(time.Minute):
-		s.t.Fatal("etcd was not ready within a minute")
+		s.t.Fatalf("etcd was not ready within a minute")
 	}
 	s.Endpoint = "http://" + s.etcd.Clients[0].Addr().String()
 }

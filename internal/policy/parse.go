@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/textfile"
 )
 
 const (
@@ -47,9 +47,9 @@ var blockArguments = map[string][]hcl.AttributeSchema{
 // that it can find, and returns nil if there is one.
 func Parse(src []byte) (*Policy, diag.List) {
 	p := &Policy{Settle: defaultSettle, Grace: defaultGrace}
-	file, diags := hclsyntax.ParseConfig(src, FileName, hcl.InitialPos)
-	if diags.HasErrors() {
-		return nil, diag.FromHCL(diags)
+	file, faults := textfile.ParseHCL(FileName, src)
+	if faults.HasErrors() {
+		return nil, faults
 	}
 	content, diags := file.Body.Content(fileSchema)
 	r := &reader{diags: diag.FromHCL(diags)}

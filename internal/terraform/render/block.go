@@ -47,9 +47,6 @@ func compareBody(p pair, k kind, attributes map[string]*schema.Attribute, blocks
 
 // compareAttribute returns nil if there is nothing to show.
 func compareAttribute(p pair, a *schema.Attribute, inBlock bool) *node {
-	if a.Sensitive {
-		p.before, p.after = hide(p.before), hide(p.after)
-	}
 	if a.Nested != nil {
 		return compareNested(p, a.Nested)
 	}
@@ -78,6 +75,18 @@ func hide(v cty.Value) cty.Value {
 		return v
 	}
 	return v.Mark(schema.Sensitive)
+}
+
+// screen gives a resource's value the marks that its schema asks for, or takes all
+// marks off if secrets are to be shown. b is nil for an output.
+func (o Options) screen(v cty.Value, b *schema.Block) cty.Value {
+	switch {
+	case present(v) && o.ShowSensitive:
+		v, _ = v.UnmarkDeep()
+	case present(v) && b != nil:
+		v = b.MarkSensitive(v)
+	}
+	return v
 }
 
 func compareNested(p pair, o *schema.Object) *node {

@@ -69,7 +69,7 @@ func (p *printer) subject(c *plan.Change) string {
 func (p *printer) heading(c *plan.Change) []string {
 	lines := []string{p.headline(c)}
 	note := func(text string) { lines = append(lines, "("+ui.CleanLine(text)+")") }
-	if why := reason(c); why != "" {
+	if why := reason(c); why != "" && c.Action != plan.Forget {
 		note(why)
 	}
 	if c.Deposed != "" && c.Action == plan.Delete {

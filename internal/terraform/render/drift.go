@@ -25,7 +25,7 @@ func (p *printer) drift(pl *plan.Plan) (shown bool, err error) {
 		if len(paths) == 0 {
 			continue
 		}
-		values, b, err := decode(pl, c)
+		values, b, err := p.decode(pl, c)
 		if err != nil {
 			return shown, err
 		}

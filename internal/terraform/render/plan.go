@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -35,7 +36,7 @@ func (p *printer) plan(pl *plan.Plan) error {
 	changes := slices.DeleteFunc(slices.Clone(pl.Changes), func(c *plan.Change) bool {
 		return c.Unchanged() || c.Action == plan.Delete && c.Address.Resource.Mode == addrs.Data
 	})
-	outputs, err := compareOutputs(pl.Outputs)
+	outputs, err := p.compareOutputs(pl.Outputs)
 	if err != nil {
 		return err
 	}
@@ -112,7 +113,7 @@ func (p *printer) changes(pl *plan.Plan, changes []*plan.Change) error {
 		p.put("\nFlotilla will perform the following actions:\n")
 	}
 	for _, c := range changes {
-		values, b, err := decode(pl, c)
+		values, b, err := p.decode(pl, c)
 		if err != nil {
 			return err
 		}
@@ -132,7 +133,7 @@ func (p *printer) changes(pl *plan.Plan, changes []*plan.Change) error {
 	return nil
 }
 
-func decode(pl *plan.Plan, c *plan.Change) (pair, *schema.Block, error) {
+func (p *printer) decode(pl *plan.Plan, c *plan.Change) (pair, *schema.Block, error) {
 	r := pl.Schema(c)
 	if r == nil || r.Block == nil {
 		return pair{}, nil, fmt.Errorf("the plan has no schema for %s", c.Address)
@@ -141,6 +142,7 @@ func decode(pl *plan.Plan, c *plan.Change) (pair, *schema.Block, error) {
 	if err != nil {
 		return pair{}, nil, fmt.Errorf("reading the plan for %s: %w", c.Address, err)
 	}
+	values.before, values.after = p.screen(values.before, r.Block), p.screen(values.after, r.Block)
 	switch {
 	case values.empty():
 		values.before, values.after = cty.EmptyObjectVal, cty.EmptyObjectVal
@@ -161,8 +163,12 @@ func decodePair(before, after schema.Value, ty cty.Type) (values pair, err error
 }
 
 // compareOutputs gives the outputs that change as the attributes of a block.
-func compareOutputs(outputs []plan.Output) (*node, error) {
+func (p *printer) compareOutputs(outputs []plan.Output) (*node, error) {
 	all := &node{kind: nested}
+	width := 0
+	for _, o := range outputs {
+		width = max(width, utf8.RuneCountInString(o.Name))
+	}
 	for _, o := range outputs {
 		if o.Action == plan.NoOp {
 			continue
@@ -174,11 +180,12 @@ func compareOutputs(outputs []plan.Output) (*node, error) {
 		if o.Sensitive {
 			values.before, values.after = hide(values.before), hide(values.after)
 		}
+		values.before, values.after = p.screen(values.before, nil), p.screen(values.after, nil)
 		if values.empty() {
 			continue
 		}
 		values.untyped = true
-		n := compare(values).named(o.Name)
+		n := compare(values).named(fmt.Sprintf("%-*s", width, o.Name))
 		// Only its type, or whether it is sensitive, has changed.
 		if n.action == same {
 			n.action = updated

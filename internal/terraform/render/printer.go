@@ -25,6 +25,8 @@ type Options struct {
 	Style ui.Style
 	// Width is that of the terminal; 78 if it is zero.
 	Width int
+	// ShowSensitive shows the values that would be hidden.
+	ShowSensitive bool
 }
 
 // printer writes nodes. The first failure to write is kept for Flush.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/schema"
 	"github.com/flotilla-iac/flotilla/internal/terraform/tfstate"
 	"github.com/flotilla-iac/flotilla/internal/ui"
@@ -26,7 +25,7 @@ func State(w io.Writer, s *tfstate.State, schemas map[string]*schema.Provider, o
 				p.put("\n")
 			}
 		}
-		if err := p.object(object, schemaOf(object, schemas)); err != nil {
+		if err := p.object(object, object.SchemaIn(schemas)); err != nil {
 			return err
 		}
 	}
@@ -38,7 +37,7 @@ func State(w io.Writer, s *tfstate.State, schemas map[string]*schema.Provider, o
 		if err != nil {
 			return err
 		}
-		if output.Sensitive {
+		if output.Sensitive && !o.ShowSensitive {
 			v = hide(v)
 		}
 		p.put(ui.CleanLine(output.Name), " = ")
@@ -46,22 +45,6 @@ func State(w io.Writer, s *tfstate.State, schemas map[string]*schema.Provider, o
 		p.put("\n")
 	}
 	return p.Flush()
-}
-
-func schemaOf(o *tfstate.Object, schemas map[string]*schema.Provider) *schema.Resource {
-	config, err := addrs.ParseProviderConfig(o.Provider)
-	if err != nil {
-		return nil
-	}
-	known := func(p addrs.Provider) bool { return schemas[p.String()] != nil }
-	switch provider := schemas[tfstate.AdoptProvider(config.Provider, known).String()]; {
-	case provider == nil:
-		return nil
-	case o.Address.Resource.Mode == addrs.Data:
-		return provider.DataSources[o.Address.Resource.Type]
-	default:
-		return provider.Resources[o.Address.Resource.Type]
-	}
 }
 
 // Object writes one object of the state. If r is nil, or not the schema that the
@@ -76,7 +59,7 @@ func Object(w io.Writer, object *tfstate.Object, r *schema.Resource, o Options) 
 }
 
 func (p *printer) object(o *tfstate.Object, r *schema.Resource) error {
-	body, err := objectBody(o, r)
+	body, err := p.objectBody(o, r)
 	if err != nil {
 		return err
 	}
@@ -91,10 +74,10 @@ func (p *printer) object(o *tfstate.Object, r *schema.Resource) error {
 	return nil
 }
 
-func objectBody(o *tfstate.Object, r *schema.Resource) (*node, error) {
+func (p *printer) objectBody(o *tfstate.Object, r *schema.Resource) (*node, error) {
 	if r != nil && r.Block != nil {
 		if v, err := o.Value(r.Block.ImpliedType()); err == nil {
-			return compareBlock(pair{after: v}, r.Block), nil
+			return compareBlock(pair{after: p.screen(v, r.Block)}, r.Block), nil
 		}
 	}
 	attributes := map[string]cty.Value{}
@@ -114,7 +97,7 @@ func objectBody(o *tfstate.Object, r *schema.Resource) (*node, error) {
 			continue
 		}
 		// Without types a path cannot be followed for sure, so all of it is hidden.
-		if holdsSecret(o, r, name) {
+		if holdsSecret(o, r, name) && !p.ShowSensitive {
 			values.after = hide(values.after)
 		}
 		body.children = append(body.children, compare(values).named(name))
