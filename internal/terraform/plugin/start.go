@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -32,6 +31,8 @@ const (
 	// maxSocketDir leaves room for the plugin's name for its socket in the 104 bytes
 	// that a socket's path may have.
 	maxSocketDir = 55
+	// A file below minBinary is a wrapper, which says nothing of the plugin's size.
+	minBinary, maxSmallBinary = 1 << 20, 40 << 20
 )
 
 // Command says how to start a plugin.
@@ -105,7 +106,13 @@ func socketDir() (string, error) {
 // environment turns the plugin's logging off: nobody reads it, and it is half of
 // what a call costs.
 func (c Command) environment(sockets string) []string {
-	env := append(slices.Clone(c.Env), cookie, "PLUGIN_PROTOCOL_VERSIONS=5,6", "PLUGIN_UNIX_SOCKET_DIR="+sockets,
+	var env []string
+	// A small plugin has so small a heap that it collects garbage all the time, at a
+	// quarter of its CPU. The user's own setting comes later, and wins.
+	if info, err := os.Stat(c.Path); err == nil && info.Size() >= minBinary && info.Size() < maxSmallBinary {
+		env = []string{"GOGC=400"}
+	}
+	env = append(append(env, c.Env...), cookie, "PLUGIN_PROTOCOL_VERSIONS=5,6", "PLUGIN_UNIX_SOCKET_DIR="+sockets,
 		"PLUGIN_MIN_PORT=10000", "PLUGIN_MAX_PORT=25000", "PLUGIN_CLIENT_CERT=", "PLUGIN_MULTIPLEX_GRPC=")
 	own := "PROVIDER_" + strings.ToUpper(strings.ReplaceAll(c.Type, "-", "_"))
 	for _, logger := range []string{"SDK", "SDK_PROTO", "SDK_FRAMEWORK", "SDK_HELPER_SCHEMA", "SDK_MUX", own} {
