@@ -133,6 +133,8 @@ func (d *deployment) operate() {
 		d.registered = true
 	case task.Resolve:
 		d.resolve()
+	case task.Import:
+		d.importObject()
 	case task.Refresh:
 		d.checkPatterns()
 		d.end()

@@ -82,9 +82,9 @@ func (d *deployment) takeOver(n *node, id string, needsInputs bool, then func(*r
 
 // resolve adopts the object that the user has found for a pending create.
 func (d *deployment) resolve() {
-	p, ok := d.pending[d.in.ResolveURN]
+	p, ok := d.pending[d.in.Adopt.URN]
 	if !ok {
-		d.failf(d.in.ResolveURN, "No create is pending for this resource", "`flotilla state pending` lists those that are.")
+		d.failf(d.in.Adopt.URN, "No create is pending for this resource", "`flotilla state pending` lists those that are.")
 		return
 	}
 	n := &node{res: record.FromPending(p), pending: &p, old: d.byValue[d.stack.Live(p.Address)]}
@@ -92,9 +92,36 @@ func (d *deployment) resolve() {
 	if n.provider = d.providerOf(n.res); n.provider == nil {
 		return
 	}
-	d.takeOver(n, d.in.ResolveID, false, func(*record.Resource) {
+	d.takeOver(n, d.in.Adopt.ID, false, func(*record.Resource) {
 		d.count(p.Address, task.OpImport)
 		d.end()
+	})
+}
+
+// importObject takes an object into the stack without running the program.
+func (d *deployment) importObject() {
+	a := d.in.Adopt
+	res := &record.Resource{URN: d.urnOf("", a.Type, a.Name), Custom: true, Protect: a.Protect}
+	if d.stack.Root != nil {
+		res.Parent = d.stack.Root.URN
+	}
+	if _, pending := d.pending[res.URN]; pending || d.stack.Live(res.URN) != nil {
+		d.failf(res.URN, "The stack already has this resource", "Choose another name; or, if its create is pending, use `flotilla state resolve`.")
+		return
+	}
+	pkg, ref := &pulumirpc.RegisterPackageRequest{Name: urn.Package(a.Type)}, ""
+	for _, o := range d.objects {
+		if urn.IsDefaultProvider(o.URN) && o.Replaced == "" && urn.Package(o.Type()) == pkg.Name {
+			ref = urn.Reference(o.URN, o.ID)
+		}
+	}
+	d.withProvider(res.URN, ref, "", pkg, func(p *provider) {
+		res.Provider = p.ref()
+		d.takeOver(&node{res: res, provider: p}, a.ID, true, func(taken *record.Resource) {
+			d.add(task.Step{Op: task.OpImport, URN: res.URN, ID: taken.ID, Changes: changes(nil, taken.Inputs, nil)})
+			d.count(res.URN, task.OpImport)
+			d.end()
+		})
 	})
 }
 

@@ -119,7 +119,6 @@ func (r *run) approve(condemned []string) {
 	}
 	r.host.Approve(r.needsUsersMachine(), func(yes bool) {
 		if !yes {
-			r.outcome.Declined = true
 			r.finish(diag.Errorf("The "+string(r.in.Operation)+" was not approved", "Nothing was changed."))
 			return
 		}

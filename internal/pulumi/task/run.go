@@ -82,6 +82,7 @@ const (
 	Up      Operation = "update"
 	Refresh Operation = "refresh"
 	Destroy Operation = "destroy"
+	Import  Operation = "import"
 	// Resolve adopts the object of a pending create.
 	Resolve Operation = "resolve"
 )
@@ -101,9 +102,16 @@ type Input struct {
 	TargetDependents bool     `msgpack:"target_dependents,omitempty"`
 	Replace          []string `msgpack:"replace,omitempty"`
 
-	// ResolveURN and ResolveID say what Resolve adopts.
-	ResolveURN string `msgpack:"resolve_urn,omitempty"`
-	ResolveID  string `msgpack:"resolve_id,omitempty"`
+	Adopt Adoption `msgpack:"adopt"`
+}
+
+// Adoption is the object that Resolve adopts by URN, or Import by type and name.
+type Adoption struct {
+	ID      string `msgpack:"id,omitempty"`
+	URN     string `msgpack:"urn,omitempty"`
+	Type    string `msgpack:"type,omitempty"`
+	Name    string `msgpack:"name,omitempty"`
+	Protect bool   `msgpack:"protect,omitempty"`
 }
 
 // Op is what happens to one resource.
@@ -145,15 +153,15 @@ type Change struct {
 
 // Report is what a preview found or an update did. It is the only message that the program shows.
 type Report struct {
-	Operation Operation  `msgpack:"operation"`
-	Preview   bool       `msgpack:"preview,omitempty"`
-	Failed    bool       `msgpack:"failed,omitempty"`
-	Steps     []Step     `msgpack:"steps,omitempty"`
-	Counts    map[Op]int `msgpack:"counts,omitempty"`
+	Operation Operation  `msgpack:"operation" json:"operation"`
+	Preview   bool       `msgpack:"preview,omitempty" json:"preview"`
+	Failed    bool       `msgpack:"failed,omitempty" json:"failed"`
+	Steps     []Step     `msgpack:"steps,omitempty" json:"steps,omitempty"`
+	Counts    map[Op]int `msgpack:"counts,omitempty" json:"counts"`
 	// Outputs are the stack's: their changes after a preview, and all of them after an update.
-	Outputs []Change `msgpack:"outputs,omitempty"`
+	Outputs []Change `msgpack:"outputs,omitempty" json:"outputs,omitempty"`
 	// Warnings are shown here if the user is to approve, and else end with the run.
-	Warnings diag.List `msgpack:"warnings,omitempty"`
+	Warnings diag.List `msgpack:"warnings,omitempty" json:"-"`
 }
 
 // Changed reports whether any resource changes.
@@ -170,6 +178,4 @@ func (r *Report) Changed() bool {
 type Outcome struct {
 	// Changes says that a resource or an output changed, or would.
 	Changes bool `msgpack:"changes,omitempty"`
-	// Declined says that the user did not approve.
-	Declined bool `msgpack:"declined,omitempty"`
 }
