@@ -82,7 +82,7 @@ func (f *faults) nested(o object, nesting schema.Nesting, at schema.Path, prior,
 	case !present(config) || !present(planned):
 		f.presence(at, config, planned)
 		return
-	case nesting == schema.NestingSet && !(config.IsWhollyKnown() && planned.IsWhollyKnown()):
+	case nesting == schema.NestingSet && (!config.IsWhollyKnown() || !planned.IsWhollyKnown()):
 		// Elements with unknown parts may yet turn out to be one.
 		return
 	case config.LengthInt() != planned.LengthInt():

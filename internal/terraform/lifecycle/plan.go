@@ -45,7 +45,8 @@ func (r *resource) current(p *step.Plan, out *step.Planned) object {
 		out.Refreshed = r.record(r.newRecord(), imported)
 		return imported
 	}
-	base, stored := p.Prior, object{}
+	var stored object
+	base := p.Prior
 	if base.Address.Resource.Type == r.typeName {
 		stored = r.upgrade(base)
 	} else {
