@@ -1,0 +1,235 @@
+package sched
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/journal"
+	"github.com/flotilla-iac/flotilla/internal/protocol"
+	"github.com/flotilla-iac/flotilla/pkg/lease"
+	"github.com/flotilla-iac/flotilla/pkg/wire"
+)
+
+// Call is an engine.Call with the policy applied to it.
+type Call struct {
+	journal.Member
+	Provider   *Provider
+	Effect     engine.Effect
+	Repeatable bool
+	Type       string
+	Action     engine.Action
+	Payload    []byte
+	Priority   int
+	Claims     []lease.Claim
+	// Batch, if set, sends the call to an adapter together with others.
+	Batch *Batch
+	Trace string
+	// Handle is the submitter's own.
+	Handle any
+
+	tries  int
+	unsure bool
+	// session is the attempt that a Session's replies go to.
+	session *attempt
+}
+
+// Provider is an engine.Provider with the policy applied to it.
+type Provider struct {
+	engine.Provider
+	Pool      string
+	Processes int
+}
+
+// Batch is a call's part in a batch.
+type Batch struct {
+	// Group is equal for the calls that may share a batch.
+	Group   string
+	Key     string
+	Max     int
+	Adapter *Provider
+	Item    engine.Item
+}
+
+// unit is what is scheduled: one call, or the calls of one batch.
+type unit struct {
+	calls    []*Call
+	provider *provider
+	order    uint64
+	priority int
+	claims   []lease.Claim
+	ticket   string
+
+	ready, permitted time.Time
+}
+
+func (u *unit) effect() engine.Effect { return u.calls[0].Effect }
+
+// Submit adds a call. Batch calls submitted before one Step are grouped by it.
+func (s *Scheduler) Submit(now time.Time, c *Call) {
+	s.now = now
+	if c.Effect == engine.Create || c.Effect == engine.Change {
+		s.effects++
+	}
+	if c.Effect != engine.Read {
+		if outcome, ok := s.cfg.Past.Done[c.Key]; ok {
+			delete(s.cfg.Past.Done, c.Key)
+			s.conclude(c, outcome, nil)
+			return
+		}
+		c.unsure = s.cfg.Past.Unsure[c.Key]
+		if m, ok := s.adopted[c.Key]; ok {
+			m.call = c
+			s.resumeSession(m.attempt)
+			return
+		}
+	}
+	s.admit(c)
+}
+
+// admit puts a call on its way to its next attempt.
+func (s *Scheduler) admit(c *Call) {
+	switch {
+	case s.halt != protocol.Going:
+		s.skip(c)
+	case c.Batch != nil:
+		s.items = append(s.items, c)
+	default:
+		s.await(&unit{calls: []*Call{c}, provider: s.provider(c.Provider), priority: c.Priority, claims: c.Claims})
+	}
+}
+
+func (s *Scheduler) formBatches() {
+	var units []*unit
+	open := map[string]*unit{}
+	for _, c := range s.items {
+		u := open[c.Batch.Group]
+		if u == nil || len(u.calls) >= c.Batch.Max {
+			u = &unit{provider: s.provider(c.Batch.Adapter)}
+			open[c.Batch.Group] = u
+			units = append(units, u)
+		}
+		u.calls, u.priority = append(u.calls, c), max(u.priority, c.Priority)
+		for _, claim := range c.Claims {
+			if !slices.ContainsFunc(u.claims, func(have lease.Claim) bool { return have.Key == claim.Key }) {
+				u.claims = append(u.claims, claim)
+			}
+		}
+	}
+	s.items = nil
+	for _, u := range units {
+		s.await(u)
+	}
+}
+
+// await queues a unit for its permit, if it needs one, or else for a slot.
+func (s *Scheduler) await(u *unit) {
+	u.order, u.ready = s.next(), s.now
+	if len(u.claims) == 0 {
+		s.enqueue(u)
+		return
+	}
+	u.ticket = fmt.Sprintf("%s-%x", s.cfg.Run, u.order)
+	s.tickets[u.ticket] = u
+	label := u.calls[0].Address
+	if len(u.calls) > 1 {
+		label += fmt.Sprintf(" and %d more", len(u.calls)-1)
+	}
+	s.out.Enqueue = append(s.out.Enqueue, lease.Request{ID: u.ticket, Claims: u.claims, Label: label})
+}
+
+// Turns gives the news of the run's tickets.
+func (s *Scheduler) Turns(now time.Time, turns []lease.Turn) {
+	s.now = now
+	for _, t := range turns {
+		u := s.tickets[t.ID]
+		switch {
+		case u == nil:
+		case t.Ready:
+			delete(s.tickets, t.ID)
+			s.enqueue(u)
+		default:
+			text := fmt.Sprintf("%s, %d ahead", t.Blocked.Label, t.Ahead)
+			for _, c := range u.calls {
+				s.tell(engine.Progress{Stage: engine.StageWaiting, Address: c.Address, Action: c.Action, Text: text})
+			}
+		}
+	}
+}
+
+// Halt stops the run; see protocol.Halt.
+func (s *Scheduler) Halt(now time.Time, halt protocol.Halt) {
+	s.now = now
+	if halt <= s.halt {
+		return
+	}
+	s.halt, s.nextProbe = halt, now
+	s.timers.hasten(now)
+	for _, c := range s.items {
+		s.skip(c)
+	}
+	s.items = nil
+	for _, ticket := range slices.Sorted(maps.Keys(s.tickets)) {
+		s.drop(s.tickets[ticket], s.skip)
+	}
+	clear(s.tickets)
+	for _, p := range s.hungry {
+		s.drain(p, s.skip)
+	}
+	for _, a := range s.open() {
+		s.ordersFor(a.worker)
+	}
+	if halt == protocol.Abort {
+		s.timers.add(timer{at: now.Add(abortWait), then: func() {
+			for _, a := range s.open() {
+				s.giveUp(a, "the run was aborted, and its worker did not answer")
+			}
+		}})
+	}
+}
+
+// drop ends a unit that has not become an attempt.
+func (s *Scheduler) drop(u *unit, end func(*Call)) {
+	if u.ticket != "" {
+		s.steps = append(s.steps, step{release: u.ticket})
+	}
+	for _, c := range u.calls {
+		end(c)
+	}
+}
+
+func (s *Scheduler) skip(c *Call) {
+	s.tell(engine.Progress{Stage: engine.StageSkipped, Address: c.Address, Action: c.Action})
+	s.conclude(c, engine.Outcome{Result: engine.Result{Status: engine.NotStarted}}, nil)
+}
+
+// conclude gives the program a call's outcome.
+func (s *Scheduler) conclude(c *Call, outcome engine.Outcome, timing *Timing) {
+	if c.Effect == engine.Create || c.Effect == engine.Change {
+		s.effects--
+	}
+	c.Payload = nil
+	s.deliver(Delivery{Call: c, Outcome: &outcome, Timing: timing})
+}
+
+func (s *Scheduler) tell(p engine.Progress) {
+	if p.Action != "" || p.Stage == engine.StageNotice || p.Stage == engine.StageOutput {
+		s.out.Progress = append(s.out.Progress, p)
+	}
+}
+
+// payload is what the worker gets for a unit.
+func (u *unit) payload() []byte {
+	first := u.calls[0]
+	if first.Batch == nil {
+		return first.Payload
+	}
+	job := protocol.BatchJob{Type: first.Type, Key: first.Batch.Key, Provider: first.Batch.Item.Provider}
+	for _, c := range u.calls {
+		job.Items = append(job.Items, protocol.BatchItem{Address: c.Address, Values: c.Batch.Item.Values})
+	}
+	data, _ := wire.Marshal(job) // strings and bytes always encode
+	return data
+}

@@ -1,0 +1,287 @@
+package sched
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/journal"
+	"github.com/flotilla-iac/flotilla/internal/protocol"
+)
+
+// maxTries bounds the attempts at a call whose provider keeps dying.
+const maxTries = 3
+
+// ruling is a verdict, with what the scheduler does about it.
+type ruling struct {
+	journal.Verdict
+	// delay comes before the next attempt, and reason explains it.
+	delay  time.Duration
+	reason string
+	// free says that the attempt does not count as a try.
+	free bool
+}
+
+// answered settles an attempt by its worker's result.
+func (s *Scheduler) answered(a *attempt, done protocol.Done) {
+	if done.Refused {
+		a.worker.Draining = true
+		s.end(a, &done, a.each(ruling{Verdict: journal.Verdict{Again: true, Status: engine.NotStarted}, free: true}))
+		return
+	}
+	if a.talk != nil {
+		a.talk.result = &done
+		s.resumeSession(a)
+		return
+	}
+	r := &done.Result
+	if !journal.Allowed(r.Writes, a.intent.Members[0].Records) {
+		*r = engine.Result{Status: engine.Unknown, Diags: diag.Errorf("Invalid result", "Worker %s answered with a record that is not this call's.", a.worker.ID)}
+	}
+	if r.Status == engine.Unknown && s.needsQuarantine(a) {
+		if a.phase != quarantined {
+			s.quarantine(a, &done, r.Diags)
+		}
+		return
+	}
+	rulings := make([]ruling, len(a.members))
+	if !a.intent.Batch {
+		rulings[0] = s.judge(a, 0, *r)
+	} else {
+		answers := journal.BatchAnswers(*r)
+		for i, m := range a.intent.Members {
+			rulings[i] = s.judgeItem(a, i, *r, answers[m.Address])
+		}
+	}
+	s.end(a, &done, rulings)
+}
+
+// lose settles an attempt whose worker's lease has ended.
+func (s *Scheduler) lose(a *attempt) {
+	reason := fmt.Sprintf("worker %s was lost", a.worker.ID)
+	switch {
+	case a.phase == quarantined:
+	case s.needsQuarantine(a):
+		s.quarantine(a, nil, noAnswer(reason))
+	default:
+		s.giveUp(a, reason)
+	}
+}
+
+func noAnswer(reason string) diag.List {
+	return diag.Errorf("No answer from the provider", "The call may have started when %s.", reason)
+}
+
+// giveUp ends an attempt that has no result.
+func (s *Scheduler) giveUp(a *attempt, reason string) {
+	if a.talk != nil {
+		s.loseSession(a, reason)
+		return
+	}
+	s.endUnknown(a, nil, noAnswer(reason))
+}
+
+func (s *Scheduler) endUnknown(a *attempt, done *protocol.Done, why diag.List) {
+	rulings := make([]ruling, len(a.members))
+	for i := range rulings {
+		rulings[i] = s.judge(a, i, engine.Result{Status: engine.Unknown, Diags: why})
+	}
+	s.end(a, done, rulings)
+}
+
+// void ends an attempt that provably never started.
+func (s *Scheduler) void(a *attempt) {
+	s.end(a, nil, a.each(ruling{Verdict: journal.Verdict{Again: true, Status: engine.NotStarted}, free: true}))
+}
+
+func (a *attempt) each(r ruling) []ruling { return slices.Repeat([]ruling{r}, len(a.members)) }
+
+func (a *attempt) tries(member int) int {
+	if c := a.members[member].call; c != nil {
+		return c.tries + 1
+	}
+	return 1
+}
+
+func (s *Scheduler) needsQuarantine(a *attempt) bool {
+	return a.intent.Effect == engine.Change && !a.intent.Repeatable && s.halt == protocol.Going && a.tries(0) < maxTries
+}
+
+// quarantine keeps an attempt open, with its permit, while the cloud may still
+// be working on it. A result that arrives meanwhile is taken.
+func (s *Scheduler) quarantine(a *attempt, done *protocol.Done, why diag.List) {
+	s.vacate(a)
+	a.phase = quarantined
+	s.tellAll(a, engine.StageRetrying, fmt.Sprintf("its outcome is unknown; reading it again in %s", s.cfg.Quarantine))
+	s.timers.add(timer{at: s.now.Add(s.cfg.Quarantine), early: true, then: func() {
+		if a.phase == quarantined {
+			s.endUnknown(a, done, why)
+		}
+	}})
+}
+
+// judge decides what a result means for one call.
+func (s *Scheduler) judge(a *attempt, member int, r engine.Result) ruling {
+	in, tries := a.intent, a.tries(member)
+	address := in.Members[member].Address
+	ru := ruling{Verdict: journal.Verdict{Status: r.Status, Data: r.Data, Diags: r.Diags.About(address), ID: r.ID}}
+	if r.Status != engine.OK && !ru.Diags.HasErrors() {
+		ru.Diags = append(ru.Diags, diag.Diagnostic{Summary: "The call failed without a message", Address: address})
+	}
+	going := s.halt == protocol.Going
+	repeatable := in.Effect != engine.Create || in.Repeatable
+	switch r.Status {
+	case engine.OK:
+	case engine.Failed:
+		// A create that left an object is over, whatever its error says.
+		if going && (in.Effect != engine.Create || len(r.Writes) == 0) {
+			ru.delay, ru.Again = s.cfg.Retry(in.Type, ru.Diags.Err().Error(), tries, s.cfg.Rand.Float64())
+			ru.Unsure = ru.Again && len(r.Writes) > 0
+		}
+	case engine.NotStarted:
+		// Under a halt, the next attempt is skipped.
+		if ru.Again = !going || tries < maxTries; !ru.Again {
+			ru.Status = engine.Failed
+		}
+	default:
+		ru.Status = engine.Unknown
+		switch {
+		case repeatable && going && tries < maxTries:
+			ru.Again, ru.Unsure = true, in.Effect == engine.Change
+		case in.Effect == engine.Read && !going:
+			ru.Again = true
+		case in.Effect == engine.Read, in.Repeatable:
+			ru.Status = engine.Failed
+		}
+	}
+	if ru.Again && going {
+		ru.reason = firstError(ru.Diags)
+	}
+	return ru
+}
+
+// judgeItem decides what an adapter's result means for one item.
+func (s *Scheduler) judgeItem(a *attempt, member int, r engine.Result, answer protocol.BatchAnswer) ruling {
+	r.Data = nil
+	switch {
+	case answer.ID != "":
+		return ruling{Verdict: journal.Verdict{ImportID: answer.ID, ID: answer.ID}}
+	case answer.Error != "":
+		r = engine.Result{Status: engine.Failed, Diags: diag.Errorf("The batch adapter could not create the object", "%s", answer.Error)}
+	case r.Status == engine.OK:
+		r = engine.Result{Status: engine.Unknown, Diags: diag.Errorf("No answer from the batch adapter", "Its output has neither an id nor an error for this item.")}
+	}
+	return s.judge(a, member, r)
+}
+
+func firstError(diags diag.List) string {
+	for _, d := range diags {
+		if !d.Warning {
+			line, _, _ := strings.Cut(diag.Diagnostic{Summary: d.Summary, Detail: d.Detail}.String(), "\n")
+			return line
+		}
+	}
+	return ""
+}
+
+// end commits an attempt's rulings, and then acts on them. done is nil if the
+// worker did not answer.
+func (s *Scheduler) end(a *attempt, done *protocol.Done, rulings []ruling) {
+	s.vacate(a)
+	waited := a.phase == quarantined && s.halt == protocol.Going
+	a.phase = ending
+	in := a.intent
+	entry := &journal.Entry{End: &journal.End{Attempt: in.Attempt, At: s.now}}
+	if done != nil {
+		entry.End.Answered, entry.End.Started, entry.End.Took = true, done.Started, done.Took
+		entry.Writes = done.Result.Writes
+	}
+	for i, ru := range rulings {
+		entry.End.Verdicts = append(entry.End.Verdicts, ru.Verdict)
+		if mark, ok := s.markFor(in, i, ru, len(entry.Writes) > 0); ok {
+			entry.Marks = append(entry.Marks, mark)
+		}
+	}
+	then := func() {
+		delete(s.attempts, in.Attempt)
+		if done != nil {
+			s.ack(a.worker, in.Attempt)
+		} else if in.Effect != engine.Read {
+			s.abandoned[in.Attempt] = true
+		}
+		for i, ru := range rulings {
+			s.enact(a, i, ru, entry)
+		}
+	}
+	if in.Effect == engine.Read {
+		then()
+		return
+	}
+	st := step{entry: entry, then: then}
+	// An unknown outcome keeps its permit for the quarantine.
+	if unsettled := done == nil && rulings[0].Status != engine.NotStarted || done != nil && done.Result.Status == engine.Unknown; unsettled && !waited {
+		st.expire = in.Ticket
+	} else {
+		st.release = in.Ticket
+	}
+	s.steps = append(s.steps, st)
+}
+
+// markFor returns what a ruling does to the stack's pending creates.
+func (s *Scheduler) markFor(in *journal.Intent, member int, ru ruling, wrote bool) (journal.Mark, bool) {
+	m := in.Members[member]
+	reason := firstError(ru.Diags)
+	switch {
+	case ru.ImportID != "":
+		reason = "A batch made it, and it has not been imported yet."
+	case in.Effect == engine.Create && ru.Status == engine.Unknown && !ru.Again:
+	default:
+		return journal.Mark{Address: m.Address}, m.Resolves && wrote
+	}
+	return journal.Mark{Address: m.Address, Pending: &journal.Pending{
+		Pending: engine.Pending{
+			Address: m.Address, Type: in.Type, Action: in.Action, Run: s.cfg.Run, Worker: in.Worker,
+			Since: s.now.UTC(), Reason: reason, Holds: m.Holds, ImportID: ru.ImportID,
+		},
+		Attempt: in.Attempt, Peer: in.Peer, Batch: in.Batch, Records: m.Records,
+	}}, true
+}
+
+// enact carries out a committed ruling.
+func (s *Scheduler) enact(a *attempt, member int, ru ruling, entry *journal.Entry) {
+	m, c := a.intent.Members[member], a.members[member].call
+	event := engine.Progress{Address: m.Address, Action: a.intent.Action, Took: entry.End.Took, Text: ru.ID}
+	switch {
+	case ru.Again:
+		event.Stage, event.Text = engine.StageRetrying, ru.reason
+	case ru.Status == engine.OK:
+		event.Stage = engine.StageDone
+	case ru.Status == engine.Unknown && a.intent.Effect == engine.Create:
+		event.Stage, event.Text = engine.StagePending, firstError(ru.Diags)
+	default:
+		event.Stage = engine.StageFailed
+	}
+	if !ru.Again || ru.reason != "" {
+		s.tell(event)
+	}
+	delete(s.adopted, m.Key)
+	switch {
+	case c == nil:
+		s.cfg.Past.Note(m.Key, ru.Verdict, entry.Writes)
+	case !ru.Again:
+		s.conclude(c, ru.Outcome(entry.Writes), &Timing{Intent: a.intent, End: entry.End})
+	default:
+		if !ru.free {
+			c.tries++
+		}
+		c.unsure = c.unsure || ru.Unsure
+		if ru.delay == 0 || s.halt != protocol.Going {
+			s.admit(c)
+		} else {
+			s.timers.add(timer{at: s.now.Add(ru.delay), early: true, then: func() { s.admit(c) }})
+		}
+	}
+}

@@ -1,0 +1,52 @@
+package journal
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/flotilla-iac/flotilla/internal/engine"
+)
+
+// Past is what a run's earlier owners did, by call key.
+type Past struct {
+	// Done holds the calls that are over, and Edits the commits made.
+	Done  map[string]engine.Outcome
+	Edits map[string]bool
+	// Unsure holds the calls whose next attempt must read first.
+	Unsure map[string]bool
+	// Open lists the attempts that have not ended, oldest first.
+	Open []*Intent
+}
+
+// Recall reads a run's entries, which Stack.Rewind has given their Writes.
+func Recall(entries []Entry) Past {
+	p := Past{Done: map[string]engine.Outcome{}, Edits: map[string]bool{}, Unsure: map[string]bool{}}
+	open := map[uint64]*Intent{}
+	for _, e := range entries {
+		switch {
+		case e.Intent != nil:
+			open[e.Intent.Attempt] = e.Intent
+		case e.End != nil:
+			for i, v := range e.End.Verdicts {
+				p.Note(open[e.End.Attempt].Members[i].Key, v, e.Writes)
+			}
+			delete(open, e.End.Attempt)
+		default:
+			p.Edits[e.Edit] = true
+		}
+	}
+	for _, attempt := range slices.Sorted(maps.Keys(open)) {
+		p.Open = append(p.Open, open[attempt])
+	}
+	return p
+}
+
+// Note adds a committed verdict on a call.
+func (p Past) Note(key string, v Verdict, writes []engine.Write) {
+	switch {
+	case !v.Again:
+		p.Done[key] = v.Outcome(writes)
+	case v.Unsure:
+		p.Unsure[key] = true
+	}
+}
