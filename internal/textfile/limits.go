@@ -97,5 +97,6 @@ func scanJSONString(quoted []byte) *fault {
 	if json.Unmarshal(quoted, &s) != nil {
 		return nil // the parser reports it
 	}
-	return scanHCL([]byte(s), inBareTemplate)
+	_, f := scanHCL([]byte(s), inBareTemplate)
+	return f
 }

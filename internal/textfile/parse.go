@@ -29,14 +29,15 @@ func ParseHCL(name string, data []byte) (*hcl.File, diag.List) {
 	if diags != nil {
 		return nil, diags
 	}
-	if f := scanHCL(text, inBody); f != nil {
-		return nil, f.in(name, text)
-	}
 	// A heredoc's closing marker needs a newline after it.
 	if len(text) > 0 && text[len(text)-1] != '\n' {
 		text = append(text[:len(text):len(text)], '\n')
 	}
-	file, parsed := hclsyntax.ParseConfig(text, name, hcl.InitialPos)
+	safe, f := scanHCL(text, inBody)
+	if f != nil {
+		return nil, f.in(name, text)
+	}
+	file, parsed := hclsyntax.ParseConfig(safe, name, hcl.InitialPos)
 	return unlessErrors(file, parsed)
 }
 
@@ -60,20 +61,22 @@ func ParseExpression(name string, text []byte) (hcl.Expression, diag.List) {
 
 // ParseExpressionAt is ParseExpression for text that stands at a place in a file, such as in a JSON string.
 func ParseExpressionAt(at hcl.Range, text []byte) (hcl.Expression, diag.List) {
-	if f := scanHCL(text, inExpression); f != nil {
+	safe, f := scanHCL(text, inExpression)
+	if f != nil {
 		return nil, diag.List{f.in(at.Filename, text)[0].At(at)}
 	}
-	expr, parsed := hclsyntax.ParseExpression(text, at.Filename, at.Start)
+	expr, parsed := hclsyntax.ParseExpression(safe, at.Filename, at.Start)
 	return unlessErrors[hcl.Expression](expr, parsed)
 }
 
 // ParseTemplate parses UTF-8 text that is a template. Every character of it counts,
 // so it is not decoded.
 func ParseTemplate(name string, text []byte) (hcl.Expression, diag.List) {
-	if f := scanHCL(text, inBareTemplate); f != nil {
+	safe, f := scanHCL(text, inBareTemplate)
+	if f != nil {
 		return nil, f.in(name, text)
 	}
-	expr, parsed := hclsyntax.ParseTemplate(text, name, hcl.InitialPos)
+	expr, parsed := hclsyntax.ParseTemplate(safe, name, hcl.InitialPos)
 	return unlessErrors[hcl.Expression](expr, parsed)
 }
 
@@ -83,7 +86,18 @@ func Source(data []byte) []byte {
 	if diags != nil {
 		return nil
 	}
-	return bytes.ToValidUTF8(text, []byte("?"))
+	if !LooksLikeJSON(text) {
+		if parsed, f := scanHCL(text, inBody); f == nil {
+			return parsed
+		}
+	}
+	return text
+}
+
+// LooksLikeJSON reports whether a file starts with a brace, which native syntax cannot.
+func LooksLikeJSON(data []byte) bool {
+	text, _ := transcode("", data)
+	return bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
 }
 
 func unlessErrors[T any](v T, diags hcl.Diagnostics) (T, diag.List) {

@@ -26,6 +26,7 @@ type frame struct {
 	directive  bool   // opened by %{
 	operators  int    // chained in the current expression
 	directives int    // if and for directives open in this template
+	pieces     int    // lines, dollars and percent signs in this template
 	marker     []byte // ends a heredoc
 }
 
@@ -38,10 +39,11 @@ type scanner struct {
 	depth     int
 	operators int // summed over the stack
 	fault     *fault
+	seams     []int // see withSeams
 }
 
-// scanHCL also refuses bytes that are not UTF-8, outside comments.
-func scanHCL(text []byte, outer scope) *fault {
+// scanHCL gives the text to parse. It also refuses bytes that are not UTF-8, outside comments.
+func scanHCL(text []byte, outer scope) ([]byte, *fault) {
 	s := scanner{text: text, stack: []frame{{scope: outer, started: true}}}
 	for s.at < len(text) && s.fault == nil {
 		if s.top().scope >= inQuotes {
@@ -50,7 +52,10 @@ func scanHCL(text []byte, outer scope) *fault {
 			s.code()
 		}
 	}
-	return s.fault
+	if s.fault != nil {
+		return nil, s.fault
+	}
+	return withSeams(text, s.seams), nil
 }
 
 func (s *scanner) top() *frame { return &s.stack[len(s.stack)-1] }
@@ -249,9 +254,11 @@ func (s *scanner) template() {
 		s.at++
 		s.pop()
 	case c == '\\' && in == inQuotes && (s.skip(`\\`) || s.skip(`\"`)):
-	case c == '\n' && in == inHeredoc:
-		s.at++
-		s.heredocLine()
+	case c == '\n' && in != inQuotes:
+		s.piece()
+		if s.at++; in == inHeredoc {
+			s.heredocLine()
+		}
 	default:
 		s.character()
 	}
@@ -263,6 +270,7 @@ func (s *scanner) introducer(c byte) {
 	case s.skip("${") || s.skip("%{"):
 		s.push(frame{scope: inInterpolation, directive: c == '%'})
 	default:
+		s.piece()
 		s.at++
 	}
 }

@@ -100,7 +100,9 @@ type walker struct {
 	files []string
 }
 
-func (w *walker) path(rel string) string { return w.root + string(filepath.Separator) + filepath.FromSlash(rel) }
+func (w *walker) path(rel string) string {
+	return w.root + string(filepath.Separator) + filepath.FromSlash(rel)
+}
 
 func (w *walker) walk(dir string, above []fs.FileInfo) error {
 	entries, err := os.ReadDir(w.path(dir))

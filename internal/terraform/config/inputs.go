@@ -176,7 +176,7 @@ var declarationSchema = schemaOf("", "variable name")
 func (r *report) variablesFile(input Input) hcl.Attributes {
 	parse := textfile.Parse
 	// A pipe's name says nothing of its syntax.
-	if !strings.HasSuffix(input.Name, ".tfvars") && strings.HasPrefix(strings.TrimSpace(string(textfile.Source(input.Text))), "{") {
+	if !strings.HasSuffix(input.Name, ".tfvars") && textfile.LooksLikeJSON(input.Text) {
 		parse = textfile.ParseJSON
 	}
 	file, diags := parse(input.Name, input.Text)
