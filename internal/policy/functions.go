@@ -14,6 +14,7 @@ var functions = map[string]function.Function{
 	"coalesce":   coalesce,
 	"element":    stdlib.ElementFunc,
 	"join":       stdlib.JoinFunc,
+	"length":     stdlib.LengthFunc,
 	"lower":      stdlib.LowerFunc,
 	"regex":      stdlib.RegexFunc,
 	"slice":      stdlib.SliceFunc,

@@ -2,6 +2,7 @@ package policy_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -268,4 +269,21 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestTheVCDExample(t *testing.T) {
+	src, err := os.ReadFile("../../examples/vcd/flotilla.hcl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	p, none := parse(t, string(src)), cty.NullVal(cty.String)
+	vm := func(copyFrom cty.Value) func() engine.Scope {
+		return self("vapp_name", "web", "vm_name_in_template", none, "copy_from_vm_id", copyFrom, "override_template_disk", cty.SetValEmpty(cty.EmptyObject))
+	}
+	plain, _ := p.Batch("vcd_vapp_vm", vm(none))
+	copied, diags := p.Batch("vcd_vapp_vm", vm(cty.StringVal("urn")))
+	same(t, []any{plain.Key, copied == nil, brief(diags)}, []any{"web", true, ""})
+	same(t, brief(p.Check([]engine.Use{
+		{Type: "vcd_vapp_vm", Self: vm(none)().Self.Type(), Provider: &engine.Provider{Name: "vcd"}}, {Type: "vcd_nsxt_ip_set"},
+	})), "")
 }
