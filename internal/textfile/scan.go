@@ -26,7 +26,8 @@ type frame struct {
 	directive  bool   // opened by %{
 	operators  int    // chained in the current expression
 	directives int    // if and for directives open in this template
-	pieces     int    // lines, dollars and percent signs in this template
+	lines      int    // of this template
+	indented   bool   // a <<- heredoc with no line at the margin so far
 	marker     []byte // ends a heredoc
 }
 
@@ -225,10 +226,10 @@ func (s *scanner) word() {
 
 func (s *scanner) heredoc() bool {
 	start := s.at
-	if s.skip("<<-") || s.skip("<<") {
+	if indented := s.skip("<<-"); indented || s.skip("<<") {
 		if marker := s.readWord(); len(marker) > 0 && (s.skip("\n") || s.skip("\r\n")) {
-			s.push(frame{scope: inHeredoc, marker: marker})
-			s.heredocLine()
+			s.push(frame{scope: inHeredoc, marker: marker, indented: indented})
+			s.templateLine()
 			return true
 		}
 	}
@@ -236,12 +237,14 @@ func (s *scanner) heredoc() bool {
 	return false
 }
 
-// heredocLine ends the heredoc if the line that starts here is its marker.
-func (s *scanner) heredocLine() {
+// templateLine looks at the line that starts here, which may end a heredoc.
+func (s *scanner) templateLine() {
 	line, _, _ := bytes.Cut(s.text[s.at:], []byte("\n"))
-	if bytes.Equal(bytes.TrimSpace(line), s.top().marker) {
+	if top := s.top(); top.scope == inHeredoc && bytes.Equal(bytes.TrimSpace(line), top.marker) {
 		s.at += len(line)
 		s.pop()
+	} else {
+		s.considerSeam(line)
 	}
 }
 
@@ -255,10 +258,8 @@ func (s *scanner) template() {
 		s.pop()
 	case c == '\\' && in == inQuotes && (s.skip(`\\`) || s.skip(`\"`)):
 	case c == '\n' && in != inQuotes:
-		s.piece()
-		if s.at++; in == inHeredoc {
-			s.heredocLine()
-		}
+		s.at++
+		s.templateLine()
 	default:
 		s.character()
 	}
@@ -270,7 +271,6 @@ func (s *scanner) introducer(c byte) {
 	case s.skip("${") || s.skip("%{"):
 		s.push(frame{scope: inInterpolation, directive: c == '%'})
 	default:
-		s.piece()
 		s.at++
 	}
 }

@@ -1,28 +1,28 @@
 package textfile
 
-// HCL lexes a template in pieces, cut at each line, dollar and percent sign, and joins
-// neighbouring pieces in quadratic time: minutes for a 20 MB heredoc. An empty
-// interpolation between two pieces keeps them apart and leaves the value as it was.
+// HCL joins the lines of a template in quadratic time: minutes for a 20 MB heredoc.
+// An empty interpolation between two lines keeps them apart and leaves the value as it was.
 const (
 	seam = `${""}`
-	// Seams shift byte offsets, so they go only where they matter: past this many
-	// pieces, in a text of at least this size.
-	seamAfterPieces = 256
-	seamAfterSize   = 256 << 10
+	// Seams move columns, so they go only where they matter: past this many lines
+	// of a template, in a text of at least this size.
+	seamAfterLines = 256
+	seamAfterSize  = 256 << 10
 )
 
-// piece notes a seam before the current byte, if one is needed and is safe there. It must
-// not follow white space, which "~" and "<<-" trim, nor split an escape or a character.
-func (s *scanner) piece() {
-	if s.top().pieces++; s.top().pieces <= seamAfterPieces || len(s.text) < seamAfterSize {
+// considerSeam notes a seam before a line, unless it would get in the way of the
+// trimming that "~" and "<<-" ask for.
+func (s *scanner) considerSeam(line []byte) {
+	top := s.top()
+	top.lines++
+	if len(line) > 0 && (line[0] == '$' || line[0] == '%') {
 		return
 	}
-	at := s.at
-	if s.text[at] == '\n' && s.text[at-1] == '\r' {
-		at--
+	if len(line) > 0 && line[0] > ' ' && line[0] <= '~' {
+		top.indented = false
 	}
-	if c := s.text[at-1]; c > ' ' && c <= '~' && c != '$' && c != '%' && c != '\\' && c != '}' {
-		s.seams = append(s.seams, at)
+	if !top.indented && top.lines > seamAfterLines && len(s.text) >= seamAfterSize {
+		s.seams = append(s.seams, s.at)
 	}
 }
 

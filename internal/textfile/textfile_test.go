@@ -113,7 +113,7 @@ func TestSeamsKeepTheValue(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	padding := "# " + strings.Repeat("x", 300<<10) + "\n"
 	for _, form := range []struct{ open, newline, end string }{
-		{"<<E\n", "\n", "\nE"}, {"<<-E\n  ", "\n  ", "\n  E"}, {"<<-E\r\n ", "\r\n ", "\r\nE"}, {`"`, `\n`, `"`},
+		{"<<E\n", "\n", "\nE"}, {"<<-E\n  ", "\n", "\n  E"}, {"<<E\r\n ", "\r\n\r\n ", "\r\nE"}, {"<<-E\n  ", "\n  ", "\n  E"},
 	} {
 		text := "a = " + form.open
 		for range 3000 {
@@ -127,8 +127,9 @@ func TestSeamsKeepTheValue(t *testing.T) {
 		if problems != nil || diags != nil {
 			t.Fatal(problems, diags)
 		}
-		if len(ours.Bytes) == len(text) || valueOfA(t, ours) != valueOfA(t, plain) {
-			t.Errorf("%q: no seams, or another value", form.open)
+		seams, indented := len(ours.Bytes) > len(text), form.newline == "\n  "
+		if seams == indented || valueOfA(t, ours) != valueOfA(t, plain) {
+			t.Errorf("%q: seams %v, or another value", form, seams)
 		}
 	}
 }
