@@ -4,6 +4,10 @@ package simcloud
 // their block names no endpoint.
 const EnvURL = "SIMCLOUD_URL"
 
+// URLFile, in the configuration's folder, stands in for EnvURL, so that stacks on
+// one fleet can each have a cloud of their own.
+const URLFile = "simcloud.url"
+
 // Op is the kind of a call.
 type Op string
 

@@ -19,10 +19,11 @@ type Client struct {
 }
 
 // NewClient returns a client for a region. An empty endpoint is taken from
-// EnvURL, and an empty region is "default".
+// EnvURL or else URLFile, and an empty region is "default".
 func NewClient(endpoint, region string) *Client {
+	inFile, _ := os.ReadFile(URLFile) // Do reports a missing endpoint
 	return &Client{
-		endpoint: cmp.Or(endpoint, os.Getenv(EnvURL)),
+		endpoint: cmp.Or(endpoint, os.Getenv(EnvURL), string(inFile)),
 		region:   cmp.Or(region, "default"),
 		http:     &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}},
 	}
