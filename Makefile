@@ -40,8 +40,14 @@ dist:
 		cp LICENSE "dist/$${os}_$$arch/"; \
 	done
 
+# BENCH picks benchmarks by name. BENCHFLAGS is for those of test/bench: see its doc.go.
+BENCH ?= .
+BENCHMARK = $(GO) test -tags realtools -timeout 0 -p 1 -v -run '^$$' -bench '$(BENCH)' -benchtime 1x $(TESTFLAGS)
+
 bench:
-	$(GO) test -tags realtools -timeout 0 -p 1 -run '^$$' -bench . -benchtime 1x $(TESTFLAGS) ./test/...
+	test/bench/tools.sh
+	$(BENCHMARK) ./test/bench $(BENCHFLAGS)
+	$(BENCHMARK) $$($(GO) list -tags realtools ./test/... | grep -v /test/bench$$)
 
 chaos:
 	$(GO) test -timeout 0 -count 1 -v $(TESTFLAGS) ./test/chaos -runs 200
