@@ -1,0 +1,72 @@
+package pulumi
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/flotilla-iac/flotilla/test/harness"
+)
+
+func TestACreateOfUnknownOutcomeIsPendingUntilResolved(t *testing.T) {
+	s := start(t, "thing base\nthing a needs=@base.id gate=open\nthing b needs=@a.id")
+	up := s.Start("up", "--yes")
+	s.await("a-1")
+	up.Kill()
+	s.write("open", "")
+
+	s.with("thing base\nthing a needs=@base.id gate=open\nthing b +dependsOn=a\nthing other")
+	s.up().Exits(1).Says("pending", thingURN("a"))
+	s.has("base-1", "a-1", "other-1")
+	s.Flotilla("destroy", "--yes").Exits(1).Says("pending create may depend on it")
+	s.has("base-1", "a-1")
+
+	s.Flotilla("state", "resolve", thingURN("a"), "-id", "a-7").Exits(1).Says("does not exist")
+	s.Flotilla("state", "resolve", thingURN("a"), "-id", "a-1").OK()
+	s.up().OK()
+	s.has("base-1", "a-1", "b-1", "other-2")
+}
+
+func TestAProviderThatCrashesLeavesItsCreatePending(t *testing.T) {
+	s := start(t, "thing a fail=crash")
+	s.up().Exits(1).Says("exited with status 2", "pending")
+	s.up().Exits(1).Says("pending")
+	s.has("a-1")
+}
+
+func TestCancelWaitsForChildrenInFlight(t *testing.T) {
+	s := start(t, "remote g comp:index:Group gate=open")
+	up := s.Start("up", "--yes", "--skip-preview")
+	s.await("g-slow-1")
+	up.Interrupt()
+	up.WaitFor("Interrupt received")
+	s.write("open", "")
+	up.Wait().Exits(1)
+	s.Flotilla("state", "list").OK().Says("g-slow")
+	s.up().OK()
+	s.has("g-slow-1", "g-chained-1")
+}
+
+func TestAnotherCoordinatorTakesOver(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t)
+	fleet := harness.StartFleet(t, harness.FleetOptions{Lease: 3 * time.Second, Env: []string{c.env()}})
+	s := newStack(t, c, fleet.Env()).with("thing old\nthing a fixed=1 +deleteBeforeReplace\nthing b needs=@a.id")
+	s.up().OK()
+
+	s.with("thing a fixed=2 +deleteBeforeReplace\nthing b needs=@a.id\nremote g comp:index:Group gate=open value=@b.id\nthing last value=@g.value")
+	up := s.Start("up", "--yes")
+	s.await("g-slow-1")
+	first := fleet.Coordinators[0]
+	fleet.AddCoordinator()
+	first.Kill()
+	s.write("open", "")
+	up.Wait().OK().Says("2 replaced", "1 deleted")
+
+	s.has("a-2", "b-2", "g-slow-1", "g-chained-1", "last-1")
+	s.inOrder("Create g-chained ended", "Create last")
+	if effects := s.effects(); len(effects) != 2*11 || slices.Contains(effects, "Update a") {
+		t.Errorf("want 8 creates and 3 deletes, got %q", effects)
+	}
+	s.unchanged()
+}

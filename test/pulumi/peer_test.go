@@ -1,0 +1,206 @@
+//go:build realtools
+
+package pulumi
+
+import (
+	"archive/zip"
+	"bytes"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/rogpeppe/go-internal/txtar"
+
+	"github.com/flotilla-iac/flotilla/test/harness"
+)
+
+var goHost = harness.Program{Name: "pulumi-language-go", Package: "./test/pulumi/gohost"}
+
+// withPeer lets a project be run by the Pulumi CLI too, on a backend of its own.
+func withPeer(t testing.TB, s stack) stack {
+	path := strings.Join([]string{harness.Tool(t, "pulumi/bin"), filepath.Dir(harness.Binary(t, goHost)), filepath.Dir(goSDK(t)), os.Getenv("PATH")}, ":")
+	s.Env = append(s.Env, "PATH="+path, "PULUMI_BACKEND_URL=file://"+t.TempDir())
+	s.pulumi("stack", "init", "dev").OK()
+	return s
+}
+
+func (s stack) pulumi(args ...string) harness.Result {
+	s.t.Helper()
+	return s.Exec(harness.Tool(s.t, "pulumi/bin/pulumi"), append(args, "--non-interactive")...)
+}
+
+// TestSameProviderCalls runs each scenario under both engines. After every step
+// they must agree on success, on each resource's calls with all their arguments,
+// and on the cloud; and at the end, on the state.
+func TestSameProviderCalls(t *testing.T) {
+	scenarios := strings.Split(string(must(os.ReadFile("testdata/lifecycle.txt"))), "\n== ")[1:]
+	if len(scenarios) < 30 {
+		t.Fatalf("there are only %d scenarios", len(scenarios))
+	}
+	for _, text := range scenarios {
+		scenario := txtar.Parse([]byte(text))
+		t.Run(strings.TrimSpace(string(scenario.Comment)), func(t *testing.T) {
+			t.Parallel()
+			ours, theirs := newStack(t, newCloud(t)), withPeer(t, newStack(t, newCloud(t)))
+			for _, step := range scenario.Files {
+				compareStep(t, ours, theirs, step)
+			}
+			want, got := exported(theirs.pulumi("stack", "export", "--show-secrets")), exported(ours.Flotilla("state", "pull", "-show-secrets"))
+			if diff := cmp.Diff(want, got); diff != "" {
+				t.Errorf("the states differ (-pulumi +flotilla):\n%s", diff)
+			}
+		})
+	}
+}
+
+func compareStep(t *testing.T, ours, theirs stack, step txtar.File) {
+	name, fails := strings.CutPrefix(step.Name, "! ")
+	args := strings.Fields(name)
+	if !slices.Contains([]string{"up", "refresh", "destroy"}, args[0]) {
+		prepare(t, ours, args, step.Data)
+		prepare(t, theirs, args, step.Data)
+		return
+	}
+	args = append(args, "--yes")
+	for _, s := range []stack{ours, theirs} {
+		s.write("ledger", "")
+		if args[0] == "up" {
+			s.with(string(step.Data))
+		}
+	}
+	want, got := theirs.pulumi(args...), ours.Flotilla(args...)
+	if (want.Code != 0) != fails || (got.Code != 0) != fails {
+		t.Fatalf("%s:\n%s\n%s", step.Name, want, got)
+	}
+	if diff := cmp.Diff(theirs.calls(), ours.calls()); diff != "" {
+		t.Fatalf("%s: the calls differ (-pulumi +flotilla):\n%s\n%s", step.Name, diff, got)
+	}
+	ours.has(theirs.objects()...)
+}
+
+// prepare does a step that is not a run: "file PATH", "zip PATH", "cloud ID" or "config KEY VALUE".
+func prepare(t *testing.T, s stack, args []string, content []byte) {
+	switch args[0] {
+	case "file":
+		s.Write(args[1], string(content))
+	case "zip":
+		var buf bytes.Buffer
+		w := zip.NewWriter(&buf)
+		must(must(w.Create("member")).Write(content))
+		must(0, w.Close())
+		s.Write(args[1], buf.String())
+	case "config":
+		s.Flotilla("config", "set", args[1], args[2]).OK()
+	case "cloud":
+		must(0, os.MkdirAll(filepath.Join(s.dir, "objects"), 0o700))
+		must(0, os.MkdirAll(filepath.Join(s.dir, "ids", args[1]), 0o700))
+		if s.write("objects/"+args[1], string(content)); len(content) == 0 {
+			must(0, os.Remove(filepath.Join(s.dir, "objects", args[1])))
+		}
+	default:
+		t.Fatalf("unknown step %q", args)
+	}
+}
+
+// calls returns for each resource its calls in order. Those of the preview and the update are both there.
+func (c cloud) calls() map[string][]entry {
+	calls := map[string][]entry{}
+	for _, e := range c.ledger() {
+		if !e.Ended && slices.Contains([]string{"Check", "Diff", "Create", "Read", "Update", "Delete", "Invoke"}, e.Call) {
+			for _, differs := range []string{"randomSeed", "resourceStatusAddress", "resourceStatusToken"} {
+				delete(e.Request, differs)
+			}
+			e.PID, e.PPID = 0, 0
+			subject := fmt.Sprint(e.Request["urn"], e.Request["tok"])
+			calls[subject] = append(calls[subject], e)
+		}
+	}
+	return calls
+}
+
+var uuid = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+
+// exported returns a state's resources without what is random, empty or only for display.
+func exported(r harness.Result) map[string]map[string]any {
+	var file struct {
+		Deployment struct{ Resources []map[string]any }
+	}
+	r.Stdout = uuid.ReplaceAllString(r.OK().Stdout, "uuid")
+	r.JSON(&file)
+	resources := map[string]map[string]any{}
+	for _, resource := range file.Deployment.Resources {
+		sources, _ := resource["propertyDependencies"].(map[string]any)
+		maps.DeleteFunc(sources, func(_ string, urns any) bool { return len(sortedList(urns)) == 0 })
+		sortedList(resource["dependencies"])
+		maps.DeleteFunc(resource, func(k string, v any) bool {
+			m, isMap := v.(map[string]any)
+			return isMap && len(m) == 0 || slices.Contains([]string{"created", "modified", "sourcePosition", "stackTrace", "aliases"}, k)
+		})
+		resources[fmt.Sprint(resource["urn"], " ", resource["id"])] = resource
+	}
+	return resources
+}
+
+func sortedList(v any) []any {
+	list, _ := v.([]any)
+	slices.SortFunc(list, func(a, b any) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+	return list
+}
+
+// bridged returns a YAML project on the real random provider, through the Terraform bridge.
+func bridged(t *testing.T) stack {
+	t.Parallel()
+	s := withPeer(t, newProject(t, newCloud(t), `-- Pulumi.yaml --
+name: demo
+runtime: yaml
+config:
+  prefix: {type: string, secret: true}
+resources:
+  pet:
+    type: random:Pet
+    properties: {length: 3, prefix: "${prefix}"}
+  password:
+    type: random:Password
+    properties: {length: 20, keepers: {pet: "${pet.separator}"}}
+outputs:
+  password: ${password.result}
+`))
+	random := must(filepath.Glob(harness.Tool(t, "mirror") + "/registry.opentofu.org/hashicorp/random/*/*/terraform-provider-random*"))
+	s.Write("bin/terraform-provider-random", fmt.Sprintf("#!/bin/sh\nexec %q \"$@\"\n", random[0]))
+	s.pulumi("package", "add", "terraform-provider", s.Path("bin/terraform-provider-random")).OK()
+	return s
+}
+
+func TestAStackMovesFromPulumi(t *testing.T) {
+	s := bridged(t)
+	s.pulumi("config", "set", "--secret", "prefix", "concealed").OK()
+	s.pulumi("up", "--yes", "--skip-preview").OK()
+	s.Flotilla("preview").OK().Says("Pulumi may already manage this stack", "3 to create")
+
+	s.pulumi("stack", "export", "--file", "state.json").OK()
+	s.Flotilla("state", "push", "state.json").OK()
+	s.up("--expect-no-changes").OK().Says("3 unchanged").Omits("Pulumi may", "concealed")
+	if got, want := s.output("password")+"\n", s.pulumi("stack", "output", "--show-secrets", "password").OK().Stdout; got != want {
+		t.Errorf("the password is %q, and was %q", got, want)
+	}
+}
+
+func TestAStackMovesToPulumi(t *testing.T) {
+	s := bridged(t)
+	s.Flotilla("config", "set", "--secret", "prefix", "concealed").OK()
+	s.up().OK().Says("3 created")
+	s.Flotilla("state", "pull", "-file", "state.json").OK()
+	password := s.output("password")
+	if strings.Contains(s.Read("state.json"), password[:8]) {
+		t.Error("the file has the password in clear")
+	}
+	s.pulumi("stack", "import", "--file", "state.json").OK()
+	s.pulumi("preview", "--expect-no-changes").OK().Says("3 unchanged")
+	s.pulumi("stack", "output", "--show-secrets", "password").OK().Says(password)
+}
