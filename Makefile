@@ -3,6 +3,8 @@
 GO             ?= go
 FLOTILLA_TOOLS ?= $(HOME)/.cache/flotilla-tools
 PLATFORMS      ?= $(shell $(GO) env GOOS)/$(shell $(GO) env GOARCH)
+EXAMPLE        ?= examples/quickstart
+DIST           ?= dist
 TESTFLAGS      ?=
 export FLOTILLA_TOOLS
 
@@ -12,7 +14,8 @@ build:
 	$(GO) build -o bin/ ./cmd/...
 
 run: build
-	cd examples/quickstart && ../../bin/flotilla init && ../../bin/flotilla apply -auto-approve
+	bin/flotilla -chdir=$(EXAMPLE) init
+	bin/flotilla -chdir=$(EXAMPLE) apply -auto-approve
 
 test:
 	$(GO) test -timeout 20m $(TESTFLAGS) ./...
@@ -35,9 +38,9 @@ tools:
 # Static binaries in dist/OS_ARCH. For other machines: make dist PLATFORMS='linux/arm64 darwin/arm64'
 dist:
 	@set -e; for platform in $(PLATFORMS); do \
-		os=$${platform%/*}; arch=$${platform#*/}; echo "dist/$${os}_$$arch"; \
-		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch $(GO) build -trimpath -ldflags='-s -w' -o "dist/$${os}_$$arch/" ./cmd/...; \
-		cp LICENSE "dist/$${os}_$$arch/"; \
+		os=$${platform%/*}; arch=$${platform#*/}; echo "$(DIST)/$${os}_$$arch"; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch $(GO) build -trimpath -ldflags='-s -w' -o "$(DIST)/$${os}_$$arch/" ./cmd/...; \
+		cp LICENSE "$(DIST)/$${os}_$$arch/"; \
 	done
 
 # BENCH picks benchmarks by name. BENCHFLAGS is for those of test/bench: see its doc.go.

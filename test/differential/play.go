@@ -109,8 +109,9 @@ func (p *player) arrange(st step) bool {
 	case "mask":
 		p.masks = append(p.masks, st.args...)
 	case "cloud":
-		_, err := p.cloud.Command(st.args)
-		p.check(err)
+		if _, err := p.cloud.Command(st.args); st.expect != "?" {
+			p.check(err)
+		}
 	case "says", "omits":
 		p.inspectOutput(st)
 	default:

@@ -23,6 +23,13 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 // eachScenario runs a parallel subtest for every scenario in a folder of testdata.
 func eachScenario(t *testing.T, folder string, test func(*testing.T, Scenario)) {
 	paths, err := filepath.Glob(filepath.Join("testdata", folder, "*.txtar"))

@@ -59,17 +59,21 @@ func benchDigest(t *testing.T) string {
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // TestRealProviders plays under both engines the scenarios that need outside providers.
 func TestRealProviders(t *testing.T) {
 	tofu, flotilla := Tofu(t), Embedded(t)
 	eachScenario(t, "providers", func(t *testing.T, s Scenario) {
 		agree(t, flotilla, s, tofu.Play(t, s, nil))
+	})
+}
+
+func TestGeneratedAgainstTofu(t *testing.T) {
+	tofu, flotilla := Tofu(t), Embedded(t)
+	eachSeed(t, func(t *testing.T, s Scenario) {
+		want := tofu.Play(t, s, nil)
+		if want.Cut != "" {
+			t.Logf("OpenTofu broke down at step %d (%s); the steps before it are compared", len(want.Entries)+1, want.Cut)
+		}
+		agree(t, flotilla, s, want)
 	})
 }

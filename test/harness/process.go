@@ -135,10 +135,16 @@ func (p *Process) await(what string, ready func() bool) {
 // Wait blocks for the end. A Go program that hangs is made to print its stacks.
 func (p *Process) Wait() Result {
 	p.t.Helper()
+	return p.WaitUpTo(Patience)
+}
+
+// WaitUpTo is Wait for a program that may rightly take longer than Patience.
+func (p *Process) WaitUpTo(patience time.Duration) Result {
+	p.t.Helper()
 	_ = p.Stdin.Close() // it is closed already if the process has ended
 	select {
 	case <-p.process.Done():
-	case <-time.After(Patience):
+	case <-time.After(patience):
 		_ = p.cmd.Process.Signal(syscall.SIGQUIT)
 		p.process.KillAfter(5 * time.Second)
 		<-p.process.Done()

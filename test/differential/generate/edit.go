@@ -1,0 +1,108 @@
+package generate
+
+import (
+	"fmt"
+	"slices"
+)
+
+// edit makes one change to the configuration.
+func (g *generator) edit() {
+	p, ok := g.somewhere(thing, legacy, builtin, echo, local, call)
+	if !ok {
+		g.insert(g.root, 0)
+		return
+	}
+	m, n := p.module, p.node()
+	switch roll := g.IntN(100); {
+	case roll < 18:
+		n.value++
+	case roll < 40:
+		n.image++
+	case roll < 50:
+		g.insert(m, g.IntN(len(m.nodes)+1))
+	case roll < 60:
+		g.remove(p)
+	case roll < 68:
+		n.size = g.IntN(4)
+	case roll < 73:
+		g.repeat(n)
+	case roll < 80:
+		g.wire(m, p.index)
+	case roll < 85: // moving a node to the end may reverse dependencies
+		m.nodes = append(slices.Delete(m.nodes, p.index, p.index+1), n)
+		g.wire(m, len(m.nodes)-1)
+	case roll < 91:
+		n.createFirst = !n.createFirst
+	case roll < 93:
+		n.secret = !n.secret
+	default:
+		g.rename(p)
+	}
+	m.dropStaleRefs()
+}
+
+func (g *generator) remove(p place) {
+	m, n := p.module, p.node()
+	m.nodes = slices.Delete(m.nodes, p.index, p.index+1)
+	if n.kind.managed() && g.chance(20) {
+		m.history = append(m.history, fmt.Sprintf("removed {\n  from = %s\n  lifecycle { destroy = false }\n}", n.address()))
+	}
+}
+
+func (g *generator) rename(p place) {
+	n := p.node()
+	from := n.address()
+	n.label = g.newName()
+	if n.kind.managed() || n.kind == call {
+		p.module.history = append(p.module.history, fmt.Sprintf("moved {\n  from = %s\n  to = %s\n}", from, n.address()))
+	}
+}
+
+// command adds an apply or a destroy, perhaps against a cloud that has drifted or
+// fails. After a failure it is repeated against a sound one.
+func (g *generator) command(verb string, withOptions bool) {
+	if p, ok := g.somewhere(thing, legacy); ok && len(g.steps) > 0 && g.chance(25) {
+		g.step(pick(g, "? cloud remove %s-1", "? cloud drift %s-1 value drifted", "? cloud drift %s-1 image drifted"), p.objectName())
+	}
+	var option string
+	if withOptions {
+		option = g.option()
+	}
+	if !g.chance(25) {
+		g.step("? %s%s", verb, option)
+		return
+	}
+	for range 3 {
+		if p, ok := g.somewhere(thing, legacy); ok {
+			g.step("cloud fail %s %s", pick(g, "refuse create", "partial create", "refuse update", "refuse delete", "refuse delete"), p.objectName())
+		}
+	}
+	g.step("? %s%s", verb, option)
+	g.step("cloud heal")
+	if g.chance(50) {
+		g.step("? %s", verb)
+	}
+}
+
+func (g *generator) option() string {
+	p, ok := g.somewhere(thing, legacy, builtin, call)
+	if !ok {
+		return ""
+	}
+	address, key := p.within+p.node().address(), p.node().firstKey()
+	switch roll := g.IntN(100); {
+	case roll < 12:
+		return fmt.Sprintf(" '-target=%s%s'", address, pick(g, "", key))
+	case roll < 15:
+		return fmt.Sprintf(" '-exclude=%s'", address)
+	case roll < 18:
+		return fmt.Sprintf(" -destroy '-target=%s'", address)
+	case roll < 28 && p.node().kind != call:
+		return fmt.Sprintf(" '-replace=%s%s'", address, key)
+	case roll < 33:
+		return " -refresh=false"
+	case roll < 37:
+		return " -refresh-only"
+	}
+	return ""
+}
