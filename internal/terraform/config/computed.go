@@ -93,7 +93,7 @@ func triggerReference(expr hcl.Expression, key keyFunc) (addrs.Reference, hcl.Di
 }
 
 // trigger is nil after an error.
-func (d *decoder) trigger(expr hcl.Expression, in *Resource) *Trigger {
+func (d *decoder) trigger(expr hcl.Expression) *Trigger {
 	if expr = d.native(expr); expr == nil {
 		return nil
 	}
@@ -104,12 +104,11 @@ func (d *decoder) trigger(expr hcl.Expression, in *Resource) *Trigger {
 	}
 	valid := ref.Kind == addrs.RefResource
 	for _, key := range keys {
-		valid = valid && (key.Kind == addrs.RefCount && key.Name == "index" && in.Count != nil ||
-			key.Kind == addrs.RefEach && key.Name == "key" && in.ForEach != nil)
+		valid = valid && (key.Kind == addrs.RefCount && key.Name == "index" || key.Kind == addrs.RefEach && key.Name == "key")
 	}
 	if !valid {
 		d.errorf(expr.Range(), "Invalid reference in replace_triggered_by expression",
-			"Only resources, count.index under count, and each.key under for_each may be used in replace_triggered_by.")
+			"Only resources, count.index and each.key may be used in replace_triggered_by.")
 		return nil
 	}
 	return &Trigger{ref.Resource, expr}

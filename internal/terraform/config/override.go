@@ -88,14 +88,26 @@ func (d *decoder) checkOverride(block *hcl.Block) {
 
 // overlay is a body in which top's attributes replace base's of the same name, and
 // top's blocks replace all of base's of the same type. Lifecycle blocks are overlaid in turn.
-type overlay struct{ base, top hcl.Body }
+type overlay struct {
+	base, top hcl.Body
+	lifecycle bool
+	// rest is set once the meta-arguments are out. OpenTofu passes over whatever the
+	// provider does not know in such a body, so here that is only a warning.
+	rest bool
+}
 
 func (o overlay) Content(s *hcl.BodySchema) (*hcl.BodyContent, hcl.Diagnostics) {
-	relaxed := withoutRequired(s)
-	base, baseDiags := o.base.Content(relaxed)
-	top, topDiags := o.top.Content(relaxed)
-	content, diags := o.combine(s, base, top)
-	return content, slices.Concat(baseDiags, topDiags, diags)
+	content, rest, diags := o.PartialContent(s)
+	for _, body := range []hcl.Body{rest.(overlay).base, rest.(overlay).top} {
+		_, unknown := body.Content(&hcl.BodySchema{})
+		for _, d := range unknown {
+			if o.rest {
+				d.Severity = hcl.DiagWarning
+			}
+			diags = append(diags, d)
+		}
+	}
+	return content, diags
 }
 
 func (o overlay) PartialContent(s *hcl.BodySchema) (*hcl.BodyContent, hcl.Body, hcl.Diagnostics) {
@@ -103,7 +115,7 @@ func (o overlay) PartialContent(s *hcl.BodySchema) (*hcl.BodyContent, hcl.Body, 
 	base, baseRest, baseDiags := o.base.PartialContent(relaxed)
 	top, topRest, topDiags := o.top.PartialContent(relaxed)
 	content, diags := o.combine(s, base, top)
-	return content, overlay{baseRest, topRest}, slices.Concat(baseDiags, topDiags, diags)
+	return content, overlay{base: baseRest, top: topRest, rest: true}, slices.Concat(baseDiags, topDiags, diags)
 }
 
 func (o overlay) JustAttributes() (hcl.Attributes, hcl.Diagnostics) {
@@ -115,28 +127,35 @@ func (o overlay) JustAttributes() (hcl.Attributes, hcl.Diagnostics) {
 func (o overlay) MissingItemRange() hcl.Range { return o.base.MissingItemRange() }
 
 func (o overlay) combine(s *hcl.BodySchema, base, top *hcl.BodyContent) (*hcl.BodyContent, hcl.Diagnostics) {
+	var diags hcl.Diagnostics
+	if o.lifecycle {
+		diags = dropIneffective(top.Attributes)
+	}
 	out := &hcl.BodyContent{Attributes: overlaid(base.Attributes, top.Attributes), MissingItemRange: o.MissingItemRange()}
 	replaced := map[string]*hcl.Block{}
 	for _, block := range top.Blocks {
 		replaced[generatedType(block)] = block
 	}
-	var lifecycle *hcl.Block
+	lifecycle := hcl.EmptyBody()
 	for _, block := range base.Blocks {
 		if replaced[generatedType(block)] == nil {
 			out.Blocks = append(out.Blocks, block)
 		} else if block.Type == "lifecycle" {
-			lifecycle = block
+			lifecycle = block.Body
 		}
 	}
 	for _, block := range top.Blocks {
-		if block.Type == "lifecycle" && lifecycle != nil {
+		if block.Type == "lifecycle" && !o.rest {
 			merged := *block
-			merged.Body = overlay{lifecycle.Body, block.Body}
+			merged.Body = overlay{base: lifecycle, top: block.Body, lifecycle: true}
 			block = &merged
 		}
 		out.Blocks = append(out.Blocks, block)
 	}
-	var diags hcl.Diagnostics
+	return out, append(diags, missingRequired(s, out)...)
+}
+
+func missingRequired(s *hcl.BodySchema, out *hcl.BodyContent) (diags hcl.Diagnostics) {
 	for _, attr := range s.Attributes {
 		if attr.Required && out.Attributes[attr.Name] == nil {
 			diags = append(diags, &hcl.Diagnostic{
@@ -145,7 +164,23 @@ func (o overlay) combine(s *hcl.BodySchema, base, top *hcl.BodyContent) (*hcl.Bo
 			})
 		}
 	}
-	return out, diags
+	return diags
+}
+
+// dropIneffective removes the lifecycle arguments that OpenTofu 1.11 does not take from an
+// override file. To honour them would destroy or replace objects that OpenTofu keeps.
+func dropIneffective(attrs hcl.Attributes) (diags hcl.Diagnostics) {
+	for _, attr := range attributesInOrder(attrs) {
+		list, notList := hcl.ExprList(attr.Expr)
+		if attr.Name == "enabled" || attr.Name == "replace_triggered_by" || attr.Name == "ignore_changes" && notList == nil && len(list) == 0 {
+			delete(attrs, attr.Name)
+			diags = append(diags, &hcl.Diagnostic{
+				Severity: hcl.DiagWarning, Summary: "Override has no effect", Subject: &attr.Range,
+				Detail: "As under OpenTofu, this " + attr.Name + " argument counts only in a normal file.",
+			})
+		}
+	}
+	return diags
 }
 
 func overlaid(base, top hcl.Attributes) hcl.Attributes {

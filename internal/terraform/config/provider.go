@@ -71,5 +71,5 @@ func isIndex(step hcl.Traverser) bool {
 // isEmpty reports whether the block only stands in for a configuration that the caller passes.
 func (p *Provider) isEmpty() bool {
 	_, diags := p.Config.Content(&hcl.BodySchema{})
-	return !diags.HasErrors() && p.Version == ""
+	return len(diags) == 0 && p.Version == ""
 }

@@ -105,9 +105,9 @@ func (d *decoder) bindImports() {
 		if !i.Resource.Module.IsRoot() {
 			d.errorf(i.ProviderRef.Range, "Invalid import provider argument",
 				"A resource in a module is imported with its own provider. Use the providers argument of the module block.")
-		} else if r := d.module.Resources[i.Resource.Resource]; r != nil && r.ProviderRef.Addr != i.ProviderRef.Addr {
+		} else if r := d.module.Resources[i.Resource.Resource]; r != nil && (r.ProviderRef.Addr != i.ProviderRef.Addr || r.ProviderRef.Range == r.TypeRange) {
 			d.errorf(i.ProviderRef.Range, "Invalid import provider argument",
-				"%s uses the provider configuration %s. Set the provider argument in the resource block.", r.Addr, r.ProviderRef.Addr)
+				"The block of %s must have the same provider argument.", r.Addr)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -39,6 +40,7 @@ func (d *decoder) resource(block *hcl.Block) *Resource {
 	r.Preconditions = d.rules(lifecycle, "precondition")
 	r.Postconditions = d.rules(lifecycle, "postcondition")
 	d.resourceProvider(r, content)
+	d.checkSelfReferences(r)
 	if r.Addr.Mode == addrs.Managed {
 		d.managed(r, content, lifecycle)
 	} else {
@@ -61,6 +63,17 @@ func (d *decoder) resourceProvider(r *Resource, content *hcl.BodyContent) {
 	r.Provider = d.module.Provider(r.ProviderRef.Addr.Name)
 }
 
+func (d *decoder) checkSelfReferences(r *Resource) {
+	for _, rule := range slices.Concat(r.Preconditions, r.Postconditions) {
+		refs, _ := addrs.ParseReferences(append(rule.Condition.Variables(), rule.ErrorMessage.Variables()...))
+		for _, ref := range refs {
+			if ref.Kind == addrs.RefResource && ref.Resource == r.Addr {
+				d.errorf(ref.Range, "Invalid reference in condition", "Configuration for %s may not refer to itself. A postcondition can use self.", r.Addr)
+			}
+		}
+	}
+}
+
 func (d *decoder) dataLifecycle(lifecycle *hcl.BodyContent) {
 	for _, attr := range attributesInOrder(lifecycle.Attributes) {
 		if attr.Name != "enabled" {
@@ -75,7 +88,7 @@ func (d *decoder) managed(r *Resource, content, lifecycle *hcl.BodyContent) {
 	d.constant(lifecycle, "prevent_destroy", &r.PreventDestroy)
 	d.ignoreChanges(r, lifecycle)
 	for _, expr := range d.list(lifecycle, "replace_triggered_by") {
-		if trigger := d.trigger(expr, r); trigger != nil {
+		if trigger := d.trigger(expr); trigger != nil {
 			r.ReplaceTriggeredBy = append(r.ReplaceTriggeredBy, trigger)
 		}
 	}

@@ -140,6 +140,9 @@ func (d *decoder) requiredProviders(block *hcl.Block) map[string]*RequiredProvid
 	seen := map[addrs.Provider]string{}
 	for _, attr := range attributesInOrder(attrs) {
 		required := d.requiredProvider(attr)
+		if source := required.Source; source.IsBuiltIn() && (source != addrs.BuiltIn || required.Version != "") {
+			d.errorf(attr.Range, "Invalid dependency on built-in provider", "The only built-in provider is %s, and it has no versions.", addrs.BuiltIn)
+		}
 		if other, ok := seen[required.Source]; ok {
 			d.warnf(attr.Range, "Duplicate required provider", "Provider %s with the local name %q was previously required as %q. "+
 				"A provider can only be required once within required_providers.", required.Source.Short(), attr.Name, other)
