@@ -135,6 +135,15 @@ func Encode[T Resource | value.Map](content *T) []byte {
 func Decode[T Resource | value.Map](data []byte) (*T, error) {
 	var s stored[T]
 	err := wire.Unmarshal(data, &s)
+	if err != nil {
+		// A later format may have changed all but this field.
+		var head struct {
+			Version int `msgpack:"version"`
+		}
+		if wire.Unmarshal(data, &head) == nil {
+			s.Version = head.Version
+		}
+	}
 	if s.Version > Version {
 		return nil, fmt.Errorf("it has format %d, from a newer Flotilla; this release reads up to %d", s.Version, Version)
 	}
