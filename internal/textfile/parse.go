@@ -81,10 +81,11 @@ func ParseTemplate(name string, text []byte) (hcl.Expression, diag.List) {
 }
 
 // Source returns the text that the positions in a diagnostic about a file refer to.
+// For a file that cannot be decoded it returns a note, which is never blank.
 func Source(data []byte) []byte {
 	text, diags := transcode("", data)
 	if diags != nil {
-		return nil
+		return []byte("(not text)")
 	}
 	if !LooksLikeJSON(text) {
 		if parsed, f := scanHCL(text, inBody); f == nil {

@@ -146,7 +146,7 @@ func TestDamagedStateIsNotANewStack(t *testing.T) {
 		t.Fatal(good)
 	}
 	for name, damaged := range map[string]string{
-		"empty": "", "blank": "\r\n", "only a mark": "\xff\xfe", "cut off": good[:len(good)/2], "zeroed": strings.Repeat("\x00", len(good)),
+		"empty": "", "blank": "\r\n", "only a mark": "\xff\xfe", "cut off": good[:len(good)/2], "cut off in UTF-16": "\xff\xfe{", "zeroed": strings.Repeat("\x00", len(good)),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -102,7 +102,7 @@ func TestLimits(t *testing.T) {
 		`templatestring("$${${brackets}", {})`:              "too deep",
 		`templatefile("t/endless.tftpl", {})`:               "maximum recursion depth 1024",
 		`templatestring(twice, {t = twice})`:                "maximum recursion depth 1024",
-		`templatestring(tree, {t = tree, n = 99})`:           "templates",
+		`templatestring(tree, {t = tree, n = 99})`:          "templates",
 		`bcrypt("a", 31)`:                                   "above the limit",
 		`file("/dev/zero")`:                                 "larger than the limit",
 	} {
