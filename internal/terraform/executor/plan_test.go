@@ -22,6 +22,9 @@ func TestReplacement(t *testing.T) {
 		ignore := step.Ignore{Paths: []schema.Path{schema.Attr("value")}}
 		planned := r.plan(step.Replace, step.Plan{Prior: prior, Config: r.config(`name = "b"; value = "2"`), Ignore: ignore})
 		equal(t, "the cause", fmt.Sprint(planned.RequiresReplace), "[.name]")
+		if r.target.Address.Resource.Type == "sim_thing" {
+			equal(t, "the deletion's private data is planned", bytes.Contains(planned.Private, []byte("planned")), true)
+		}
 		equal(t, "the new id", r.get(planned.After, "id"), "?")
 		equal(t, "what was ignored", r.get(planned.After, "value"), "2")
 

@@ -88,6 +88,11 @@ func (r *resource) planConfig(p *step.Plan, prior object, out *step.Planned) {
 	if out.Action != step.NoOp {
 		out.After = r.export(planned.object)
 	}
+	// As under OpenTofu, the old object is deleted with the new one's private data,
+	// so a delete timeout that was just raised already counts.
+	if out.Action == step.Replace && !bytes.Equal(planned.private, prior.private) {
+		out.Private = planned.private
+	}
 }
 
 // configuration decodes a configuration, and has the provider validate it.

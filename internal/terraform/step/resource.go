@@ -79,7 +79,7 @@ type Planned struct {
 	// RequiresReplace lists the changes that cannot be made in place. A Replace
 	// without any was forced, or is of a tainted object.
 	RequiresReplace []schema.Path `msgpack:"requires_replace,omitempty"`
-	// Private is set only for Delete, and only if it differs from the record's.
+	// Private is for the deletion in a Delete or Replace, if it differs from the record's.
 	Private []byte `msgpack:"private,omitempty"`
 }
 
