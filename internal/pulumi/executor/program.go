@@ -33,13 +33,14 @@ func (s *programSeat) Run(ctx context.Context, j engine.Job) engine.Result {
 	case job.Session != nil:
 		s.sessions.Store(job.Session.Key, nil)
 		defer s.sessions.Delete(job.Session.Key)
-		return redacted(answer("The program failed", nil, s.run(ctx, j, redact)), redact)
+		requests, err := s.run(ctx, j, redact)
+		return redacted(answer("The program failed", task.Encode(requests), err), redact)
 	default:
 		return unknownJob(err)
 	}
 }
 
-func (s *programSeat) run(ctx context.Context, j engine.Job, redact func(string) string) error {
+func (s *programSeat) run(ctx context.Context, j engine.Job, redact func(string) string) (requests int, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	project := &s.spec.Project
 	dir, _ := s.launcher.Workdir(project)
@@ -60,7 +61,7 @@ func (s *programSeat) run(ctx context.Context, j engine.Job, redact func(string)
 	})
 	if err != nil {
 		cancel()
-		return err
+		return 0, err
 	}
 	defer server.Close()
 	defer cancel()
@@ -68,7 +69,7 @@ func (s *programSeat) run(ctx context.Context, j engine.Job, redact func(string)
 	schemas.context.Store(&run.Context)
 	program, err := s.launcher.Program(ctx, run)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer program.Kill()
 	return (&watch{program: program, monitor: m, cap: project.MemoryCap, show: show}).run(ctx)
@@ -91,15 +92,15 @@ const (
 		"The Pulumi SDK serializes it for ever."
 )
 
-func (w *watch) run(ctx context.Context) error {
+func (w *watch) run(ctx context.Context) (requests int, err error) {
 	if err := w.until(ctx, w.monitor.Finished()); err != nil {
-		return err
+		return 0, err
 	}
-	if err := w.monitor.Settle(); err != nil {
-		return err
+	if requests, err = w.monitor.Settle(); err != nil {
+		return 0, err
 	}
 	w.monitor.Release()
-	return w.until(ctx, nil)
+	return requests, w.until(ctx, nil)
 }
 
 // until returns when the program ends or the channel is closed.

@@ -186,7 +186,7 @@ func (s *providerSeat) session(ctx context.Context, j engine.Job, job *task.Sess
 		response, err = send(ctx, request, &s.spec.Project, server.Address)
 	}
 	if err == nil {
-		err = m.Settle()
+		_, err = m.Settle()
 	}
 	if err == nil {
 		_, err = m.Ask(task.AskSettled, response)

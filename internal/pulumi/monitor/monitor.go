@@ -100,26 +100,28 @@ func (m *Monitor) Release() { close(m.released) }
 const recheck = 500 * time.Millisecond
 
 // Settle returns when nothing that belongs to the session is in flight, and
-// nothing has happened for as long as the coordinator demands.
-func (m *Monitor) Settle() error {
+// nothing has happened for as long as the coordinator demands. It gives the
+// number of requests that there have been.
+func (m *Monitor) Settle() (activity int, err error) {
 	var since time.Time
-	for activity := -1; ; {
+	for activity = -1; ; {
 		asked := time.Now()
 		reply, err := m.Ask(task.AskIdle, nil)
 		if err != nil {
-			return err
+			return 0, err
 		}
 		// Only an ask that left after the time was up proves that it passed in quiet.
 		if reply.Quiet == 0 || reply.Activity == activity && asked.Sub(since) >= reply.Quiet {
-			return nil
+			return reply.Activity, nil
 		}
+		// A smaller number is from a new coordinator that has not heard everything again yet.
 		if reply.Activity != activity {
-			activity, since = reply.Activity, time.Now()
+			activity, since = max(activity, reply.Activity), time.Now()
 		}
 		select {
 		case <-time.After(min(reply.Quiet-time.Since(since), recheck)):
 		case <-m.ctx.Done():
-			return m.ctx.Err()
+			return 0, m.ctx.Err()
 		}
 	}
 }

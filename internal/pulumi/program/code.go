@@ -21,7 +21,7 @@ func (p *provider) runsCode() bool { return p.seat != nil && !value.HasUnknown(p
 func (d *deployment) nest(r *request, s *session, p *provider, job task.SessionJob) {
 	s.outer, s.depth = r.within, r.within.depth+1
 	s.seat = d.seatAt(p, s.depth)
-	d.startSession(s, job, func() {})
+	d.startSession(s, job, func([]byte) {})
 }
 
 // construct has a provider make a component, and answers when its barrier has closed.

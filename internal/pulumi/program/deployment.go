@@ -154,7 +154,7 @@ func (d *deployment) advance() {
 	case d.open > 0:
 	case d.whenIdle != nil:
 		d.replyIdle()
-	case d.registered && !d.deleting && d.busy == 0:
+	case d.registered && d.activity >= d.expected && !d.deleting && d.busy == 0:
 		d.deleting = true
 		d.saveOutputs(d.deleteUnregistered)
 		d.advance()

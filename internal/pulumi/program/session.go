@@ -39,8 +39,11 @@ type relay struct {
 	constructs map[string]*session
 	// open counts the requests in flight on all monitors, and activity all that have come.
 	open, activity int
-	whenIdle       func(task.Reply)
-	whenClosed     func()
+	// expected is the activity at the program's end. In a replay, that end may be
+	// heard before a late child is, which must not be taken for removed.
+	expected   int
+	whenIdle   func(task.Reply)
+	whenClosed func()
 	// logged are the errors that user code has logged.
 	logged []string
 	// failing says that the program may be about to fail, and broken that a component has.
@@ -59,10 +62,16 @@ func (d *deployment) runProgram() {
 	s := &session{key: d.phase + "/program", address: d.project.Name}
 	s.seat = d.newSeat(s.key, "pulumi-program", true, task.Spec{})
 	s.seat.Single = true
-	d.startSession(s, task.SessionJob{}, func() { d.registered = true })
+	d.startSession(s, task.SessionJob{}, func(data []byte) {
+		if requests, err := task.Decode[int](data); err != nil {
+			d.failf(s.address, "A worker's answer cannot be read", "%v", err)
+		} else {
+			d.registered, d.expected = true, *requests
+		}
+	})
 }
 
-func (d *deployment) startSession(s *session, job task.SessionJob, ended func()) {
+func (d *deployment) startSession(s *session, job task.SessionJob, ended func(data []byte)) {
 	job.Key, s.children = s.key, map[string]bool{}
 	d.sessions[s] = true
 	c := engine.Call{Key: s.key, Provider: s.seat, Effect: engine.Session, Payload: task.Encode(task.Job{Session: &job}), Address: s.address}
@@ -83,7 +92,7 @@ func (d *deployment) startSession(s *session, job task.SessionJob, ended func())
 			return
 		}
 		if d.succeeded(o, s.address) {
-			ended()
+			ended(o.Data)
 		}
 		d.advance()
 	})

@@ -118,7 +118,8 @@ type InvokeJob struct {
 }
 
 // SessionJob runs user code under a monitor of its own: a protobuf
-// ConstructRequest or CallRequest, or the program if it has neither.
+// ConstructRequest or CallRequest, or the program if it has neither. The
+// program's result is the number of requests that all monitors have relayed.
 type SessionJob struct {
 	Key       string `msgpack:"key"`
 	Construct []byte `msgpack:"construct,omitempty"`
