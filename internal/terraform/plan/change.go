@@ -66,6 +66,8 @@ type Change struct {
 	// Pending says that an earlier try has an unknown outcome, so an apply leaves
 	// this change undone until that is resolved.
 	Pending bool `msgpack:"pending,omitempty"`
+	// Validated says that the configuration was wholly known, and so needs no second validation.
+	Validated bool `msgpack:"validated,omitempty"`
 	// Private is what the provider asked to be given back for the apply.
 	Private []byte `msgpack:"private,omitempty"`
 }

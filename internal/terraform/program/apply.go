@@ -1,0 +1,204 @@
+package program
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
+	"github.com/flotilla-iac/flotilla/internal/terraform/job"
+	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/schedule"
+	"github.com/flotilla-iac/flotilla/internal/terraform/seats"
+	"github.com/flotilla-iac/flotilla/internal/terraform/tfstate"
+)
+
+const savedPlan = "plan"
+
+// applier carries a plan out. It evaluates only what the changes, the root
+// outputs and the conditions need.
+type applier struct {
+	walk
+	plan      *plan.Plan
+	selection *graph.Selection
+	tasks     *schedule.Schedule
+	resources map[*graph.Node]*resourceTasks
+	// labels names the tasks, for the report of a cycle.
+	labels map[schedule.ID]label
+	// held holds the addresses and blocks whose objects a pending create protects.
+	held map[string]bool
+	// last is written when all else has ended.
+	last []engine.Write
+}
+
+// apply goes on from a saved plan, or makes one.
+func (r *run) apply() {
+	if data := r.host.Saved(savedPlan); data != nil {
+		r.resume(data)
+		return
+	}
+	if r.input.SavedPlan != nil {
+		r.resume(r.input.SavedPlan)
+		return
+	}
+	r.plan(func(p *plan.Plan) {
+		a, ok := r.newApplier(p)
+		if !ok {
+			r.finish(false)
+			return
+		}
+		// sendPlan reports an encoding that fails, and then nothing is approved.
+		r.host.Save(savedPlan, func() []byte { data, _ := p.Encode(); return data }, a.propose)
+	})
+}
+
+// resume takes up a plan that another process made.
+func (r *run) resume(data []byte) {
+	p, err := plan.Decode(data)
+	switch {
+	case err != nil:
+		r.fail(diag.Errorf("Invalid plan", "%s.", err))
+		return
+	case p.Errored:
+		r.fail(diag.Errorf("Cannot apply incomplete plan", "There was an error when this plan was made, so it cannot be applied."))
+		return
+	case r.input.SavedPlan != nil && !bytes.Equal(p.Basis, r.stack.basis(r.pending)):
+		r.fail(diag.Errorf("Saved plan is stale", "The given plan file can no longer be applied because the state was changed by another operation after the plan was created."))
+		return
+	}
+	if err := r.stack.replay(p.Edit.Writes); err != nil {
+		r.fail(diag.Errorf("Invalid plan", "%s.", err))
+		return
+	}
+	r.timestamp, r.seats.Planned, r.summary.Mode = p.Timestamp.UTC(), p.Configured, p.Mode
+	r.prepare(func() {
+		r.checkPolicy(func() {
+			a, ok := r.newApplier(p)
+			r.then(func() { a.propose() })(ok)
+		})
+	})
+}
+
+// propose shows the plan and has it approved.
+func (a *applier) propose() {
+	if a.input.SavedPlan == nil && !a.sendPlan(a.plan) {
+		a.finish(false)
+		return
+	}
+	if a.summary.HasChanges = a.plan.HasChanges(); !a.summary.HasChanges {
+		a.begin()
+		return
+	}
+	if warnings := a.problems.take(); len(warnings) > 0 {
+		a.host.Show("warnings", job.Message{Warnings: warnings}.Encode())
+	}
+	a.host.Approve(a.needsUserMachine(), func(approved bool) {
+		if approved {
+			a.begin()
+			return
+		}
+		a.summary.Declined = true
+		a.fail(diag.Errorf("Apply cancelled", "The plan was not approved, and nothing was changed."))
+	})
+}
+
+func (a *applier) needsUserMachine() bool {
+	for n, tasks := range a.resources {
+		if tasks.changed && (len(n.Resource.Provisioners) > 0 || seats.Local(n.Resource.Provider.Provider.Addr.Provider)) {
+			return true
+		}
+	}
+	return false
+}
+
+// nextSerial gives the write that marks a new version of the state, the first time.
+func (r *run) nextSerial() []engine.Write {
+	if r.stack.counted {
+		return nil
+	}
+	r.stack.counted = true
+	meta := r.stack.meta
+	if meta.Lineage == "" {
+		meta = tfstate.NewMeta()
+	}
+	meta.Serial++
+	return []engine.Write{meta.Put()}
+}
+
+// commit makes an edit, unless it is empty.
+func (a *applier) commit(key string, e engine.Edit, done func()) {
+	if len(e.Writes)+len(e.Resolves) == 0 {
+		done()
+		return
+	}
+	e.Writes = append(slices.Clip(e.Writes), a.nextSerial()...)
+	a.host.Commit(key, e, done)
+}
+
+// begin stores the prior state and starts the changes.
+func (a *applier) begin() {
+	if a.host.Cancelled() {
+		a.finish(false)
+		return
+	}
+	a.seats.Keep(a.values.Nodes)
+	edit, counts := a.plan.Edit, a.plan.Counts()
+	edit.Writes = slices.Clone(edit.Writes)
+	forgotten := map[string]bool{}
+	for _, c := range a.plan.Changes {
+		if c.Action == plan.Forget {
+			forgotten[tfstate.ObjectKey(c.Address, c.Deposed)] = true
+		}
+	}
+	edit.Writes = slices.DeleteFunc(edit.Writes, func(w engine.Write) bool { return forgotten[w.Key] })
+	for key := range forgotten {
+		edit.Writes = append(edit.Writes, engine.Write{Key: key})
+	}
+	if a.summary.HasChanges {
+		edit.Writes = append(edit.Writes, a.nextSerial()...)
+	}
+	// The tasks hold what they need, and let go of it one by one.
+	a.plan.Changes, a.plan.Drift, a.plan.Prior, a.labels = nil, nil, nil, nil
+	a.commit("prior", edit, func() {
+		a.summary.Applied, a.summary.Done.Import, a.summary.Done.Forget = true, counts.Import, counts.Forget
+		a.tasks.Run(a.end)
+	})
+}
+
+// end stores the outputs and the results of conditions.
+func (a *applier) end(ok bool) {
+	for _, o := range a.plan.Outputs {
+		if o.Action == plan.Delete {
+			a.last = append(a.last, engine.Write{Key: tfstate.OutputKey(o.Name)})
+		}
+	}
+	if a.plan.Mode != plan.RefreshOnly {
+		a.last = append(a.last, checksRecord(a.values.Checks()))
+	}
+	if a.plan.Mode == plan.Destroy && ok {
+		a.dropDataSources()
+	}
+	if a.plan.Mode != plan.RefreshOnly && (!ok || !a.partial()) {
+		for _, p := range a.unresolved(a.plan) {
+			ok = a.report(pendingError(p))
+		}
+	}
+	if ok && a.partial() {
+		a.report(diag.Warningf("Applied changes may be incomplete", "The plan was limited by -target or -exclude, so some changes may have been left out "+
+			"and the outputs may not be up to date. Run \"flotilla plan\" to see what is left."))
+	}
+	writes := slices.DeleteFunc(a.last, func(w engine.Write) bool { return !a.stack.differs(w) })
+	a.commit("last", engine.Edit{Writes: writes}, func() { a.finish(ok) })
+}
+
+// dropDataSources ends a destroy. Until then providers may need their values.
+func (a *applier) dropDataSources() {
+	doomed := a.doomedObjects()
+	for id, o := range a.stack.objects {
+		if id.addr.Resource.Mode == addrs.Data && (doomed == nil || doomed[id]) {
+			a.last = append(a.last, o.Delete())
+		}
+	}
+}

@@ -1,0 +1,284 @@
+package program
+
+import (
+	"strconv"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/eval"
+	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
+	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/schema"
+	"github.com/flotilla-iac/flotilla/internal/terraform/seats"
+	"github.com/flotilla-iac/flotilla/internal/terraform/step"
+	"github.com/flotilla-iac/flotilla/internal/terraform/tfstate"
+	"github.com/flotilla-iac/flotilla/internal/terraform/values"
+)
+
+// hold protects what a pending create replaces or depends on.
+func (a *applier) hold(address string, blocks []string) {
+	a.held[address] = true
+	for _, block := range blocks {
+		a.held["block "+block] = true
+	}
+}
+
+// make creates, updates or reads an instance.
+func (a *applier) make(in *instance, c *plan.Change, done func(ok bool)) {
+	if in.objects == nil {
+		done(a.about(in, diag.Errorf("The configuration no longer gives a planned instance",
+			"%s was planned, but count or for_each now gives other instances. Something that they read, such as a file, has changed since the plan was made.", in.addr)))
+		return
+	}
+	if c.Action != plan.Update && len(a.held) > 0 && a.held[in.addr.String()] {
+		done(false)
+		return
+	}
+	config := a.config(in)
+	if config == nil {
+		done(in.node.InCheck())
+		return
+	}
+	if c.Action == plan.Read {
+		a.readLate(in, config, done)
+		return
+	}
+	target, ok := a.target(in)
+	if !ok {
+		done(false)
+		return
+	}
+	request := &step.Apply{
+		Target: withOrder(target, in.node), Action: step.Create, Config: config.Encoded, Ignore: in.node.Resource.Ignore,
+		Validated: c.Validated, Planned: c.After,
+	}
+	switch c.Action {
+	case plan.Update:
+		request.Action, request.Prior = step.Update, a.stack.current(in.addr)
+		a.update(in, request, done)
+		return
+	case plan.CreateThenDelete:
+		request.Prior, request.DeposeAs = a.stack.current(in.addr), a.deposedKey(in.addr)
+	}
+	request.Taint = len(provisioners(in.node, false)) > 0
+	// Provisioners must follow in the same run, which an adoption cannot promise.
+	if a.host.Batched(in.addr.Resource.Type) && !request.Taint {
+		a.offer(in, request, done)
+	} else {
+		a.create(in, request, nil, done)
+	}
+}
+
+func (a *applier) readLate(in *instance, config *values.Config, done func(ok bool)) {
+	if !config.Value.IsWhollyKnown() {
+		done(a.about(in, diag.Errorf("Configuration contains unknown value", "The configuration of %s is still not known when it is to be read.", in.addr)) || in.node.InCheck())
+		return
+	}
+	a.read(in, config, func(value schema.Value, o *tfstate.Object) {
+		if o == nil {
+			done(in.node.InCheck())
+			return
+		}
+		a.host.Commit("read "+in.addr.String(), engine.Edit{Writes: []engine.Write{o.Put()}}, func() {
+			done(a.settle(in, value) || in.node.InCheck())
+		})
+	})
+}
+
+// change makes a call with an effect. self gives the value for the policy's keys.
+func (a *applier) change(in *instance, c engine.Call, request *step.Apply, self func() cty.Value, done func(seats.Reply)) {
+	c.Records = request.Keys()
+	c.Key = string(c.Action) + " " + c.Records[0]
+	c.Scope = func() engine.Scope { return engine.Scope{Self: self(), Provider: a.seats.Of(in.node).Config} }
+	a.call(in, c, step.Request{Apply: request}, done)
+}
+
+// planned gives the planned value with what the configuration has come to know since.
+func planned(in *instance, request *step.Apply) func() cty.Value {
+	return func() cty.Value {
+		ty := in.node.Resource.Schema.Block.ImpliedType()
+		value, err := request.Planned.Decode(ty)
+		config, other := request.Config.Decode(ty)
+		if err != nil || other != nil || value.IsNull() || value.IsMarked() || config.IsMarked() {
+			return config
+		}
+		attributes := value.AsValueMap()
+		for name, attribute := range attributes {
+			if given := config.GetAttr(name); !attribute.IsWhollyKnown() && !given.IsNull() {
+				attributes[name] = given.WithSameMarks(attribute)
+			}
+		}
+		return cty.ObjectVal(attributes)
+	}
+}
+
+func (a *applier) update(in *instance, request *step.Apply, done func(ok bool)) {
+	a.change(in, engine.Call{Effect: engine.Change, Action: engine.ActionUpdate}, request, planned(in, request), func(r seats.Reply) {
+		if r.OK() {
+			a.summary.Done.Change++
+		}
+		done(r.OK() && a.settle(in, r.Answer.Value))
+	})
+}
+
+// offer plans a create again, so that a batch adapter can be told its final values.
+func (a *applier) offer(in *instance, request *step.Apply, done func(ok bool)) {
+	a.call(in, engine.Call{Candidate: true}, step.Request{Replan: request}, func(r seats.Reply) {
+		if !r.OK() {
+			done(false)
+			return
+		}
+		item := &engine.Item{}
+		value, err := r.Answer.Value.Decode(in.node.Resource.Schema.Block.ImpliedType())
+		if err == nil {
+			item.Values, err = schema.PlainJSON(value)
+		}
+		if err == nil {
+			item.Provider, err = schema.PlainJSON(a.seats.Of(in.node).Config)
+		}
+		if !a.about(in, diag.FromError(err)) {
+			done(false)
+			return
+		}
+		request.Validated = true
+		a.create(in, request, &batched{item, request}, done)
+	})
+}
+
+// batched is a create that a batch may take, and its request, to adopt the object with.
+type batched struct {
+	item    *engine.Item
+	request *step.Apply
+}
+
+func (a *applier) create(in *instance, request *step.Apply, batch *batched, done func(ok bool)) {
+	call := engine.Call{Effect: engine.Create, Action: engine.ActionCreate, Holds: in.node.Resource.Dependencies}
+	if batch != nil {
+		call.Item = batch.item
+	}
+	a.change(in, call, request, planned(in, request), func(r seats.Reply) {
+		if r.ImportID == "" || batch == nil {
+			a.created(in, r, done)
+			return
+		}
+		batch.request.AdoptID = r.ImportID
+		adopt := engine.Call{Effect: engine.Change, Action: engine.ActionImport, Resolves: true}
+		a.change(in, adopt, batch.request, planned(in, batch.request), func(r seats.Reply) { a.created(in, r, done) })
+	})
+}
+
+func (a *applier) created(in *instance, r seats.Reply, done func(ok bool)) {
+	if r.Status == engine.Unknown {
+		a.hold(in.addr.String(), in.node.Resource.Dependencies)
+	}
+	if !r.OK() {
+		done(false)
+		return
+	}
+	finish := func(ok bool) {
+		if ok {
+			a.summary.Done.Add++
+		}
+		done(ok && a.settle(in, r.Answer.Value))
+	}
+	list := provisioners(in.node, false)
+	if len(list) == 0 {
+		finish(true)
+		return
+	}
+	o, err := step.Written(r.Result, in.addr)
+	if !a.about(in, diag.FromError(err)) || o == nil {
+		done(false)
+		return
+	}
+	in.objects.Set(in.index, r.Answer.Value)
+	scope := in.objects.Scope(in.index)
+	scope.Self, o.Tainted = in.objects.Value(in.index), false
+	a.provision(in, scope, list, []engine.Write{o.Put()}, finish)
+}
+
+func (a *applier) delete(in *instance, c *plan.Change, done func(ok bool)) {
+	if len(a.held) > 0 && (a.held[in.addr.String()] || a.held["block "+in.node.Resource.Spelling]) {
+		a.report(diag.Warningf("Deletion held back", "%s is not deleted while something that may depend on it, or replace it, is pending.", in.addr))
+		done(false)
+		return
+	}
+	prior := a.stack.objects[in.objectID]
+	if c.Action == plan.CreateThenDelete {
+		prior = prior.Clone()
+		in.deposed = a.deposedKey(in.addr)
+		prior.Deposed = in.deposed
+	}
+	self := func() cty.Value {
+		value, _ := c.Before.Decode(in.node.Resource.Schema.Block.ImpliedType())
+		return value
+	}
+	proceed := func(ok bool) {
+		target, valid := a.target(in)
+		if !ok || !valid {
+			done(false)
+			return
+		}
+		request := &step.Apply{Target: target, Action: step.Delete, Prior: prior, Private: c.Private}
+		a.change(in, engine.Call{Effect: engine.Change, Action: engine.ActionDelete}, request, self, func(r seats.Reply) {
+			if r.OK() {
+				a.summary.Done.Destroy++
+			}
+			done(r.OK())
+		})
+	}
+	list := provisioners(in.node, true)
+	if len(list) == 0 || prior.Tainted || in.deposed != "" {
+		proceed(true)
+		return
+	}
+	scope := eval.Scope{Source: a.values.Detached(in.node.Module), Self: self()}
+	if in.addr.Key != addrs.NoKey {
+		scope.Each.Key = in.addr.Key.Value()
+	}
+	a.provision(in, scope, list, nil, proceed)
+}
+
+// provisioners lists those of a resource that run on its creation, or its deletion.
+func provisioners(n *graph.Node, onDestroy bool) (list []graph.Provisioner) {
+	for _, p := range n.Resource.Provisioners {
+		if p.OnDestroy == onDestroy {
+			list = append(list, p)
+		}
+	}
+	return list
+}
+
+// provision runs provisioners in turn. The success of the last commits onSuccess.
+func (a *applier) provision(in *instance, scope eval.Scope, list []graph.Provisioner, onSuccess []engine.Write, done func(ok bool)) {
+	p := list[0]
+	config, diags := values.Decode(scope, p.Body)
+	if !a.about(in, diags) {
+		done(false)
+		return
+	}
+	address := in.addr.String()
+	call := engine.Call{
+		Key:      "provision " + strconv.FormatBool(p.OnDestroy) + " " + strconv.Itoa(len(list)) + " " + address,
+		Provider: a.seats.LocalExec(), Effect: engine.Create, Holds: in.node.Resource.Dependencies,
+		Address: address, Type: in.addr.Resource.Type, Action: engine.ActionProvision, Priority: in.priority,
+	}
+	request := &step.Provision{Config: config.Encoded, Continue: p.Continue}
+	if len(list) == 1 && onSuccess != nil {
+		request.OnSuccess, call.Records = onSuccess, []string{onSuccess[0].Key}
+	}
+	a.seats.Call(call, step.Request{Provision: request}, func(r seats.Reply) {
+		a.about(in, r.Placed(p.Body))
+		if r.Status == engine.Unknown {
+			a.hold(address, call.Holds)
+		}
+		if !r.OK() || len(list) == 1 {
+			done(r.OK())
+			return
+		}
+		a.provision(in, scope, list[1:], onSuccess, done)
+	})
+}

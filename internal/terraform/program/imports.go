@@ -1,0 +1,182 @@
+package program
+
+import (
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/eval"
+	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
+	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/seats"
+	"github.com/flotilla-iac/flotilla/internal/terraform/step"
+	"github.com/flotilla-iac/flotilla/internal/terraform/tfstate"
+	"github.com/flotilla-iac/flotilla/internal/terraform/values"
+)
+
+// imports evaluates the import blocks of a resource, to ids by address.
+func (p *planner) imports(n *graph.Node, declared expanded) (map[addrs.Instance]string, bool) {
+	if len(n.Resource.Imports) == 0 {
+		return nil, true
+	}
+	ids := map[addrs.Instance]string{}
+	for _, block := range n.Resource.Imports {
+		scope := p.values.Instances(p.graph.Root)[0].Scope()
+		all, diags := scope.Iterate(block.Repeat)
+		if all == nil && !diags.HasErrors() {
+			diags = block.Repeat.Unknown()
+		}
+		if !p.report(diags) {
+			return nil, false
+		}
+		for scope.Each = range all {
+			addr, id, diags := evaluateImport(scope, block)
+			if objects, _ := declared.find(addr); !diags.HasErrors() && objects == nil && p.selection.Has(n, addr) {
+				diags = graph.NoImportTarget(addr.String())
+			} else if ids[addr] != "" {
+				diags = diag.Errorf("Duplicate import configuration", "There is more than one import to %s.", addr)
+			}
+			if !p.report(diags.At(block.DeclRange)) {
+				return nil, false
+			}
+			ids[addr] = id
+		}
+	}
+	return ids, true
+}
+
+func evaluateImport(scope eval.Scope, block *graph.Import) (addrs.Instance, string, diag.List) {
+	addr, problems := block.Instance(scope.Context(block.Keys))
+	id, diags := scope.Value(block.ID)
+	if diags = append(diags, diag.FromHCL(problems)...); diags.HasErrors() {
+		return addr, "", diags
+	}
+	var why string
+	switch id, err := convert.Convert(id, cty.String); {
+	case err != nil:
+		why = "is unsuitable: " + err.Error()
+	case id.IsMarked():
+		why = "cannot be sensitive or ephemeral"
+	case !id.IsKnown():
+		why = "depends on resource attributes that cannot be determined until apply"
+	case id.IsNull() || id.AsString() == "":
+		why = "cannot be null or empty"
+	default:
+		return addr, id.AsString(), diags
+	}
+	return addr, "", eval.ErrorAt(block.ID.Range(), "Invalid import id argument", "The import ID %s.", why)
+}
+
+// importObject is the import command, and the resolving of a pending create. It
+// evaluates, from the state as it is, only what the object's provider and its
+// count or for_each need.
+func (r *run) importObject() {
+	in, diags := r.importTarget()
+	if !r.report(diags) {
+		r.finish(false)
+		return
+	}
+	if r.pending[in.addr.String()].Action == engine.ActionProvision {
+		r.resolveProvisioner(in.addr)
+		return
+	}
+	p := r.newPlanner(plan.RefreshOnly)
+	p.skipRefresh, p.selection = true, r.graph.Select(nil, nil)
+	p.selection.Nodes = r.graph.AddNeeds(r.graph.Where(func(n *graph.Node) bool { return n == in.node }))
+	r.dropIdleProviders(p.selection.Nodes)
+	p.values = r.newValues(values.Plan, p.selection.Nodes, true)
+	p.visitAll(func(n *graph.Node, priority int, done func(bool)) {
+		if n != in.node {
+			p.visit(n, priority, done)
+			return
+		}
+		_, declared, ok := p.expand(n, p.selection)
+		in.objects, in.index = declared.find(in.addr)
+		// A pending object is adopted even if it is no longer wanted, so that it can be deleted.
+		if siblings := declared[in.addr.Module]; ok && in.objects == nil && !r.input.Resolve && (siblings == nil || !siblings.Unknown) {
+			ok = r.report(graph.NoImportTarget(in.addr.String()))
+		}
+		done(ok)
+	}, r.then(func() { p.adopt(in) }))
+}
+
+func (r *run) importTarget() (*instance, diag.List) {
+	addr, err := addrs.ParseInstance(r.input.Address)
+	if err != nil {
+		return nil, diag.Errorf("Invalid address", "%s", err)
+	}
+	in := &instance{objectID: objectID{addr: addr}}
+	in.node = r.owner(in.objectID)
+	switch pending := r.isPending(addr); {
+	case addr.Resource.Mode != addrs.Managed:
+		return nil, diag.Errorf("Invalid address", "Only a managed resource can be imported, and %s is a data source.", addr)
+	case r.input.ID == "":
+		return nil, diag.Errorf("Invalid import id", "The id of the object must not be empty.")
+	case r.input.Resolve && !pending:
+		return nil, diag.Errorf("Nothing to resolve", "%s is not pending. \"flotilla state pending\" lists what is.", addr)
+	case !r.input.Resolve && pending:
+		return nil, pendingError(r.pending[addr.String()])
+	case in.node == nil || !pending && in.node.Resource.Config == nil:
+		return nil, diag.Errorf("Resource address does not exist in the configuration",
+			"Before importing %s, write its block. For example:\n\nresource %q %q {\n  # (resource arguments)\n}", addr, addr.Resource.Type, addr.Resource.Name)
+	case !pending && r.stack.current(addr) != nil:
+		return nil, diag.Errorf("Resource already managed", "The state already has an object for %s. To import to this address, first remove that with \"flotilla state rm\".", addr)
+	}
+	return in, nil
+}
+
+func (p *planner) adopt(in *instance) {
+	target, ok := p.target(in)
+	if !ok {
+		p.finish(false)
+		return
+	}
+	request := &step.Plan{Target: withOrder(target, in.node), ImportID: p.input.ID, RefreshOnly: true}
+	p.call(in, engine.Call{Action: engine.ActionImport}, step.Request{Plan: request}, func(r seats.Reply) {
+		if !r.OK() || r.Answer.Planned == nil || r.Answer.Planned.Refreshed == nil {
+			p.finish(false)
+			return
+		}
+		o := r.Answer.Planned.Refreshed
+		if o.Tainted = p.input.Resolve && len(provisioners(in.node, false)) > 0; o.Tainted {
+			p.report(diag.Warningf("Provisioners have not run", "%s is stored as tainted, because its provisioners did not run. The next apply will replace it.", in.addr))
+		}
+		writes := []engine.Write{o.Put()}
+		// An object that is there already was being replaced by this one.
+		if old, _ := tfstate.DecodeObject(p.stack.records[o.Key()]); old != nil {
+			old.Deposed = p.deposedKey(in.addr)
+			writes = append(writes, old.Put())
+		}
+		p.commitImport(in.addr, writes)
+	})
+}
+
+// resolveProvisioner takes the user's word that a provisioner ran. That makes the
+// object whole if it was the only one to run on creation.
+func (r *run) resolveProvisioner(addr addrs.Instance) {
+	var writes []engine.Write
+	if o := r.stack.current(addr); o != nil && o.Tainted {
+		if len(provisioners(r.owner(objectID{addr: addr}), false)) > 1 {
+			r.report(diag.Warningf("Provisioners may not have run", "%s stays tainted, because it has more than one provisioner. The next apply will replace it.", addr))
+		} else {
+			o.Tainted = false
+			writes = append(writes, o.Put())
+		}
+	}
+	r.commitImport(addr, writes)
+}
+
+func (r *run) commitImport(addr addrs.Instance, writes []engine.Write) {
+	edit := engine.Edit{Writes: slices.Concat(writes, r.nextSerial())}
+	if r.input.Resolve {
+		edit.Resolves = []string{addr.String()}
+	}
+	r.host.Commit("import", edit, func() {
+		r.summary.Applied, r.summary.Done.Import = true, 1
+		r.finish(true)
+	})
+}

@@ -1,0 +1,93 @@
+package program
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
+	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
+)
+
+func (r *run) isPending(addr addrs.Instance) bool {
+	if len(r.pending) == 0 {
+		return false
+	}
+	_, ok := r.pending[addr.String()]
+	return ok
+}
+
+// adoption gives the id of an object that a batch made and that is still to be imported.
+func (p *planner) adoption(id objectID) string {
+	if len(p.pending) == 0 || id.deposed != "" || p.plan.Mode == plan.RefreshOnly {
+		return ""
+	}
+	return p.pending[id.addr.String()].ImportID
+}
+
+// makeWayForAdoptions deposes the objects that a node's adoptions were made to
+// replace, and lists those and the adoptions.
+func (p *planner) makeWayForAdoptions(n *graph.Node) (ids []objectID) {
+	if p.adoptions == nil {
+		p.adoptions = map[*graph.Node][]addrs.Instance{}
+		for address := range p.pending {
+			if addr, err := addrs.ParseInstance(address); err == nil && p.adoption(objectID{addr: addr}) != "" {
+				owner := p.graph.Declared(addr.Config())
+				p.adoptions[owner] = append(p.adoptions[owner], addr)
+			}
+		}
+	}
+	for _, addr := range p.adoptions[n] {
+		id := objectID{addr: addr}
+		if !p.selection.Has(n, addr) || p.doomed != nil && !p.doomed[id] {
+			continue
+		}
+		if ids = append(ids, id); p.stack.objects[id] != nil {
+			ids = append(ids, p.depose(addr))
+		}
+	}
+	return ids
+}
+
+// depose sets the current object at an address aside, to be deleted later.
+func (r *run) depose(addr addrs.Instance) objectID {
+	old := r.stack.current(addr).Clone()
+	old.Address, old.Deposed = addr, r.deposedKey(addr)
+	r.stack.remove(objectID{addr: addr})
+	r.stack.put(old)
+	return objectID{addr, old.Deposed}
+}
+
+// unresolved lists the pending creates that a plan does not end.
+func (r *run) unresolved(p *plan.Plan) (all []engine.Pending) {
+	resolved := map[string]bool{}
+	for _, address := range p.Edit.Resolves {
+		resolved[address] = true
+	}
+	for _, address := range slices.Sorted(maps.Keys(r.pending)) {
+		if !resolved[address] {
+			all = append(all, r.pending[address])
+		}
+	}
+	return all
+}
+
+func (p *planner) warnPending() {
+	for _, pending := range p.unresolved(p.plan) {
+		p.report(asWarnings(pendingError(pending)))
+	}
+}
+
+func pendingError(p engine.Pending) diag.List {
+	what, question := "creation", "whether the object exists"
+	if p.Action == engine.ActionProvision {
+		what, question = "provisioner", "whether the command ran to its end"
+	}
+	return diag.Errorf("The outcome of an earlier "+what+" is unknown",
+		"Run %s started the %s of %s, but no answer came (%s). It is not tried again, and what depends on it is held back, "+
+			"as is the deletion of what it depends on or replaces.\n\nFind out %s, then run one of:\n"+
+			"  flotilla state resolve '%s' -id ID    if so\n  flotilla state resolve '%s' -retry    if not",
+		p.Run, what, p.Address, p.Reason, question, p.Address, p.Address).About(p.Address)
+}

@@ -1,0 +1,333 @@
+package program
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/eval"
+	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
+	"github.com/flotilla-iac/flotilla/internal/terraform/job"
+	"github.com/flotilla-iac/flotilla/internal/terraform/moves"
+	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/schema"
+	"github.com/flotilla-iac/flotilla/internal/terraform/values"
+)
+
+// planner walks the graph and works out a plan. It edits the run's stack, in
+// memory, into the plan's prior state.
+type planner struct {
+	walk
+	plan      *plan.Plan
+	selection *graph.Selection
+	// skipRefresh also holds for an import, which plans only to evaluate.
+	skipRefresh bool
+	// stored lists the objects that the state had of each node.
+	stored map[*graph.Node][]objectID
+	// previous gives the old address of each instance that has moved.
+	previous map[addrs.Instance]addrs.Instance
+	// doomed holds what a partial destroy is to delete; nil stands for everything.
+	doomed map[objectID]bool
+
+	// changes holds the updates and replacements, for replace_triggered_by.
+	changes map[addrs.Instance]*plan.Change
+	// changing says, for each resource, in which module instances it has changes.
+	changing map[*graph.Node]map[addrs.ModuleInstance]bool
+	// replaced holds the resources with an instance that is updated or replaced.
+	replaced   map[addrs.AbsResource]bool
+	expansions map[addrs.AbsResource]*eval.Expansion
+	awaited    map[*graph.Node][]*graph.Node
+	adoptions  map[*graph.Node][]addrs.Instance
+}
+
+// plan validates and plans. next gets a plan without errors.
+func (r *run) plan(next func(*plan.Plan)) {
+	previous, ok := r.moveObjects()
+	if !ok {
+		r.finish(false)
+		return
+	}
+	r.prepare(func() {
+		r.validate(func() {
+			p := r.newPlanner(r.input.Mode)
+			p.previous = previous
+			if !p.choose() {
+				r.finish(false)
+				return
+			}
+			p.values = r.newValues(values.Plan, p.selection.Nodes, p.plan.Mode != plan.Normal)
+			p.visitAll(p.visit, func(ok bool) { p.conclude(ok, next) })
+		})
+	})
+}
+
+func (r *run) newPlanner(mode plan.Mode) *planner {
+	p := &planner{
+		walk: walk{run: r}, skipRefresh: r.input.SkipRefresh,
+		plan:   &plan.Plan{Mode: mode, Timestamp: r.timestamp, Full: r.input.Full, Schemas: r.schemas(), Configured: r.seats.Planned},
+		stored: map[*graph.Node][]objectID{}, changes: map[addrs.Instance]*plan.Change{},
+		changing: map[*graph.Node]map[addrs.ModuleInstance]bool{}, replaced: map[addrs.AbsResource]bool{},
+		expansions: map[addrs.AbsResource]*eval.Expansion{}, awaited: map[*graph.Node][]*graph.Node{},
+	}
+	for id := range r.stack.objects {
+		n := r.owner(id)
+		p.stored[n] = append(p.stored[n], id)
+	}
+	return p
+}
+
+// moveObjects applies the moved blocks, and maps new addresses to old.
+func (r *run) moveObjects() (map[addrs.Instance]addrs.Instance, bool) {
+	instances := make([]addrs.Instance, 0, len(r.stack.objects))
+	for id := range r.stack.objects {
+		instances = append(instances, id.addr)
+	}
+	moved, diags := moves.Apply(r.root, instances)
+	previous := make(map[addrs.Instance]addrs.Instance, len(moved))
+	for from, to := range moved {
+		previous[to] = from
+	}
+	if len(moved) > 0 {
+		r.stack.move(moved)
+	}
+	return previous, r.report(diags)
+}
+
+// choose works out what the plan covers.
+func (p *planner) choose() bool {
+	if p.plan.Mode == plan.Destroy {
+		p.chooseDoomed()
+	} else {
+		p.selection = p.graph.Select(p.options.targets, p.options.excludes)
+	}
+	p.dropIdleProviders(p.selection.Nodes)
+	if p.partial() {
+		p.report(diag.Warningf("Resource targeting is in effect", "This plan is limited by -target or -exclude, so it may not hold all the changes that the configuration asks for.\n\n"+
+			"These options are for exceptional cases, such as recovering from errors."))
+	}
+	var missed []string
+	for to, from := range p.previous {
+		named := func(targets []addrs.Target, i addrs.Instance) bool {
+			return slices.ContainsFunc(targets, func(t addrs.Target) bool { return t.Contains(i) })
+		}
+		for _, i := range []addrs.Instance{from, to} {
+			if len(p.options.targets) > 0 && !named(p.options.targets, i) || named(p.options.excludes, i) {
+				missed = append(missed, "  "+i.String())
+			}
+		}
+	}
+	if len(missed) == 0 {
+		return true
+	}
+	slices.Sort(missed)
+	return p.report(diag.Errorf("Moved resource instances excluded by targeting", "Instances in the state have new addresses in the configuration. "+
+		"A plan must cover both the old and the new ones, but -target or -exclude leaves out:\n%s", strings.Join(missed, "\n")))
+}
+
+func (r *run) partial() bool { return len(r.options.targets)+len(r.options.excludes) > 0 }
+
+// dropIdleProviders takes out the providers that no resource of the set uses.
+func (r *run) dropIdleProviders(set graph.Set) {
+	used := map[*graph.Node]bool{}
+	for _, n := range r.graph.Nodes {
+		if set[n.ID] && n.Kind == graph.Resource {
+			used[n.Resource.Provider] = true
+		}
+	}
+	for _, n := range r.graph.Nodes {
+		if n.Kind == graph.Provider && !used[n] {
+			set[n.ID] = false
+		}
+	}
+}
+
+func (p *planner) visit(n *graph.Node, priority int, done func(ok bool)) {
+	switch n.Kind {
+	case graph.Provider:
+		p.configure(n, done)
+	case graph.Resource:
+		p.resource(n, priority, done)
+	default:
+		done(p.report(p.values.Evaluate(n)) && (!isRootOutput(n) || p.output(n)))
+	}
+}
+
+// output plans the change of a root output.
+func (p *planner) output(n *graph.Node) bool {
+	after, _ := p.values.Output(n).UnmarkDeep()
+	change, before, ok := p.storedOutput(n.Name)
+	encoded, err := schema.Encode(after, cty.DynamicPseudoType)
+	if !ok || !p.report(diag.FromError(err).At(n.Range)) {
+		return false
+	}
+	known := after.IsWhollyKnown()
+	switch {
+	case after.IsNull() && before.IsNull():
+	case change.Before.IsZero():
+		change.Action = plan.Create
+	case !known || change.Sensitive != n.Output.Sensitive || !before.RawEquals(after) && !before.Equals(after).RawEquals(cty.True):
+		change.Action = plan.Update
+	}
+	change.After, change.Sensitive = encoded, change.Sensitive || n.Output.Sensitive
+	p.plan.Outputs = append(p.plan.Outputs, change)
+	if !known && p.plan.Mode != plan.RefreshOnly {
+		return true
+	}
+	// As under OpenTofu, a value that is known already is part of the prior state.
+	w, ok := p.outputRecord(n)
+	if ok {
+		p.stack.write(w)
+	}
+	return ok
+}
+
+func (p *planner) storedOutput(name string) (change plan.Output, before cty.Value, ok bool) {
+	change.Name = name
+	stored := p.stack.outputs[name]
+	if stored == nil {
+		return change, cty.NullVal(cty.DynamicPseudoType), true
+	}
+	before, err := stored.Value()
+	if err == nil {
+		change.Before, err = schema.Encode(before, cty.DynamicPseudoType)
+	}
+	change.Sensitive = stored.Sensitive
+	return change, before, p.report(diag.FromError(err))
+}
+
+// dropOutputs plans the end of the outputs that are no longer wanted.
+func (p *planner) dropOutputs() bool {
+	if len(p.options.targets) > 0 || p.plan.Mode == plan.Destroy && p.partial() {
+		return true
+	}
+	for name := range p.stack.outputs {
+		if p.plan.Mode != plan.Destroy && p.graph.Root.Outputs[name] != nil {
+			continue
+		}
+		change, _, ok := p.storedOutput(name)
+		if !ok {
+			return false
+		}
+		change.Action = plan.Delete
+		p.plan.Outputs = append(p.plan.Outputs, change)
+	}
+	return true
+}
+
+// conclude completes the plan once the walk has ended.
+func (p *planner) conclude(ok bool, next func(*plan.Plan)) {
+	ok = ok && p.dropOutputs() && p.keepMoved() && (p.partial() || p.report(moves.CheckSources(p.root, p)))
+	p.warnPending()
+	byAddress := func(a, b *plan.Change) int { return objectID{a.Address, a.Deposed}.compare(objectID{b.Address, b.Deposed}) }
+	slices.SortFunc(p.plan.Changes, byAddress)
+	slices.SortFunc(p.plan.Drift, byAddress)
+	slices.SortFunc(p.plan.Outputs, func(a, b plan.Output) int { return strings.Compare(a.Name, b.Name) })
+	if p.plan.Mode == plan.RefreshOnly {
+		p.stack.write(checksRecord(p.values.Checks()))
+	}
+	if len(p.plan.Drift) > 0 || p.plan.Full {
+		p.plan.Relevant = p.relevant()
+	}
+	p.plan.Edit.Writes = p.stack.writes()
+	slices.Sort(p.plan.Edit.Resolves)
+	if p.plan.Full {
+		p.fill()
+	}
+	if p.plan.Errored = !ok; ok {
+		next(p.plan)
+	} else {
+		p.show(p.plan, false)
+	}
+}
+
+// keepMoved stores at their new addresses the moved objects that were not planned.
+func (p *planner) keepMoved() bool {
+	if len(p.previous) == 0 {
+		return true
+	}
+	for id, o := range p.stack.objects {
+		if o.Address == id.addr {
+			continue
+		}
+		if o.Address.Resource.Type != id.addr.Resource.Type {
+			return p.report(diag.Errorf("Moved resource instances excluded by targeting", "%s moves to %s, which must therefore be part of the plan.", o.Address, id.addr))
+		}
+		o = o.Clone()
+		o.Address = id.addr
+		p.stack.put(o)
+	}
+	return true
+}
+
+// fill adds what only a Full plan has.
+func (p *planner) fill() {
+	p.plan.Checks, p.plan.Prior, p.plan.Basis = p.values.Checks(), p.stack.edited(), p.stack.basis(p.pending)
+	p.plan.Variables = map[string]schema.Value{}
+	for name, value := range p.variables {
+		if encoded, err := schema.Encode(value, cty.DynamicPseudoType); err == nil && !p.graph.Root.Variables[name].Variable.Ephemeral {
+			p.plan.Variables[name] = encoded
+		}
+	}
+}
+
+// Instances implements moves.Declarations.
+func (p *planner) Instances(path addrs.Module) (all []addrs.ModuleInstance) {
+	m := p.graph.Root
+	for _, name := range path.Names() {
+		if m = m.Children[name]; m == nil {
+			return nil
+		}
+	}
+	for _, in := range p.values.Instances(m) {
+		all = append(all, in.Addr)
+	}
+	return all
+}
+
+// Has implements moves.Declarations.
+func (p *planner) Has(t addrs.Target, keyed bool) bool {
+	if t.IsModule() && keyed {
+		return slices.Contains(p.Instances(t.Module.Module()), t.Module)
+	}
+	if t.IsModule() {
+		parent := t.Module.Parent()
+		return p.root.Descendant(t.Module.Module()) != nil && slices.Contains(p.Instances(parent.Module()), parent)
+	}
+	x := p.expansions[t.Instance().Abs()]
+	if x == nil || !keyed {
+		return x != nil
+	}
+	_, ok := x.Index(t.Key)
+	return ok
+}
+
+// show ends a run by sending its plan.
+func (r *run) show(p *plan.Plan, ok bool) {
+	if ok && slices.ContainsFunc(p.Changes, deletes) {
+		_, ok = r.newApplier(p)
+		p.Errored = !ok
+	}
+	if ok || p.Full || len(p.Changes) > 0 && !r.host.Cancelled() {
+		ok = r.sendPlan(p) && ok
+	}
+	r.finish(ok)
+}
+
+func (r *run) sendPlan(p *plan.Plan) bool {
+	shown := *p
+	if !p.Full {
+		shown.Edit, shown.Configured = engine.Edit{}, nil
+	}
+	data, err := shown.Encode()
+	if err != nil {
+		return r.report(diag.FromError(err))
+	}
+	r.summary.HasChanges = p.HasChanges()
+	r.host.Show("plan", job.Message{Plan: data}.Encode())
+	return true
+}
+

@@ -1,0 +1,77 @@
+package program
+
+import (
+	"slices"
+
+	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
+)
+
+// chooseDoomed selects for a destroy. Resources are evaluated only as far as
+// providers and data sources need their values.
+func (p *planner) chooseDoomed() {
+	p.doomed = p.doomedObjects()
+	p.selection = p.graph.Select(nil, nil)
+	anything := false
+	for id := range p.stack.objects {
+		anything = anything || id.addr.Resource.Mode == addrs.Managed
+	}
+	p.selection.Nodes = p.graph.AddNeeds(p.graph.Where(func(n *graph.Node) bool {
+		if p.doomed != nil {
+			return slices.ContainsFunc(p.stored[n], func(id objectID) bool { return p.doomed[id] })
+		}
+		return n.Kind == graph.Variable && n.Module.Parent == nil || n.Kind == graph.Resource && (anything || len(p.pending) > 0)
+	}))
+}
+
+// doomedObjects gives the targets and all that depends on them in the state, or all
+// but the excludes and what they depend on. It is nil if there are neither.
+func (r *run) doomedObjects() map[objectID]bool {
+	if !r.partial() {
+		return nil
+	}
+	byBlock, byDependency := map[string][]objectID{}, map[string][]objectID{}
+	reached := map[objectID]bool{}
+	var queue []objectID
+	for id, o := range r.stack.objects {
+		block := id.addr.Config().String()
+		byBlock[block] = append(byBlock[block], id)
+		for _, name := range o.Dependencies {
+			byDependency[name] = append(byDependency[name], id)
+		}
+		if slices.ContainsFunc(slices.Concat(r.options.targets, r.options.excludes), func(t addrs.Target) bool { return t.Contains(id.addr) }) {
+			reached[id], queue = true, append(queue, id)
+		}
+	}
+	type link struct {
+		name string
+		from addrs.ModuleInstance
+	}
+	followed := map[link]bool{}
+	for i := 0; i < len(queue); i++ {
+		from := queue[i]
+		names, index := []string{from.addr.Config().String()}, byDependency
+		if len(r.options.excludes) > 0 {
+			names, index = r.stack.objects[from].Dependencies, byBlock
+		}
+		for _, name := range names {
+			if l := (link{name, from.addr.Module}); !followed[l] {
+				followed[l] = true
+				for _, id := range index[name] {
+					if !reached[id] && related(from.addr.Module, id.addr.Module) {
+						reached[id], queue = true, append(queue, id)
+					}
+				}
+			}
+		}
+	}
+	if len(r.options.excludes) > 0 {
+		for id := range r.stack.objects {
+			reached[id] = !reached[id]
+		}
+	}
+	return reached
+}
+
+// related is false for different instances of one module, which cannot depend on each other.
+func related(a, b addrs.ModuleInstance) bool { return a == b || a.Module() != b.Module() }

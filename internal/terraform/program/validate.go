@@ -1,0 +1,155 @@
+package program
+
+import (
+	"slices"
+
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/eval"
+	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
+	"github.com/flotilla-iac/flotilla/internal/terraform/job"
+	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/remotestate"
+	"github.com/flotilla-iac/flotilla/internal/terraform/schedule"
+	"github.com/flotilla-iac/flotilla/internal/terraform/seats"
+	"github.com/flotilla-iac/flotilla/internal/terraform/step"
+	"github.com/flotilla-iac/flotilla/internal/terraform/values"
+)
+
+// validationsPerCall keeps the calls few, and each short.
+const validationsPerCall = 64
+
+// validator evaluates every block once, with variables and resources unknown.
+type validator struct {
+	walk
+	batches []*validations
+	open    map[addrs.Provider]*validations
+}
+
+// validations is what one call asks a provider to judge.
+type validations struct {
+	provider addrs.Provider
+	items    []step.Validate
+	nodes    []*graph.Node
+}
+
+// validate checks the configuration and the policy.
+func (r *run) validate(next func()) {
+	nodes := r.graph.Where(func(*graph.Node) bool { return true })
+	v := &validator{walk: walk{r, r.newValues(values.Validate, nodes, false)}, open: map[addrs.Provider]*validations{}}
+	v.visitAll(func(n *graph.Node, _ int, done func(bool)) { done(r.report(v.visit(n))) }, func(evaluated bool) {
+		schedule.Spread(len(v.batches), v.ask, func(ok bool) {
+			r.then(func() { r.checkPolicy(next) })(ok && evaluated)
+		})
+	})
+}
+
+func (v *validator) visit(n *graph.Node) diag.List {
+	switch {
+	case n.Kind == graph.Provider:
+		return v.provider(n)
+	case n.Kind != graph.Resource:
+		return v.values.Evaluate(n)
+	case n.Resource.Config != nil:
+		return v.resource(n)
+	}
+	return nil
+}
+
+func (v *validator) provider(n *graph.Node) diag.List {
+	// An empty block may be filled from the environment when it is configured.
+	if n.Provider.Implied || n.Body.Empty() {
+		return nil
+	}
+	config, diags := values.Decode(v.values.Instances(n.Module)[0].Scope(), n.Body)
+	if config != nil && v.input.Operation == job.Validate {
+		v.queue(n.Provider.Addr.Provider, n, step.Validate{Subject: step.OfProvider, Config: config.Encoded})
+	}
+	return diags
+}
+
+func (v *validator) resource(n *graph.Node) diag.List {
+	all, diags := v.values.Expand(n, func(*values.Instance) bool { return true })
+	if diags.HasErrors() {
+		return diags
+	}
+	objects := all[0]
+	config, more := objects.Config(0)
+	diags = slices.Concat(diags, more, objects.Preconditions(0), objects.Postconditions(0))
+	for _, p := range n.Resource.Provisioners {
+		_, more := objects.Scope(0).Decode(p.Body)
+		diags = append(diags, more...)
+	}
+	switch r := n.Resource.Addr.Resource; {
+	case config == nil:
+	case isRemoteState(n):
+		diags = append(diags, remotestate.Validate(config.Value).At(n.Range)...)
+	case v.plannedOnce(n):
+	case r.Mode == addrs.Data:
+		v.queue(n.Resource.Config.Provider, n, step.Validate{Subject: step.OfDataSource, Type: r.Type, Config: config.Encoded})
+	default:
+		v.queue(n.Resource.Config.Provider, n, step.Validate{Type: r.Type, Config: config.Encoded})
+	}
+	return diags
+}
+
+// plannedOnce reports whether the plan is sure to have the provider validate a
+// block, with no less known than here, and just once.
+func (v *validator) plannedOnce(n *graph.Node) bool {
+	for m := n.Module; m.Parent != nil; m = m.Parent {
+		if m.Expand.Repeat.Kind != eval.Single {
+			return false
+		}
+	}
+	return n.Managed() && n.Repeat.Kind == eval.Single && v.input.Operation != job.Validate &&
+		v.input.Mode == plan.Normal && !v.partial()
+}
+
+func (v *validator) queue(p addrs.Provider, n *graph.Node, item step.Validate) {
+	batch := v.open[p]
+	if batch == nil || len(batch.items) == validationsPerCall {
+		batch = &validations{provider: p}
+		v.open[p], v.batches = batch, append(v.batches, batch)
+	}
+	batch.items, batch.nodes = append(batch.items, item), append(batch.nodes, n)
+}
+
+func (v *validator) ask(i int, done func(ok bool)) {
+	batch := v.batches[i]
+	v.seats.Call(engine.Call{Provider: v.seats.Bare(batch.provider)}, step.Request{Validate: batch.items}, func(r seats.Reply) {
+		for i, d := range r.Diags {
+			if place := r.Answer.Place(i); i < len(r.Answer.Places) && 0 <= place.Item && place.Item < len(batch.nodes) {
+				n := batch.nodes[place.Item]
+				d = d.At(n.Body.Locate(place.Path))
+				d.Address = n.String()
+			}
+			v.report(diag.List{d})
+		}
+		done(r.OK())
+	})
+}
+
+// checkPolicy holds flotilla.hcl against the types in use. It is the last use of
+// the unconfigured providers.
+func (r *run) checkPolicy(next func()) {
+	var uses []engine.Use
+	seen := map[[2]string]bool{}
+	for _, n := range r.graph.Nodes {
+		if !n.Managed() {
+			continue
+		}
+		p, typeName := n.Resource.Provider.Provider.Addr.Provider, n.Resource.Addr.Resource.Type
+		if key := [2]string{p.String(), typeName}; !seen[key] {
+			seen[key] = true
+			uses = append(uses, engine.Use{
+				Type: typeName, Provider: r.seats.Bare(p),
+				Self: n.Resource.Schema.Block.ImpliedType(), Config: r.seats.Schemas[p].Config.ImpliedType(),
+			})
+		}
+	}
+	r.host.CheckPolicy(uses, func(diags diag.List) {
+		r.seats.ReleaseBare()
+		r.then(next)(r.report(diags))
+	})
+}

@@ -1,0 +1,214 @@
+package program
+
+import (
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
+	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/remotestate"
+	"github.com/flotilla-iac/flotilla/internal/terraform/schedule"
+	"github.com/flotilla-iac/flotilla/internal/terraform/schema"
+	"github.com/flotilla-iac/flotilla/internal/terraform/seats"
+	"github.com/flotilla-iac/flotilla/internal/terraform/step"
+	"github.com/flotilla-iac/flotilla/internal/terraform/tfstate"
+	"github.com/flotilla-iac/flotilla/internal/terraform/values"
+)
+
+// walk is what validating, planning and applying have in common.
+type walk struct {
+	*run
+	values *values.Values
+}
+
+// visitAll calls visit for each node of the walk, after all that it needs.
+func (w *walk) visitAll(visit func(n *graph.Node, priority int, done func(ok bool)), finished func(ok bool)) {
+	tasks := schedule.New(w.host)
+	ids := make([]schedule.ID, len(w.graph.Nodes))
+	for _, n := range w.graph.Nodes {
+		if !w.values.Nodes[n.ID] {
+			continue
+		}
+		cost := 0
+		if n.Kind == graph.Resource {
+			cost = 1
+		}
+		ids[n.ID] = tasks.Add(cost, func(t schedule.Turn) {
+			visit(n, t.Priority(), func(ok bool) {
+				w.values.Done(n)
+				t.End(ok)
+			})
+		})
+		for _, need := range n.Needs {
+			if w.values.Nodes[need.ID] {
+				tasks.Need(ids[n.ID], ids[need.ID])
+			}
+		}
+	}
+	tasks.Run(finished)
+}
+
+// configure evaluates a provider's configuration and starts it.
+func (w *walk) configure(n *graph.Node, done func(ok bool)) {
+	config, diags := values.Decode(w.values.Instances(n.Module)[0].Scope(), n.Body)
+	if n.Provider.Implied && diags.HasErrors() {
+		diags = append(diag.Errorf("Invalid provider configuration", "Provider %q requires explicit configuration. "+
+			"Add a provider block to the root module, with the arguments that its documentation describes.", n.Provider.Addr.Provider), diags...)
+	}
+	if !w.report(diags.About(n.String())) {
+		done(false)
+		return
+	}
+	w.seats.Configure(n, config, w.values.Phase == values.Plan, func(r seats.Reply) {
+		w.report(r.Placed(n.Body).About(n.String()))
+		done(r.OK())
+	})
+}
+
+// instance is one resource instance in a walk. It has no objects if the
+// configuration does not ask for it.
+type instance struct {
+	objectID
+	node     *graph.Node
+	objects  *values.Objects
+	index    int
+	priority int
+}
+
+func (in *instance) provider() addrs.Provider { return in.node.Resource.Provider.Provider.Addr.Provider }
+
+// about reports diagnostics of an instance, and says whether it may go on.
+func (w *walk) about(in *instance, diags diag.List) bool {
+	if len(diags) == 0 {
+		return true
+	}
+	ok := !diags.HasErrors()
+	if in.node.InCheck() {
+		diags = asWarnings(diags)
+	}
+	w.report(diags.About(in.addr.String()).At(in.node.Range))
+	return ok
+}
+
+// call sends a request about an instance to its provider, and reports how it went.
+func (w *walk) call(in *instance, c engine.Call, request step.Request, done func(seats.Reply)) {
+	c.Provider, c.Harmless, c.Priority = w.seats.Of(in.node).Provider, seats.Harmless(in.provider()), in.priority
+	c.Address, c.Type = in.addr.String(), in.addr.Resource.Type
+	if in.deposed != "" {
+		c.Address += " (deposed object " + in.deposed + ")"
+	}
+	w.seats.Call(c, request, func(r seats.Reply) {
+		w.about(in, r.Placed(in.node.Body))
+		done(r)
+	})
+}
+
+// target describes an instance to a worker.
+func (w *walk) target(in *instance) (step.Target, bool) {
+	r := in.node.Resource
+	t := step.Target{Address: in.addr, Provider: r.Provider.Provider.Spelling}
+	modules := w.values.Instances(in.node.Module)
+	if r.Meta == nil || len(modules) == 0 {
+		return t, true
+	}
+	module := modules[0]
+	if in.objects != nil {
+		module = in.objects.Module
+	}
+	meta, diags := values.Decode(module.Scope(), r.Meta)
+	if meta != nil {
+		t.Meta = meta.Encoded
+	}
+	return t, w.about(in, diags)
+}
+
+// withOrder adds to a target what a new record says of the order of changes.
+func withOrder(t step.Target, n *graph.Node) step.Target {
+	t.Dependencies, t.CreateBeforeDestroy = n.Resource.Dependencies, n.Resource.CreateBeforeDestroy
+	return t
+}
+
+// config checks an instance's preconditions and evaluates its body. It is nil after an error.
+func (w *walk) config(in *instance) *values.Config {
+	if !w.about(in, in.objects.Preconditions(in.index)) {
+		return nil
+	}
+	config, diags := in.objects.Config(in.index)
+	w.about(in, diags)
+	return config
+}
+
+// settle gives an instance its value and checks its postconditions.
+func (w *walk) settle(in *instance, value schema.Value) bool {
+	in.objects.Set(in.index, value)
+	return w.about(in, in.objects.Postconditions(in.index))
+}
+
+func isRemoteState(n *graph.Node) bool {
+	return n.Resource.Addr.Resource.Type == remotestate.Type && n.Resource.Provider.Provider.Addr.Provider.IsBuiltIn()
+}
+
+// read reads a data source. After a failure the object is nil.
+func (w *walk) read(in *instance, config *values.Config, done func(schema.Value, *tfstate.Object)) {
+	target, ok := w.target(in)
+	switch {
+	case !ok:
+		done(schema.Value{}, nil)
+	case isRemoteState(in.node):
+		done(w.readRemoteState(in, target, config))
+	default:
+		request := step.Request{Read: &step.Read{Target: target, Config: config.Encoded}}
+		w.call(in, engine.Call{Action: engine.ActionRead}, request, func(r seats.Reply) {
+			if !r.OK() {
+				r.Answer = &step.Answer{}
+			}
+			done(r.Answer.Value, r.Answer.Object)
+		})
+	}
+}
+
+func (w *walk) readRemoteState(in *instance, target step.Target, config *values.Config) (schema.Value, *tfstate.Object) {
+	value, diags := remotestate.Read(w.host, config.Value)
+	if !w.about(in, diags) {
+		return schema.Value{}, nil
+	}
+	s := in.node.Resource.Schema
+	object := &tfstate.Object{Address: in.addr, Provider: target.Provider}
+	encoded, err := schema.Encode(value, s.Block.ImpliedType())
+	if err == nil {
+		err = object.SetValue(value, s)
+	}
+	if !w.about(in, diag.FromError(err)) {
+		return schema.Value{}, nil
+	}
+	return encoded, object
+}
+
+// checksRecord is the write that stores the results of conditions.
+func checksRecord(results []plan.Check) engine.Write {
+	var stored tfstate.Checks
+	for _, c := range results {
+		check := tfstate.Check{Kind: string(c.Kind), Address: c.Address, Status: string(c.Status)}
+		for _, o := range c.Objects {
+			check.Objects = append(check.Objects, tfstate.CheckObject{Address: o.Address, Status: string(o.Status), Failures: o.Failures})
+		}
+		stored = append(stored, check)
+	}
+	return stored.Put()
+}
+
+// outputRecord is the write that stores a root output. One that is null has no record.
+func (w *walk) outputRecord(n *graph.Node) (engine.Write, bool) {
+	value := w.values.Output(n)
+	if value.IsNull() {
+		return engine.Write{Key: tfstate.OutputKey(n.Name)}, true
+	}
+	o, err := tfstate.NewOutput(n.Name, value, n.Output.Sensitive)
+	if err != nil {
+		return engine.Write{}, w.report(diag.FromError(err).At(n.Range))
+	}
+	o.Deprecated = n.Output.Deprecated
+	return o.Put(), true
+}
+
+func isRootOutput(n *graph.Node) bool { return n.Kind == graph.Output && n.Module.Parent == nil }

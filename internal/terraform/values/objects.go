@@ -1,0 +1,158 @@
+package values
+
+import (
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/eval"
+	"github.com/flotilla-iac/flotilla/internal/terraform/funcs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
+	"github.com/flotilla-iac/flotilla/internal/terraform/schema"
+)
+
+// Objects is the instances of a resource within one module instance. Their values
+// stay encoded until something uses them.
+type Objects struct {
+	*eval.Expansion
+	Module *Instance
+
+	node  *graph.Node
+	cells []cell
+	whole cty.Value
+	// config is shared by all instances if it uses neither count nor each.
+	config *Config
+}
+
+type cell struct {
+	encoded schema.Value
+	decoded cty.Value
+}
+
+// Config is an evaluated body.
+type Config struct {
+	Value   cty.Value
+	Encoded schema.Value
+}
+
+// Decode evaluates a body, and encodes it for a call.
+func Decode(s eval.Scope, body *eval.Body) (*Config, diag.List) {
+	value, diags := s.Decode(body)
+	if diags.HasErrors() {
+		return nil, diags
+	}
+	encoded, err := schema.Encode(value, body.Schema.ImpliedType())
+	if err != nil {
+		return nil, eval.ErrorAt(body.Range, "Invalid configuration value", "The configuration cannot be given to the provider: %s.", err)
+	}
+	return &Config{value, encoded}, diags
+}
+
+// Address is that of instance i.
+func (o *Objects) Address(i int) addrs.Instance {
+	return addrs.Instance{Module: o.Module.Addr, Resource: o.node.Resource.Addr.Resource, Key: o.Key(i)}
+}
+
+// Scope is that of the expressions of instance i.
+func (o *Objects) Scope(i int) eval.Scope {
+	if o.Module.all.Phase == Validate {
+		return eval.Scope{Source: o.Module, Each: o.node.Repeat.Any(), Self: AnyObject(o.node)}
+	}
+	return eval.Scope{Source: o.Module, Each: o.Each(i)}
+}
+
+// Config evaluates the body of instance i. It is nil after an error.
+func (o *Objects) Config(i int) (*Config, diag.List) {
+	if o.config != nil {
+		return o.config, nil
+	}
+	body := o.node.Body
+	config, diags := Decode(o.Scope(i), body)
+	if config == nil {
+		return nil, diags
+	}
+	for _, path := range config.Encoded.Sensitive {
+		part := config.Value
+		if len(path) > 0 && !part.IsMarked() {
+			part = part.GetAttr(path[0].Name)
+		}
+		if a := body.Schema.AttributeAt(path); (a == nil || !a.WriteOnly) && part.HasMarkDeep(funcs.Ephemeral) {
+			return nil, eval.ErrorAt(body.Locate(path), "Ephemeral value used in non-ephemeral context",
+				"The value of %s is ephemeral, but it would be stored in the state.", path)
+		}
+	}
+	if o.Len > 1 && o.Module.all.steady(&body.Uses) {
+		o.config = config
+	}
+	return config, diags
+}
+
+// Set gives instance i a value. Until then it has that of its stored object.
+func (o *Objects) Set(i int, value schema.Value) {
+	if o.Module.all.nodes[o.node.ID].users > 1 || o.node.Checked() || len(o.node.Resource.Provisioners) > 0 {
+		*o.cell(i), o.whole = cell{encoded: value}, cty.NilVal
+	}
+}
+
+func (o *Objects) cell(i int) *cell {
+	if o.cells == nil {
+		o.cells = make([]cell, o.Len)
+	}
+	return &o.cells[i]
+}
+
+// Value gives instance i. It is unknown if there is no such object yet, or if its
+// record was left out of the plan and is in an older schema.
+func (o *Objects) Value(i int) cty.Value {
+	c := o.cell(i)
+	if c.decoded.Type() != cty.NilType {
+		return c.decoded
+	}
+	block := o.node.Resource.Schema.Block
+	value := AnyObject(o.node)
+	if !c.encoded.IsZero() {
+		if decoded, err := c.encoded.Decode(block.ImpliedType()); err == nil {
+			value = decoded
+		}
+	} else if stored := o.Module.all.Stored(o.Address(i)); stored != nil {
+		if decoded, err := stored.UnmarkedValue(block.ImpliedType()); err == nil {
+			value = schema.Mark(decoded, block.SensitivePaths(decoded, stored.Sensitive))
+		}
+	}
+	*c = cell{decoded: value}
+	return value
+}
+
+// Whole gives the value of the resource, with all its instances.
+func (o *Objects) Whole() cty.Value {
+	if o.whole.Type() == cty.NilType {
+		o.whole = o.Collect(o.Value)
+	}
+	return o.whole
+}
+
+// Preconditions evaluates those of instance i.
+func (o *Objects) Preconditions(i int) diag.List {
+	if len(o.node.Rules) == 0 {
+		return nil
+	}
+	return o.judge(i, o.Scope(i), o.node.Rules, "Resource precondition failed")
+}
+
+// Postconditions evaluates those of instance i, with the value that it has now.
+func (o *Objects) Postconditions(i int) diag.List {
+	rules := o.node.Resource.Postconditions
+	if len(rules) == 0 {
+		return nil
+	}
+	scope := o.Scope(i)
+	if o.Module.all.Phase != Validate {
+		scope.Self = o.Value(i)
+	}
+	return o.judge(i, scope, rules, "Resource postcondition failed")
+}
+
+func (o *Objects) judge(i int, scope eval.Scope, rules []eval.Rule, summary string) diag.List {
+	address := o.Address(i).String()
+	return o.Module.all.judge(o.node, address, scope, rules, summary).About(address)
+}
