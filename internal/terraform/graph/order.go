@@ -91,7 +91,7 @@ func (g *Graph) recordDependencies() {
 	var last *Node
 	for _, n := range g.Nodes {
 		direct[n.ID] = gather(n, direct)
-		if !n.Managed() || n.Resource.Config == nil {
+		if n.Kind != Resource || n.Resource.Config == nil {
 			continue
 		}
 		if last != nil && slices.Equal(direct[last.ID], direct[n.ID]) {

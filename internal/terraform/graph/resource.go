@@ -144,7 +144,8 @@ func (b *builder) leftover(l Leftover) {
 		addr = c.ResolveProvider(addrs.LocalProviderConfig{Name: c.Module.LocalName(addr.Provider)})
 	}
 	n := b.resource(b.nearest(l.Addr.Module), l.Addr, addr.Provider, hcl.Range{})
-	b.leftovers[l] = n
+	// Once refreshed, its objects name the configuration that they were read with.
+	b.leftovers[l], b.leftovers[Leftover{l.Addr, addr}] = n, n
 	if l.Addr.Resource.Mode == addrs.Data {
 		return
 	}

@@ -222,7 +222,9 @@ func (p *planner) dropOutputs() bool {
 func (p *planner) conclude(ok bool, next func(*plan.Plan)) {
 	ok = ok && p.dropOutputs() && p.keepMoved() && (p.partial() || p.report(moves.CheckSources(p.root, p)))
 	p.warnPending()
-	byAddress := func(a, b *plan.Change) int { return objectID{a.Address, a.Deposed}.compare(objectID{b.Address, b.Deposed}) }
+	byAddress := func(a, b *plan.Change) int {
+		return objectID{a.Address, a.Deposed}.compare(objectID{b.Address, b.Deposed})
+	}
 	slices.SortFunc(p.plan.Changes, byAddress)
 	slices.SortFunc(p.plan.Drift, byAddress)
 	slices.SortFunc(p.plan.Outputs, func(a, b plan.Output) int { return strings.Compare(a.Name, b.Name) })
@@ -330,4 +332,3 @@ func (r *run) sendPlan(p *plan.Plan) bool {
 	r.host.Show("plan", job.Message{Plan: data}.Encode())
 	return true
 }
-

@@ -84,16 +84,8 @@ func (s *stack) readObject(record []byte) error {
 	if err != nil {
 		return err
 	}
-	if _, ok := s.providers[o.Provider]; !ok {
-		p, err := addrs.ParseProviderConfig(o.Provider)
-		if err != nil {
-			return err
-		}
-		p.Provider = tfstate.AdoptProvider(p.Provider, func(p addrs.Provider) bool {
-			_, ok := s.required[p.String()]
-			return ok
-		})
-		s.providers[o.Provider] = p
+	if _, err := s.provider(o.Provider); err != nil {
+		return err
 	}
 	o.Provider = s.word(o.Provider)
 	for i, name := range o.Dependencies {
@@ -101,6 +93,23 @@ func (s *stack) readObject(record []byte) error {
 	}
 	s.objects[objectID{o.Address, o.Deposed}] = o
 	return nil
+}
+
+// provider gives the configuration that a record's provider stands for.
+func (s *stack) provider(stored string) (addrs.ProviderConfig, error) {
+	if p, ok := s.providers[stored]; ok {
+		return p, nil
+	}
+	p, err := addrs.ParseProviderConfig(stored)
+	if err != nil {
+		return p, err
+	}
+	p.Provider = tfstate.AdoptProvider(p.Provider, func(p addrs.Provider) bool {
+		_, ok := s.required[p.String()]
+		return ok
+	})
+	s.providers[stored] = p
+	return p, nil
 }
 
 func (s *stack) word(w string) string {
@@ -202,7 +211,9 @@ func (s *stack) basis(pending map[string]engine.Pending) []byte {
 }
 
 func (s *stack) leftover(id objectID) graph.Leftover {
-	return graph.Leftover{Addr: id.addr.Config(), Provider: s.providers[s.objects[id].Provider]}
+	// It was parsed when the record was read, or spelled by this run.
+	p, _ := s.provider(s.objects[id].Provider)
+	return graph.Leftover{Addr: id.addr.Config(), Provider: p}
 }
 
 // leftovers lists the resources that have objects but no block.

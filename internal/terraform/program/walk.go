@@ -75,7 +75,9 @@ type instance struct {
 	priority int
 }
 
-func (in *instance) provider() addrs.Provider { return in.node.Resource.Provider.Provider.Addr.Provider }
+func (in *instance) provider() addrs.Provider {
+	return in.node.Resource.Provider.Provider.Addr.Provider
+}
 
 // about reports diagnostics of an instance, and says whether it may go on.
 func (w *walk) about(in *instance, diags diag.List) bool {
