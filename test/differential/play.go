@@ -68,6 +68,10 @@ var breakdown = regexp.MustCompile(`Error: Cycle|OPENTOFU CRASH|bug in OpenTofu`
 func (e Engine) newPlayer(t testing.TB, s Scenario) *player {
 	p := &player{t: t, engine: e, scenario: s, cloud: simcloud.Start(t), scratch: t.TempDir(), needs: map[string]bool{}, stale: true}
 	p.project = harness.NewProject(t, "", "TF_INPUT=0", "TF_CLI_ARGS=-no-color", p.cloud.Env())
+	if e.judge {
+		// OpenTofu's time goes on starting itself and its plugins, which these shorten.
+		p.project.Env = append(p.project.Env, "TF_DISABLE_PLUGIN_TLS=1", "GOGC=800", "GOMAXPROCS=1")
+	}
 	if e.Keep {
 		dir, err := os.MkdirTemp("", s.Name)
 		p.check(err)

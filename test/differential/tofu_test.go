@@ -11,33 +11,40 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/flotilla-iac/flotilla/internal/atomicfile"
 	"github.com/flotilla-iac/flotilla/test/harness"
 )
 
 var update = flag.Bool("update", false, "record OpenTofu's answers where they have changed")
 
-// TestRecordings holds the recordings against the real OpenTofu. Its answers
-// depend on nothing of Flotilla's, so each is confirmed once on a machine, and again
-// when the scenario, the recording, OpenTofu or the code that plays it changes.
-func TestRecordings(t *testing.T) {
-	tofu, common := Tofu(t), benchDigest(t)
-	confirmed := filepath.Join(harness.ToolsDir(t), "confirmed-recordings")
-	must(t, os.MkdirAll(confirmed, 0o755))
-	eachScenario(t, "scenarios", func(t *testing.T, s Scenario) {
-		stamp := func(recorded []byte) string {
-			return filepath.Join(confirmed, fmt.Sprintf("%x", sha256.Sum256(fmt.Append(recorded, common, s.Digest()))))
-		}
-		recorded, _ := os.ReadFile(recordingPath(s)) // a missing one has no stamp
-		if _, err := os.Stat(stamp(recorded)); err == nil {
-			return
+// oracle returns a function that gives OpenTofu's answers to a scenario. They depend
+// on nothing of Flotilla's, so on one machine OpenTofu is asked again only when it,
+// the scenario, the simulated cloud or the player has changed.
+func oracle(t *testing.T) func(*testing.T, Scenario) Transcript {
+	tofu := Tofu(t)
+	dir := filepath.Join(harness.ToolsDir(t), "tofu-answers", benchDigest(t))
+	must(t, os.MkdirAll(dir, 0o755))
+	return func(t *testing.T, s Scenario) Transcript {
+		path := filepath.Join(dir, s.Digest())
+		if kept, err := os.ReadFile(path); err == nil {
+			return ParseTranscript(kept)
 		}
 		answers := tofu.Play(t, s, nil)
+		must(t, atomicfile.Write(path, answers.Format(), 0o644))
+		return answers
+	}
+}
+
+// TestRecordings holds what TestScenarios replays against the real OpenTofu.
+func TestRecordings(t *testing.T) {
+	ask := oracle(t)
+	eachScenario(t, "scenarios", func(t *testing.T, s Scenario) {
+		answers := ask(t, s)
 		if *update {
 			must(t, os.WriteFile(recordingPath(s), answers.Format(), 0o644))
 		} else if diff := recording(t, s).Diff(answers); diff != "" {
-			t.Fatal(diff)
+			t.Error(diff)
 		}
-		must(t, os.WriteFile(stamp(answers.Format()), nil, 0o644))
 	})
 }
 
@@ -56,7 +63,7 @@ func benchDigest(t *testing.T) string {
 			}
 		}
 	}
-	return fmt.Sprintf("%x", hash.Sum(nil))
+	return fmt.Sprintf("%x", hash.Sum(nil)[:8])
 }
 
 // TestRealProviders plays under both engines the scenarios that need outside providers.
@@ -68,9 +75,9 @@ func TestRealProviders(t *testing.T) {
 }
 
 func TestGeneratedAgainstTofu(t *testing.T) {
-	tofu, flotilla := Tofu(t), Embedded(t)
+	ask, flotilla := oracle(t), Embedded(t)
 	eachSeed(t, func(t *testing.T, s Scenario) {
-		want := tofu.Play(t, s, nil)
+		want := ask(t, s)
 		if want.Cut != "" {
 			t.Logf("OpenTofu broke down at step %d (%s); the steps before it are compared", len(want.Entries)+1, want.Cut)
 		}

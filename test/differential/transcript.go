@@ -31,7 +31,7 @@ const digestPrefix = "OpenTofu's answers to the scenario with digest "
 
 // Format gives the transcript as it is recorded.
 func (t Transcript) Format() []byte {
-	archive := &txtar.Archive{Comment: []byte(digestPrefix + t.Digest)}
+	archive := &txtar.Archive{Comment: []byte(digestPrefix + t.Digest + "\n" + t.Cut)}
 	for _, e := range t.Entries {
 		archive.Files = append(archive.Files, txtar.File{Name: e.Title, Data: []byte(strings.Join(e.Facts, "\n"))})
 	}
@@ -41,7 +41,8 @@ func (t Transcript) Format() []byte {
 // ParseTranscript undoes Format.
 func ParseTranscript(data []byte) Transcript {
 	archive := txtar.Parse(data)
-	t := Transcript{Digest: strings.TrimSpace(strings.TrimPrefix(string(archive.Comment), digestPrefix))}
+	digest, cut, _ := strings.Cut(strings.TrimPrefix(string(archive.Comment), digestPrefix), "\n")
+	t := Transcript{Digest: digest, Cut: strings.TrimSpace(cut)}
 	for _, f := range archive.Files {
 		t.Entries = append(t.Entries, Entry{Title: f.Name, Facts: strings.Split(strings.TrimSuffix(string(f.Data), "\n"), "\n")})
 	}
