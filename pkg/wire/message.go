@@ -101,6 +101,16 @@ func (a *Assembler) Add(data []byte) (*Message, error) {
 	return &f.Message, nil
 }
 
+// From returns the Message.From of a frame, which picks its Assembler where the
+// subject does not name the sender. It is empty if the frame cannot be read.
+func From(frame []byte) string {
+	var head struct {
+		From string `msgpack:"from"`
+	}
+	_ = Unmarshal(frame, &head) // Assembler.Add gives the reason
+	return head.From
+}
+
 // Idle reports whether no message is partly received.
 func (a *Assembler) Idle() bool { return a.have == 0 }
 
