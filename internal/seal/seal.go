@@ -14,6 +14,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"unicode"
 
@@ -117,4 +118,16 @@ func (r *Ring) Open(place string, sealed []byte) ([]byte, error) {
 // Current reports whether a value is sealed with the first key.
 func (r *Ring) Current(sealed []byte) bool {
 	return len(sealed) >= headerSize && bytes.Equal(sealed[2:headerSize], r.keys[0].id)
+}
+
+// LoadRing reads the keys from text, or from a file if text is empty.
+func LoadRing(text, file string) (*Ring, error) {
+	if text == "" {
+		content, err := os.ReadFile(file)
+		if err != nil {
+			return nil, fmt.Errorf("reading the state key: %w", err)
+		}
+		text = string(content)
+	}
+	return ParseRing(text)
 }

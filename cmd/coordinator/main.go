@@ -1,0 +1,75 @@
+// Command coordinator owns a fleet's runs. Any number may run at once.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/flotilla-iac/flotilla/internal/coordinator"
+	"github.com/flotilla-iac/flotilla/internal/daemon"
+	"github.com/flotilla-iac/flotilla/internal/dial"
+	"github.com/flotilla-iac/flotilla/internal/languages"
+	"github.com/flotilla-iac/flotilla/internal/seal"
+	"github.com/flotilla-iac/flotilla/internal/state"
+)
+
+func main() {
+	d := daemon.New("coordinator", "Plans runs, sends their calls to workers and commits the results. SIGTERM hands its runs to another coordinator.")
+	var key, keyFile string
+	dial.StringSetting(d.Flags, os.Getenv, &key, "state-key", "The `key` that encrypts state: 32 bytes in base64. Older keys may follow, with commas between")
+	dial.StringSetting(d.Flags, os.Getenv, &keyFile, "state-key-file", "A `file` that holds the state key")
+	reseal := d.Flags.Bool("reseal", false, "Encrypt all stored data with the first state key, and exit")
+
+	d.Main(func(ctx context.Context) (err error) {
+		if key == "" && keyFile == "" {
+			return errors.New("no state key: set FLOTILLA_STATE_KEY or FLOTILLA_STATE_KEY_FILE; make one with \"openssl rand -base64 32\"")
+		}
+		cfg := coordinator.Config{Programs: languages.Programs(), Log: d.Log, Lease: d.Lease, Quarantine: d.Quarantine}
+		if cfg.Ring, err = seal.LoadRing(key, keyFile); err != nil {
+			return err
+		}
+		if cfg.Etcd, err = d.Etcd(ctx); err != nil {
+			return err
+		}
+		defer cfg.Etcd.Close()
+		if *reseal {
+			return resealAll(ctx, cfg)
+		}
+		if cfg.NATS, cfg.User, err = d.NATS(ctx); err != nil {
+			return err
+		}
+		defer cfg.NATS.Close()
+		return serve(ctx, d, cfg)
+	})
+}
+
+func serve(ctx context.Context, d *daemon.Daemon, cfg coordinator.Config) error {
+	cfg.Committed = d.Histogram("commit_seconds", "Time of a group commit to etcd.")
+	cfg.Permitted = d.Histogram("permit_wait_seconds", "Time that a call waited for its permit.")
+	c, err := coordinator.Start(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	d.Gauge("runs", "Runs that this coordinator owns.", func() int { return c.Load().Runs })
+	d.Gauge("queue_depth", "Calls that are ready and wait for a slot.", func() int { return c.Load().Queued })
+	d.Gauge("permit_waiters", "Calls that wait for a permit.", func() int { return c.Load().Blocked })
+	d.Gauge("calls_in_flight", "Calls that have been sent to workers.", func() int { return c.Load().Running })
+	d.ReadyWhen(c.Ready)
+	<-ctx.Done()
+	return nil
+}
+
+func resealAll(ctx context.Context, cfg coordinator.Config) error {
+	store, err := state.Open(ctx, cfg.Etcd, cfg.Ring)
+	if err != nil {
+		return err
+	}
+	count, err := store.Reseal(ctx)
+	if err == nil {
+		fmt.Printf("Encrypted %d values anew. The older keys are no longer needed.\n", count)
+	}
+	return err
+}

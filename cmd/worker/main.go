@@ -1,0 +1,72 @@
+// Command worker hosts provider processes for a fleet, and makes their calls.
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/flotilla-iac/flotilla/internal/bus"
+	"github.com/flotilla-iac/flotilla/internal/daemon"
+	"github.com/flotilla-iac/flotilla/internal/dial"
+	"github.com/flotilla-iac/flotilla/internal/languages"
+	"github.com/flotilla-iac/flotilla/internal/protocol"
+	"github.com/flotilla-iac/flotilla/internal/worker"
+	"github.com/flotilla-iac/flotilla/pkg/wire"
+)
+
+func main() {
+	d := daemon.New("worker", "Runs provider calls for a fleet. SIGTERM lets the calls in flight finish; a second one interrupts them.")
+	cfg := worker.Config{Executors: languages.Executors(), Env: dial.WithoutCredentials(os.Environ())}
+	d.Flags.IntVar(&cfg.Slots, "slots", protocol.DefaultSlots, d.Setting("slots", "The most calls at once"))
+	d.Flags.IntVar(&cfg.Seats, "seats", 0, d.Setting("seats", "The most provider processes at once; 0 is no limit"))
+	d.Flags.StringVar(&cfg.Pool, "pool", protocol.DefaultPool, d.Setting("pool", "The `name` by which a policy picks this worker"))
+	d.Flags.StringVar(&cfg.CacheDir, "cache-dir", "", d.Setting("cache-dir", "The `folder` for installed providers and their schemas"))
+
+	d.Main(func(ctx context.Context) error {
+		if cfg.Slots < 1 || cfg.Seats < 0 {
+			return errors.New("-slots must be at least 1, and -seats cannot be negative")
+		}
+		if cfg.Pool == protocol.LocalPool || cfg.Pool == "" {
+			return errors.New(`-pool needs a name, and "local" is the user's own machine`)
+		}
+		if cfg.CacheDir == "" {
+			cfg.CacheDir = worker.CacheDir(os.Getenv)
+		}
+		nc, user, err := d.NATS(ctx)
+		if err != nil {
+			return err
+		}
+		defer nc.Close()
+		etcd, err := d.Etcd(ctx)
+		if err != nil {
+			return err
+		}
+		defer etcd.Close()
+		self := wire.Peer{Role: wire.Worker, User: user, ID: protocol.NewPeerID()}
+		cfg.Log = d.Log.With("worker", self.ID)
+		cfg.Bus, cfg.Enlist = bus.New(nc, self, cfg.Log), worker.EnlistIn(etcd, d.Lease)
+		return serve(ctx, d, cfg)
+	})
+}
+
+func serve(ctx context.Context, d *daemon.Daemon, cfg worker.Config) error {
+	w := worker.New(cfg)
+	defer w.Close()
+	if err := cfg.Bus.Listen(w.Receive); err != nil {
+		return err
+	}
+	if err := w.Start(ctx); err != nil {
+		return err
+	}
+	d.Gauge("slots", "Calls that this worker can run at once.", func() int { return cfg.Slots })
+	d.Gauge("busy_slots", "Calls that run.", func() int { return w.Load().Busy })
+	d.Gauge("queue_depth", "Calls that wait here for a slot.", func() int { return w.Load().Queued })
+	d.Gauge("seats", "Provider processes that are open.", func() int { return w.Load().Seats })
+	d.ReadyWhen(w.Ready)
+	cfg.Log.Info("ready", "pool", cfg.Pool, "slots", cfg.Slots)
+	<-ctx.Done()
+	cfg.Log.Info("draining")
+	w.Drain(d.NextSignal())
+	return nil
+}

@@ -1,0 +1,135 @@
+package coordinator
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/flotilla-iac/flotilla/internal/bus"
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/journal"
+	"github.com/flotilla-iac/flotilla/internal/protocol"
+	"github.com/flotilla-iac/flotilla/internal/state"
+	"github.com/flotilla-iac/flotilla/pkg/wire"
+)
+
+// edit changes a stack in a run that has no program, so that the change has the
+// stack's lock and a place in its history.
+func (t *term) edit(info protocol.Run, change func(*state.Log, state.Stack) error) error {
+	if !t.claim(info.ID) {
+		return bus.ErrUnreachable
+	}
+	defer t.unclaim(info.ID)
+	info.Changes, info.Status, info.Started = true, protocol.Applying, time.Now().UTC()
+	hold, err := t.Store.Begin(t.ctx, t.owner, info, nil)
+	if err != nil {
+		return err
+	}
+	stack, _, err := hold.Load(t.ctx)
+	if err == nil {
+		err = change(hold, stack)
+	}
+	ending := engine.Ending{Run: info.ID, Summary: engine.Summary{Diags: diag.FromError(err)}}
+	closing := hold.End(t.ctx, ending, false, func(run *protocol.Run) {
+		if run.Status, run.Ended = protocol.Succeeded, time.Now().UTC(); err != nil {
+			run.Status = protocol.Failed
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return closing
+}
+
+func (t *term) writeState(from wire.Peer, w protocol.WriteState) (after engine.Snapshot, err error) {
+	if err := checkNames(w.Run, w.Stack, true); err != nil {
+		return after, err
+	}
+	err = t.edit(protocol.Run{ID: w.Run, Stack: w.Stack, Command: w.Command, Host: w.Host, Client: from}, func(hold *state.Log, stack state.Stack) error {
+		switch {
+		case w.Delete:
+			return hold.DeleteStack(t.ctx)
+		case stack.Revision != w.Revision:
+			return engine.ErrMoved
+		}
+		err := hold.Commit(t.ctx, []journal.Entry{journal.EditEntry("edit", w.Edit)}, nil, nil)
+		if err == nil {
+			after.Revision, err = t.Store.Revision(t.ctx, w.Stack)
+		}
+		return err
+	})
+	if errors.Is(err, state.ErrExists) {
+		return t.writtenBefore(w)
+	}
+	return after, err
+}
+
+// writtenBefore answers a write whose first answer was lost.
+func (t *term) writtenBefore(w protocol.WriteState) (after engine.Snapshot, err error) {
+	info, err := t.ended(w.Run)
+	if err != nil {
+		return after, err
+	}
+	entries, err := t.Store.Journal(t.ctx, w.Run)
+	if err == nil && len(entries) == 0 && info.Status != protocol.Succeeded {
+		err = fmt.Errorf("%q was interrupted, and changed nothing; run it again", w.Command)
+	}
+	if err == nil {
+		after.Revision, err = t.Store.Revision(t.ctx, w.Stack)
+	}
+	return after, err
+}
+
+// late takes a result that comes after its run has ended. While another run has
+// the stack it fails, and the worker offers the result again.
+func (t *term) late(from wire.Peer, late protocol.Late) (none protocol.Empty, err error) {
+	info, err := t.ended(late.Run)
+	if errors.Is(err, state.ErrNoRun) {
+		info.Stack, err = t.stackAwaiting(late)
+	}
+	if err != nil {
+		return none, err
+	}
+	if info.Stack == "" {
+		t.Log.Error("a late result belongs to no stack that is kept", "run", late.Run, "worker", from.ID, "id", late.Done.Result.ID)
+		return none, nil
+	}
+	past, err := t.Store.Journal(t.ctx, late.Run)
+	if err != nil {
+		return none, err
+	}
+	// Most late results were committed, and only lost their acknowledgement.
+	if slices.ContainsFunc(past, func(e journal.Entry) bool {
+		return e.End != nil && e.End.Attempt == late.Done.Attempt && (e.End.Answered || e.End.Verdicts[0].Status == engine.NotStarted)
+	}) {
+		return none, nil
+	}
+	record := protocol.Run{ID: protocol.NewRunID(time.Now()), Stack: info.Stack, Command: "late result", Client: info.Client}
+	return none, t.edit(record, func(hold *state.Log, stack state.Stack) error {
+		entry, superseded := stack.Late(from, late, past)
+		for _, text := range superseded {
+			t.Log.Error("a late result was superseded", "run", late.Run, "stack", info.Stack, "notice", text)
+			if err := hold.Notify(t.ctx, text); err != nil {
+				return err
+			}
+		}
+		if len(entry.Marks) == 0 {
+			return nil
+		}
+		return hold.Commit(t.ctx, []journal.Entry{entry}, nil, nil)
+	})
+}
+
+// stackAwaiting finds the stack that has a pending create of an expired run.
+func (t *term) stackAwaiting(late protocol.Late) (string, error) {
+	names, err := t.Store.Stacks(t.ctx)
+	for _, name := range names {
+		stack, err := t.Store.Read(t.ctx, name, 0)
+		if err != nil || slices.ContainsFunc(stack.PendingList(), func(p engine.Pending) bool { return p.Run == late.Run }) {
+			return name, err
+		}
+	}
+	return "", err
+}

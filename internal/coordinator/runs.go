@@ -1,0 +1,293 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/flotilla-iac/flotilla/internal/bus"
+	"github.com/flotilla-iac/flotilla/internal/coordinator/run"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/protocol"
+	"github.com/flotilla-iac/flotilla/internal/state"
+	"github.com/flotilla-iac/flotilla/pkg/lease"
+	"github.com/flotilla-iac/flotilla/pkg/wire"
+)
+
+// keepFeed is how long an ended run's last events wait for its followers.
+const keepFeed = time.Minute
+
+// claim reserves a run for one goroutine, and reports whether it was free.
+func (t *term) claim(id string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	was := t.claimed[id]
+	t.claimed[id] = true
+	return !was
+}
+
+func (t *term) unclaim(id string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.claimed, id)
+}
+
+// find returns a run that this term drives or has just ended, or nil.
+func (t *term) find(id string) (r *run.Run, driven bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.runs[id], t.runs[id] != nil && t.claimed[id]
+}
+
+func checkNames(runID, stack string, changes bool) error {
+	switch {
+	case !protocol.ValidID(runID):
+		return fmt.Errorf("%q is not a run's id", runID)
+	case changes && stack == "", len(stack) > 200:
+		return errors.New("a stack's name must have between 1 and 200 bytes")
+	}
+	return nil
+}
+
+func (t *term) start(from wire.Peer, s protocol.Start) (none protocol.Empty, err error) {
+	req := s.Request
+	if err := checkNames(s.Run, req.Stack, req.Changes); err != nil {
+		return none, err
+	}
+	if t.Programs[req.Language] == nil {
+		return none, fmt.Errorf("coordinator %s does not know the language %q; it may be of an older release", t.owner.ID, req.Language)
+	}
+	saved := map[string][]byte{}
+	if !t.Embedded {
+		if saved[run.RequestName], err = wire.Marshal(req); err != nil {
+			return none, err
+		}
+	}
+	if !t.claim(s.Run) {
+		if _, driven := t.find(s.Run); driven {
+			return none, nil
+		}
+		return none, bus.ErrUnreachable
+	}
+	hold, err := t.Store.Begin(t.ctx, t.owner, protocol.Run{
+		ID: s.Run, Stack: req.Stack, Language: req.Language, Command: req.Command, Status: protocol.Planning, Host: s.Host,
+		Started: time.Now().UTC(), Client: from, Changes: req.Changes, Parallelism: req.Parallelism, Trace: s.Trace,
+	}, saved)
+	if err != nil {
+		if t.unclaim(s.Run); errors.Is(err, state.ErrExists) {
+			return none, nil
+		}
+		return none, err
+	}
+	r := t.register(hold)
+	t.spawn(func() { _ = t.drive(r, &req) }) // drive logs, and the run is left to be taken over
+	return none, nil
+}
+
+func (t *term) register(hold *state.Log) *run.Run {
+	r := run.New(t.ctx, &t.Shared, hold)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.runs[r.Info().ID] = r
+	return r
+}
+
+// drive takes a claimed run as far as this term can.
+func (t *term) drive(r *run.Run, request *engine.Request) error {
+	id := r.Info().ID
+	forget := func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.runs[id] == r {
+			delete(t.runs, id)
+		}
+	}
+	err := r.Drive(request)
+	if err == nil {
+		time.AfterFunc(keepFeed, forget)
+	} else if forget(); t.ctx.Err() == nil {
+		t.Log.Warn("run given up", "run", id, "error", err)
+		// Its waiting tickets are on this term's lease, where they would block others.
+		t.dropTickets(id)
+		pause(t.ctx, time.Second)
+	}
+	t.unclaim(id)
+	select {
+	case t.tidy <- struct{}{}:
+	default:
+	}
+	return err
+}
+
+func runOf(ticket string) string { return ticket[:max(strings.LastIndex(ticket, "-"), 0)] }
+
+func (t *term) dropTickets(id string) {
+	for _, lock := range t.Permits.List() {
+		for _, ticket := range lock.Waiters {
+			if runOf(ticket.ID) == id {
+				if _, err := t.Etcd.Txn(t.ctx).If(t.owner.Fence).Then(t.Permits.Release(ticket.ID)).Commit(); err != nil {
+					t.end()
+					return
+				}
+			}
+		}
+	}
+}
+
+func (t *term) routeTurns(turns []lease.Turn) {
+	byRun := map[string][]lease.Turn{}
+	for _, turn := range turns {
+		byRun[runOf(turn.ID)] = append(byRun[runOf(turn.ID)], turn)
+	}
+	for id, turns := range byRun {
+		if r, driven := t.find(id); driven {
+			r.Turns(turns)
+		}
+	}
+}
+
+// orphans returns the open runs that nobody drives, and claims them.
+func (t *term) orphans(ctx context.Context) ([]state.Active, error) {
+	// Runs first: an owner that began one later than that read is not judged by it.
+	active, err := t.Store.Active(ctx, "")
+	if err != nil || len(active) == 0 {
+		return nil, err
+	}
+	resp, err := t.Etcd.Get(ctx, coordinatorsPrefix, clientv3.WithPrefix(), clientv3.WithKeysOnly())
+	if err != nil {
+		return nil, err
+	}
+	alive := map[string]bool{}
+	for _, kv := range resp.Kvs {
+		alive[strings.TrimPrefix(string(kv.Key), coordinatorsPrefix)] = true
+	}
+	var orphans []state.Active
+	for _, a := range active {
+		if (!alive[a.Owner] || a.Owner == t.owner.ID) && t.claim(a.Run) {
+			orphans = append(orphans, a)
+		}
+	}
+	return orphans, nil
+}
+
+func (t *term) takeOver(orphan state.Active) error {
+	hold, err := t.Store.TakeOver(t.ctx, t.owner, orphan)
+	if err != nil {
+		t.unclaim(orphan.Run)
+		return err
+	}
+	return t.drive(t.register(hold), nil)
+}
+
+func (t *term) watchOrphans() {
+	for pause(t.ctx, min(t.Lease/20, 500*time.Millisecond)) {
+		// A coordinator that cannot reach the workers would only hold runs up.
+		if !t.Bus.Connected() {
+			continue
+		}
+		ctx, cancel := context.WithTimeout(t.ctx, 5*time.Second)
+		orphans, err := t.orphans(ctx)
+		if cancel(); err != nil {
+			t.Log.Debug("cannot look for runs without an owner", "error", err)
+		}
+		for _, orphan := range orphans {
+			t.spawn(func() {
+				if err := t.takeOver(orphan); err != nil {
+					t.Log.Debug("run not taken over", "run", orphan.Run, "error", err)
+				}
+			})
+		}
+	}
+}
+
+// closeInterrupted ends the runs that an embedded fleet's last process left open.
+// They saved no request, so they are settled and not resumed.
+func (t *term) closeInterrupted(ctx context.Context) error {
+	orphans, err := t.orphans(ctx)
+	for _, orphan := range orphans {
+		err = errors.Join(err, t.takeOver(orphan))
+	}
+	return err
+}
+
+func (t *term) locate(_ wire.Peer, l protocol.Locate) (protocol.Location, error) {
+	here := protocol.Location{Coordinator: t.owner.ID}
+	if l.Run == "" {
+		return here, nil
+	}
+	if !protocol.ValidID(l.Run) {
+		return here, fmt.Errorf("%q is not a run's id", l.Run)
+	}
+	active, err := t.Store.Active(t.ctx, l.Run)
+	if err != nil || len(active) > 0 {
+		for _, a := range active {
+			here = protocol.Location{Coordinator: a.Owner, Active: true}
+		}
+		return here, err
+	}
+	// The last owner may still have the end of the run's feed.
+	if info, err := t.Store.Run(t.ctx, l.Run); err == nil && time.Since(info.Ended) < keepFeed {
+		if resp, err := t.Etcd.Get(t.ctx, coordinatorsPrefix+info.Owner); err == nil && len(resp.Kvs) > 0 {
+			here.Coordinator = info.Owner
+		}
+	}
+	return here, nil
+}
+
+func mayFollow(from wire.Peer, info protocol.Run) error {
+	if from.User != info.Client.User {
+		return fmt.Errorf("run %s was started by another user, %q", info.ID, info.Client.User)
+	}
+	return nil
+}
+
+func (t *term) follow(from wire.Peer, f protocol.Follow) (protocol.News, error) {
+	if r, _ := t.find(f.Run); r != nil {
+		if err := mayFollow(from, r.Info()); err != nil {
+			return protocol.News{}, err
+		}
+		return r.Follow(t.ctx, from, f)
+	}
+	info, err := t.ended(f.Run)
+	if err == nil {
+		err = mayFollow(from, info)
+	}
+	if err != nil {
+		return protocol.News{}, err
+	}
+	ending, err := t.Store.Ending(t.ctx, f.Run)
+	return protocol.News{Epoch: f.Epoch, Ending: ending}, err
+}
+
+// ended describes a run that this term does not drive. If the run is still open,
+// the error sends the caller to its owner.
+func (t *term) ended(id string) (protocol.Run, error) {
+	info, err := t.Store.Run(t.ctx, id)
+	if err == nil && info.Ended.IsZero() {
+		err = fmt.Errorf("%w: run %s is waiting for a coordinator to take it over", bus.ErrUnreachable, id)
+	}
+	return info, err
+}
+
+func (t *term) answer(from wire.Peer, a protocol.Answer) (none protocol.Empty, err error) {
+	r, driven := t.find(a.Run)
+	if !driven {
+		_, err = t.ended(a.Run)
+	} else if err = mayFollow(from, r.Info()); err == nil {
+		r.Answer(a.Approved)
+	}
+	return none, err
+}
+
+func (t *term) stop(_ wire.Peer, s protocol.Stop) (none protocol.Empty, err error) {
+	if r, driven := t.find(s.Run); driven {
+		r.Stop(min(s.Halt, protocol.Abort))
+	} else {
+		_, err = t.ended(s.Run)
+	}
+	return none, err
+}

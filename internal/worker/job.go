@@ -1,0 +1,106 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/protocol"
+	"github.com/flotilla-iac/flotilla/internal/telemetry"
+	"github.com/flotilla-iac/flotilla/internal/worker/agenda"
+)
+
+// job is a task that runs. Only the worker's loop touches it.
+type job struct {
+	cancel context.CancelFunc
+	// asks holds the channels that wait for a session's answers.
+	asks map[int]chan []byte
+}
+
+func (w *Worker) start(start agenda.Start) {
+	s := w.sites[start.Run]
+	if s == nil {
+		s = newSite(w, start.Run)
+		w.sites[start.Run] = s
+	}
+	s.workspace.SetOwner(start.Owner)
+	ref := agenda.Ref{Run: start.Run, Attempt: start.Task.Attempt}
+	ctx, cancel := context.WithCancel(w.ctx)
+	j := &job{cancel: cancel}
+	if start.Task.Effect == engine.Session {
+		j.asks = map[int]chan []byte{}
+	}
+	w.running[ref] = j
+	id := w.info.ID
+	w.jobs.Go(func() {
+		defer cancel()
+		ctx, span := telemetry.StartTask(ctx, start.Task.Trace, start.Task.Address, string(start.Task.Action), id)
+		done := w.run(ctx, s, ref, start)
+		span.End(done.Result.Status != engine.OK)
+		w.inbox.Put(func(now time.Time) {
+			delete(w.running, ref)
+			w.agenda.Finished(now, ref.Run, done)
+		})
+	})
+}
+
+func (w *Worker) run(ctx context.Context, s *site, ref agenda.Ref, start agenda.Start) (done protocol.Done) {
+	done.Attempt = ref.Attempt
+	// A bug in one executor must not take other runs' calls down with it.
+	defer func() {
+		if p := recover(); p != nil {
+			w.cfg.Log.Error("an executor panicked", "run", ref.Run, "stack", string(debug.Stack()))
+			done.Result = engine.Result{Status: engine.Unknown, Diags: diag.Errorf("Internal error in a worker", "%v\n\n%s", p, debug.Stack())}
+		}
+	}()
+	var seat *seat
+	err := s.workspace.Sync(ctx, start.Files)
+	if err == nil {
+		seat, err = w.seats.acquire(ctx, s, start.Seat, start.Task.Effect == engine.Session)
+	}
+	if err != nil {
+		done.Result = engine.Result{Status: engine.Failed, Diags: diag.FromError(err)}
+		if ctx.Err() != nil {
+			done.Result.Status = engine.NotStarted
+		}
+		return done
+	}
+	defer w.seats.leave(seat)
+	done.Started = time.Now()
+	done.Result = seat.Run(ctx, engine.Job{
+		Payload: start.Task.Payload,
+		Unsure:  start.Task.Unsure,
+		Log:     func(line string) { w.inbox.Put(func(time.Time) { w.agenda.Log(ref, line) }) },
+		Ask:     func(askCtx context.Context, ask []byte) ([]byte, error) { return w.ask(askCtx, ctx, ref, ask) },
+	})
+	done.Took = time.Since(done.Started)
+	return done
+}
+
+var errSessionOver = errors.New("the run no longer listens to this program")
+
+func (w *Worker) ask(ctx, session context.Context, ref agenda.Ref, data []byte) ([]byte, error) {
+	answer := make(chan []byte, 1)
+	w.inbox.Put(func(time.Time) {
+		if seq, ok := w.agenda.Ask(ref, data); ok {
+			w.running[ref].asks[seq] = answer
+		} else {
+			close(answer)
+		}
+	})
+	select {
+	case reply, ok := <-answer:
+		if !ok {
+			return nil, errSessionOver
+		}
+		return reply, nil
+	case <-session.Done():
+		return nil, errSessionOver
+	case <-ctx.Done():
+		return nil, fmt.Errorf("waiting for the coordinator: %w", ctx.Err())
+	}
+}

@@ -1,0 +1,300 @@
+// Package worker runs the tasks that coordinators send. It keeps nothing that
+// must survive it, and knows no language: executors do the work.
+package worker
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/flotilla-iac/flotilla/internal/buildinfo"
+	"github.com/flotilla-iac/flotilla/internal/bus"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/mailbox"
+	"github.com/flotilla-iac/flotilla/internal/protocol"
+	"github.com/flotilla-iac/flotilla/internal/worker/agenda"
+	"github.com/flotilla-iac/flotilla/pkg/wire"
+)
+
+// Config is what a Worker is given once.
+type Config struct {
+	// Bus is the worker's end of NATS. Its orders must be passed to Receive.
+	Bus   *bus.Conn
+	Log   *slog.Logger
+	Pool  string
+	Slots int
+	// Seats bounds the provider processes; 0 is no bound.
+	Seats     int
+	Executors engine.Executors
+	// Env is for child processes.
+	Env      []string
+	CacheDir string
+	// LocalDir is the user's folder, for the worker inside a CLI. Any other worker
+	// makes a copy of each run's workspace.
+	LocalDir string
+	// Enlist announces an incarnation to the fleet, under a lease.
+	Enlist func(context.Context, protocol.Worker) (Lease, error)
+}
+
+// Lease is what keeps an incarnation alive in the fleet's eyes; see lease.Session.
+type Lease interface {
+	Valid() bool
+	Done() <-chan struct{}
+	// Announce replaces the incarnation's description.
+	Announce(context.Context, protocol.Worker) error
+	Close(context.Context) error
+}
+
+// CacheDir is where a machine keeps what makes later runs quicker.
+func CacheDir(getenv func(string) string) string {
+	if dir := getenv("FLOTILLA_CACHE_DIR"); dir != "" {
+		return dir
+	}
+	if dir, err := os.UserCacheDir(); err == nil && os.MkdirAll(filepath.Join(dir, "flotilla"), 0o700) == nil {
+		return filepath.Join(dir, "flotilla")
+	}
+	return filepath.Join(os.TempDir(), fmt.Sprintf("flotilla-cache-%d", os.Getuid()))
+}
+
+// Worker drives an agenda.
+type Worker struct {
+	cfg   Config
+	ctx   context.Context
+	stop  context.CancelFunc
+	inbox *mailbox.Box[func(now time.Time)]
+	seats *seatPool
+	// loops counts the goroutine that owns the fields below, and jobs all others.
+	loops, jobs sync.WaitGroup
+
+	agenda       *agenda.Agenda
+	lease        Lease
+	info         protocol.Worker
+	incarnations int
+	sites        map[string]*site
+	running      map[agenda.Ref]*job
+	// offering holds the late results that are on their way to a coordinator.
+	offering map[agenda.Ref]bool
+	drained  chan struct{}
+
+	busy, queued atomic.Int64
+	ready        atomic.Bool
+}
+
+// New returns a worker that has not joined the fleet yet.
+func New(cfg Config) *Worker {
+	w := &Worker{
+		cfg: cfg, inbox: mailbox.New[func(time.Time)](), seats: newSeatPool(cfg.Seats), agenda: agenda.New(cfg.Slots),
+		sites: map[string]*site{}, running: map[agenda.Ref]*job{}, offering: map[agenda.Ref]bool{},
+	}
+	w.ctx, w.stop = context.WithCancel(context.Background())
+	return w
+}
+
+// Start joins the fleet. The context bounds only this call.
+func (w *Worker) Start(ctx context.Context) error {
+	info := w.nextIncarnation()
+	lease, err := w.cfg.Enlist(ctx, info)
+	if err != nil {
+		return fmt.Errorf("joining the fleet: %w", err)
+	}
+	w.lease = lease
+	w.ready.Store(true)
+	w.loops.Go(w.loop)
+	return nil
+}
+
+// nextIncarnation takes a new identity. The agenda has it before the fleet does,
+// so that no task for it can come too early.
+func (w *Worker) nextIncarnation() protocol.Worker {
+	self := w.cfg.Bus.Self()
+	w.info = protocol.Worker{
+		ID: self.ID, Peer: self, Host: protocol.Hostname(), Pool: w.cfg.Pool, Slots: w.cfg.Slots,
+		Draining: w.info.Draining, Version: buildinfo.Version(), Since: time.Now().UTC(),
+	}
+	if w.incarnations++; w.incarnations > 1 {
+		w.info.ID += fmt.Sprintf("-%d", w.incarnations)
+	}
+	w.agenda.Incarnate(time.Now(), w.info.ID)
+	return w.info
+}
+
+// Receive takes a message from the bus.
+func (w *Worker) Receive(in *bus.Incoming) {
+	var orders protocol.Orders
+	if err := in.Decode(&orders); err != nil || in.Kind != orders.Kind() || !protocol.ValidID(orders.Run) {
+		w.cfg.Log.Warn("message refused", "kind", in.Kind, "error", err)
+		return
+	}
+	w.inbox.Put(func(now time.Time) { w.agenda.Orders(now, in.From.ID, orders) })
+}
+
+// Ready reports whether the worker holds a lease and takes new tasks.
+func (w *Worker) Ready() bool { return w.ready.Load() && w.cfg.Bus.Connected() }
+
+// Load counts the slots in use, the tasks that wait for one, and the open seats.
+type Load struct{ Busy, Queued, Seats int }
+
+// Load is what the worker has in hand.
+func (w *Worker) Load() Load {
+	return Load{int(w.busy.Load()), int(w.queued.Load()), w.seats.count()}
+}
+
+// Drain takes no more tasks, and returns when those that run have ended and a
+// coordinator has their results, or when ctx ends.
+func (w *Worker) Drain(ctx context.Context) {
+	drained := make(chan struct{})
+	w.inbox.Put(func(now time.Time) {
+		w.drained, w.info.Draining = drained, true
+		w.agenda.Drain(now)
+		if lease, info := w.lease, w.info; lease != nil {
+			w.jobs.Go(func() {
+				if err := lease.Announce(w.ctx, info); err != nil {
+					w.cfg.Log.Debug("owners will learn of the drain from refusals", "error", err)
+				}
+			})
+		}
+	})
+	select {
+	case <-drained:
+	case <-ctx.Done():
+	}
+}
+
+// Close interrupts what still runs, ends every seat, and leaves the fleet.
+func (w *Worker) Close() {
+	w.stop()
+	w.loops.Wait()
+	w.jobs.Wait()
+	var closing sync.WaitGroup
+	for _, s := range w.sites {
+		closing.Go(s.close)
+	}
+	if w.lease != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+		defer cancel()
+		if err := w.lease.Close(ctx); err != nil {
+			w.cfg.Log.Debug("the lease is left to run out", "error", err)
+		}
+	}
+	closing.Wait()
+}
+
+func (w *Worker) loop() {
+	tick := time.NewTicker(agenda.Tick / 2)
+	defer tick.Stop()
+	for {
+		var lost <-chan struct{}
+		if w.lease != nil {
+			lost = w.lease.Done()
+		}
+		select {
+		case <-w.ctx.Done():
+			return
+		case <-lost:
+			w.cfg.Log.Warn("the lease has ended; joining the fleet again", "worker", w.info.ID)
+			w.lease = nil
+			info := w.nextIncarnation()
+			w.jobs.Go(func() { w.rejoin(info) })
+		case <-tick.C:
+		case <-w.inbox.Ready():
+		}
+		now := time.Now()
+		for _, event := range w.inbox.Take() {
+			event(now)
+		}
+		leased := w.lease != nil && w.lease.Valid()
+		w.act(w.agenda.Step(now, leased))
+
+		busy, queued := w.agenda.Load()
+		w.busy.Store(int64(busy))
+		w.queued.Store(int64(queued))
+		w.ready.Store(leased && !w.info.Draining)
+		if w.drained != nil && w.agenda.Idle() {
+			close(w.drained)
+			w.drained = nil
+		}
+	}
+}
+
+func (w *Worker) rejoin(info protocol.Worker) {
+	lease, err := w.cfg.Enlist(w.ctx, info)
+	if err == nil {
+		w.inbox.Put(func(time.Time) { w.lease = lease })
+		return
+	}
+	w.cfg.Log.Warn("cannot join the fleet", "error", err)
+	select {
+	case <-w.ctx.Done():
+	case <-time.After(time.Second):
+		w.inbox.Put(func(time.Time) {
+			info := w.nextIncarnation()
+			w.jobs.Go(func() { w.rejoin(info) })
+		})
+	}
+}
+
+func (w *Worker) act(out agenda.Output) {
+	for _, r := range out.Reports {
+		w.cfg.Bus.Send(bus.Coordinator(r.To), r.Report, "")
+	}
+	for _, r := range out.Release {
+		w.seats.release(r.Run, r.Seat)
+	}
+	for _, start := range out.Start {
+		w.start(start)
+	}
+	for _, ref := range out.Stop {
+		if j := w.running[ref]; j != nil {
+			j.cancel()
+		}
+	}
+	for _, a := range out.Answers {
+		if j := w.running[a.Ref]; j != nil && j.asks[a.Ask] != nil {
+			j.asks[a.Ask] <- a.Data
+			delete(j.asks, a.Ask)
+		}
+	}
+	for _, run := range out.Inquire {
+		w.jobs.Go(func() { w.inquire(run) })
+	}
+	for _, late := range out.Late {
+		if ref := (agenda.Ref{Run: late.Run, Attempt: late.Done.Attempt}); !w.offering[ref] {
+			w.offering[ref] = true
+			w.jobs.Go(func() { w.offer(ref, late) })
+		}
+	}
+	for _, run := range out.Ended {
+		if s := w.sites[run]; s != nil {
+			delete(w.sites, run)
+			w.jobs.Go(s.close)
+		}
+	}
+}
+
+func (w *Worker) locate(run string) (at protocol.Location, err error) {
+	err = w.cfg.Bus.Request(w.ctx, bus.Coordinator(wire.AnyCoordinator), protocol.Locate{Run: run}, &at, 2*time.Second)
+	return at, err
+}
+
+func (w *Worker) inquire(run string) {
+	if at, err := w.locate(run); err == nil && !at.Active {
+		w.inbox.Put(func(now time.Time) { w.agenda.Closed(now, run) })
+	}
+}
+
+func (w *Worker) offer(ref agenda.Ref, late protocol.Late) {
+	at, err := w.locate("")
+	if err == nil {
+		err = w.cfg.Bus.Request(w.ctx, bus.Coordinator(at.Coordinator), late, &protocol.Empty{}, 30*time.Second)
+	}
+	w.inbox.Put(func(time.Time) {
+		if delete(w.offering, ref); err == nil {
+			w.agenda.Recorded(ref)
+		}
+	})
+}
