@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"os"
+	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/command"
 	"github.com/flotilla-iac/flotilla/internal/diag"
@@ -30,6 +31,8 @@ type folder struct {
 	// config and bundle hold only the root module if openRoot made the folder.
 	config *config.Config
 	bundle config.Bundle
+	// warnings come from reading them.
+	warnings diag.List
 }
 
 // openFolder reads all but the configuration.
@@ -56,7 +59,7 @@ func openRoot(env *command.Env, o *options) (*folder, error) {
 	return collect(env, o, config.CollectRoot)
 }
 
-// openConfig reads the whole configuration. The run reports its warnings.
+// openConfig reads the whole configuration.
 func openConfig(env *command.Env, o *options) (*folder, error) {
 	return collect(env, o, config.Collect)
 }
@@ -71,6 +74,7 @@ func collect(env *command.Env, o *options, read func(string, config.Options) (*c
 	if diags.HasErrors() {
 		return nil, diags.Err()
 	}
+	f.warnings = diags
 	f.backend, err = localstate.FindBackend(env.Dir, f.dataDir, f.config)
 	return f, err
 }
@@ -113,7 +117,7 @@ func (f *folder) complete(in *job.Input) diag.List {
 	if in.Providers, diags = install.Select(f.Dir, f.Environ, f.config.Requirements()); !diags.HasErrors() {
 		f.addLockedProviders(in.Providers)
 	}
-	return diags
+	return slices.Concat(f.warnings, diags)
 }
 
 // addLockedProviders offers the run every other provider that is installed, for
