@@ -1,0 +1,165 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/flotilla-iac/flotilla/internal/client"
+	"github.com/flotilla-iac/flotilla/internal/command"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/protocol"
+)
+
+// withFleet is Env.WithClient with all that the connector's client can do.
+func withFleet(ctx context.Context, env *command.Env, work func(*client.Client) error) error {
+	return env.WithClient(ctx, func(c engine.Client) error { return work(c.(*client.Client)) })
+}
+
+// list makes the action that shows what fetch gives. It starts no embedded fleet
+// in a folder that has never had one.
+func (l listing[T]) list(fetch func(*client.Client, context.Context) ([]T, error)) command.Action {
+	return func(ctx context.Context, env *command.Env, _ []string) error {
+		if _, err := os.Stat(env.Path(".flotilla")); err != nil && !env.Fleet() {
+			env.UI.Noticef("No fleet is named, and nothing has run in this folder. To name one, set FLOTILLA_NATS_URL.")
+			return l.show(env, nil)
+		}
+		return withFleet(ctx, env, func(c *client.Client) error {
+			items, err := fetch(c, ctx)
+			if err != nil {
+				return err
+			}
+			return l.show(env, items)
+		})
+	}
+}
+
+var workersCommand = command.Command{
+	Name: "workers", Summary: "List the worker daemons that are alive", Fleetwide: true,
+	Setup: func(f *command.Flags) command.Action {
+		header := []string{"WORKER", "POOL", "HOST", "SLOTS", "STATUS", "VERSION", "SINCE"}
+		return newListing(f, "No worker daemon is alive.", header, func(w protocol.Worker) [][]string {
+			status := "ready"
+			if w.Draining {
+				status = "draining"
+			}
+			return [][]string{{w.ID, w.Pool, w.Host, strconv.Itoa(w.Slots), status, w.Version, moment(w.Since)}}
+		}).list((*client.Client).Workers)
+	},
+}
+
+var runsCommand = command.Command{
+	Name: "runs", Summary: "List what runs and what ran", Fleetwide: true,
+	Setup: func(f *command.Flags) command.Action {
+		stack := f.String("stack", "", "List only the runs of the stack `NAME` and its workspaces.")
+		header := []string{"RUN", "STACK", "COMMAND", "STATUS", "STARTED", "TOOK"}
+		return newListing(f, "No runs.", header, func(r protocol.Run) [][]string {
+			took := time.Since(r.Started).Truncate(time.Second)
+			if !r.Ended.IsZero() {
+				took = r.Ended.Sub(r.Started).Round(100 * time.Millisecond)
+			}
+			return [][]string{{r.ID, r.Stack, r.Command, string(r.Status), moment(r.Started), took.String()}}
+		}).list(func(c *client.Client, ctx context.Context) ([]protocol.Run, error) {
+			runs, err := c.Runs(ctx)
+			return slices.DeleteFunc(runs, func(r protocol.Run) bool {
+				return *stack != "" && r.Stack != *stack && !strings.HasPrefix(r.Stack, *stack+command.WorkspaceSeparator)
+			}), err
+		})
+	},
+}
+
+var locksCommand = command.Command{
+	Name: "locks", Summary: "List who holds and who waits for each limit", Fleetwide: true,
+	Setup: func(f *command.Flags) command.Action {
+		header := []string{"LIMIT", "KEY", "HELD", "STATUS", "ADDRESS", "RUN", "WORKER"}
+		return newListing(f, "No permit is held or waited for.", header, lockRows).list((*client.Client).Locks)
+	},
+}
+
+func lockRows(l protocol.Lock) (rows [][]string) {
+	held := fmt.Sprintf("%d/%d", len(l.Holders), l.Max)
+	for i, t := range slices.Concat(l.Holders, l.Waiters) {
+		status := "holding"
+		if t.Quarantined {
+			status = "quarantined"
+		} else if i >= len(l.Holders) {
+			status = "waiting"
+		}
+		rows = append(rows, []string{l.Limit, l.Key, held, status, t.Address, t.Run, t.Worker})
+	}
+	return rows
+}
+
+func historyCommand(language command.Language) command.Command {
+	return command.Command{
+		Name: "state history", Summary: "List the stack's recent versions",
+		Help: "To get one back:\n  flotilla state pull -version N", Connects: true,
+		Setup: func(f *command.Flags) command.Action {
+			versions := newListing(f, "The stack has no versions.", []string{"VERSION", "TIME", "COMMAND", "RUN"}, func(v protocol.Version) [][]string {
+				return [][]string{{strconv.FormatInt(v.Version, 10), moment(v.Time), v.Command, v.Run}}
+			})
+			return func(ctx context.Context, env *command.Env, args []string) error {
+				stack, err := language.Stack(env)
+				if err != nil {
+					return err
+				}
+				return versions.list(func(c *client.Client, ctx context.Context) ([]protocol.Version, error) {
+					return c.History(ctx, stack)
+				})(ctx, env, args)
+			}
+		},
+	}
+}
+
+var attachCommand = command.Command{
+	Name: "attach", Args: "RUN", MinArgs: 1, MaxArgs: 1, Fleetwide: true,
+	Summary: "Follow a run, and exit as it does",
+	Help:    "Ctrl-C only stops following. To stop the run, use \"flotilla cancel\".",
+	Setup: func(*command.Flags) command.Action {
+		return func(ctx context.Context, env *command.Env, args []string) error {
+			return withFleet(ctx, env, func(c *client.Client) error {
+				run, err := c.Describe(ctx, args[0])
+				if err != nil {
+					return err
+				}
+				for _, language := range []command.Language{terraform(), pulumi()} {
+					if language.Name == run.Language {
+						return language.Attach(ctx, env, c, run.ID)
+					}
+				}
+				env.UI.Printf("Run %s (%s) called no provider, so there is nothing to follow. Its status is: %s.\n", run.ID, run.Command, run.Status)
+				return nil
+			})
+		}
+	},
+}
+
+var cancelCommand = command.Command{
+	Name: "cancel", Args: "RUN", MinArgs: 1, MaxArgs: 1, Fleetwide: true,
+	Summary: "Stop a run",
+	Help:    "The run starts nothing new, and ends when its calls in flight have. To wait for that, use \"flotilla attach\".",
+	Setup: func(f *command.Flags) command.Action {
+		abort := f.Bool("abort", false, "Cut off the calls in flight. A create without an answer becomes pending.")
+		return func(ctx context.Context, env *command.Env, args []string) error {
+			return withFleet(ctx, env, func(c *client.Client) error {
+				run, err := c.Describe(ctx, args[0])
+				if err != nil {
+					return err
+				}
+				if !run.Ended.IsZero() {
+					env.UI.Printf("Run %s has already ended: %s.\n", run.ID, run.Status)
+					return nil
+				}
+				if err := c.Cancel(ctx, run.ID, *abort); err != nil {
+					return err
+				}
+				env.UI.Printf("Run %[1]s is stopping. To see it end, run:\n  flotilla attach %[1]s\n", run.ID)
+				return nil
+			})
+		}
+	},
+}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/flotilla-iac/flotilla/internal/command"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+)
+
+// withStack calls work on the folder's stack as it is now.
+func withStack(ctx context.Context, env *command.Env, language command.Language, work func(client engine.Client, stack string, now engine.Snapshot) error) error {
+	stack, err := language.Stack(env)
+	if err != nil {
+		return err
+	}
+	return env.WithClient(ctx, func(client engine.Client) error {
+		now, err := client.State(ctx, stack, 0)
+		if err != nil {
+			return err
+		}
+		return work(client, stack, now)
+	})
+}
+
+func pendingCommand(language command.Language) command.Command {
+	return command.Command{
+		Name: "state pending", Summary: "List the creates whose outcome is unknown", Help: command.ResolveAdvice, Connects: true,
+		Setup: func(f *command.Flags) command.Action {
+			list := newListing(f, "Nothing is pending.", []string{"ADDRESS", "ACTION", "SINCE", "RUN", "REASON"}, func(p engine.Pending) [][]string {
+				return [][]string{{p.Address, string(p.Action), moment(p.Since), p.Run, p.Reason}}
+			})
+			return func(ctx context.Context, env *command.Env, _ []string) error {
+				return withStack(ctx, env, language, func(_ engine.Client, _ string, now engine.Snapshot) error {
+					return list.show(env, now.Pending)
+				})
+			}
+		},
+	}
+}
+
+func resolveCommand(language command.Language) command.Command {
+	return command.Command{
+		Name: "state resolve", Args: "[ADDRESS]", MaxArgs: 1,
+		Summary: "Settle a create whose outcome is unknown", Help: command.ResolveAdvice, Connects: true,
+		Setup: func(f *command.Flags) command.Action {
+			id := f.String("id", "", "Adopt the object that has the import id `ID`.")
+			retry := f.Bool("retry", false, "Let the next apply try again. If the object does exist, it will be made twice.")
+			all := f.Bool("all", false, "With -retry, settle every pending create of the stack.")
+			adopt := language.Adopt(f)
+			return func(ctx context.Context, env *command.Env, args []string) error {
+				switch {
+				case *retry == (*id != "") || *all == (len(args) > 0) || *all && !*retry:
+					return command.Errorf("Invalid command line", "%s\n  flotilla state resolve -all -retry       none of them does", command.ResolveAdvice)
+				case !*retry:
+					return adopt(ctx, env, []string{args[0], *id})
+				}
+				return withStack(ctx, env, language, func(client engine.Client, stack string, now engine.Snapshot) error {
+					return allowRetry(ctx, env, client, stack, now, args)
+				})
+			}
+		},
+	}
+}
+
+// allowRetry ends the pending creates at the addresses, or all if there is none.
+func allowRetry(ctx context.Context, env *command.Env, client engine.Client, stack string, now engine.Snapshot, addresses []string) error {
+	var pending []string
+	for _, p := range now.Pending {
+		pending = append(pending, p.Address)
+	}
+	for _, address := range addresses {
+		if !slices.Contains(pending, address) {
+			return command.Errorf(fmt.Sprintf("%s is not pending", address), "To see what is, run:\n  flotilla state pending")
+		}
+	}
+	if len(addresses) == 0 {
+		addresses = pending
+	}
+	if len(addresses) == 0 {
+		env.UI.Printf("Nothing is pending.\n")
+		return nil
+	}
+	if _, err := client.Write(ctx, stack, "state resolve", now.Revision, engine.Edit{Resolves: addresses}); err != nil {
+		return err
+	}
+	for _, address := range addresses {
+		env.UI.Printf("%s is no longer pending; the next apply may try it again.\n", address)
+	}
+	return nil
+}
