@@ -5,6 +5,7 @@ package pulumi
 import (
 	"archive/zip"
 	"bytes"
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"os"
@@ -25,7 +26,9 @@ var goHost = harness.Program{Name: "pulumi-language-go", Package: "./test/pulumi
 // withPeer lets a project be run by the Pulumi CLI too, on a backend of its own.
 func withPeer(t testing.TB, s stack) stack {
 	path := strings.Join([]string{harness.Tool(t, "pulumi/bin"), filepath.Dir(harness.Binary(t, goHost)), filepath.Dir(goSDK(t)), os.Getenv("PATH")}, ":")
-	s.Env = append(s.Env, "PATH="+path, "PULUMI_BACKEND_URL=file://"+t.TempDir())
+	// Nothing listens at the proxy, so the CLI cannot call home whatever it is asked.
+	nowhere := "http://" + harness.FreeAddr(t)
+	s.Env = append(s.Env, "PATH="+path, "PULUMI_BACKEND_URL=file://"+t.TempDir(), "HTTPS_PROXY="+nowhere, "HTTP_PROXY="+nowhere)
 	s.pulumi("stack", "init", "dev").OK()
 	return s
 }
@@ -172,8 +175,13 @@ outputs:
   password: ${password.result}
 `))
 	random := must(filepath.Glob(harness.Tool(t, "mirror") + "/registry.opentofu.org/hashicorp/random/*/*/terraform-provider-random*"))
+	// This is the file of `pulumi package add`, a command that would look for the bridge on the network.
+	s.Write("sdks/random/random.yaml", fmt.Sprintf(`packageDeclarationVersion: 1
+name: terraform-provider
+version: 1.0.0
+parameterization: {name: random, version: 0.0.0, value: %s}
+`, base64.StdEncoding.EncodeToString(fmt.Appendf(nil, `{"local": {"path": %q}}`, s.Path("bin/terraform-provider-random")))))
 	s.Write("bin/terraform-provider-random", fmt.Sprintf("#!/bin/sh\nexec %q \"$@\"\n", random[0]))
-	s.pulumi("package", "add", "terraform-provider", s.Path("bin/terraform-provider-random")).OK()
 	return s
 }
 
