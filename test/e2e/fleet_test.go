@@ -193,3 +193,28 @@ func TestAnUnreachableFleetIsNamed(t *testing.T) {
 		t.Errorf("the run fell back on this machine:\n%s", calls)
 	}
 }
+
+func TestOneStackReadsAnother(t *testing.T) {
+	t.Parallel()
+	network, fleet, cloud := onFleet(t, harness.FleetOptions{}, `
+resource "sim_thing" "net" { name = "net" }
+output "id" { value = sim_thing.net.id }
+`)
+	app := harness.NewProject(t, `
+data "terraform_remote_state" "network" {
+  backend = "flotilla"
+  config  = { stack = "network" }
+}
+resource "sim_thing" "app" {
+  name   = "app"
+  parent = data.terraform_remote_state.network.outputs.id
+}
+`, fleet.Env())
+	app.Flotilla("init").OK()
+	app.Flotilla("apply", "-auto-approve", "-stack=app").Exits(1).Says("network", "main.tf line")
+	network.Flotilla("apply", "-auto-approve", "-stack=network").OK()
+	app.Flotilla("apply", "-auto-approve", "-stack=app").OK()
+	if under := cloud.Ledger().Matching(simcloud.Match{Name: "app", Parent: "net-1"}); len(under) != 1 {
+		t.Errorf("want app under net-1:\n%s", cloud.Ledger())
+	}
+}
