@@ -84,7 +84,7 @@ func guard(p pair, known func(pair) *node) *node {
 	switch {
 	case p.before.IsMarked() || p.after.IsMarked():
 		n = compareSecret(p, "attribute value")
-	case present(p.before) && present(p.after) && !(filled(p.before) && filled(p.after)):
+	case present(p.before) && present(p.after) && (!filled(p.before) || !filled(p.after)):
 		n = becomes(guard(p.with(p.before, cty.NilVal), known), guard(p.with(cty.NilVal, p.after), known))
 		if p.before.IsNull() && p.after.IsNull() {
 			n = &node{text: "null"}
