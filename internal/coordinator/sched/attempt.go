@@ -8,6 +8,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/journal"
 	"github.com/flotilla-iac/flotilla/internal/protocol"
+	"github.com/flotilla-iac/flotilla/pkg/lease"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
@@ -38,9 +39,10 @@ type attempt struct {
 	// seat is nil once the attempt has given up its slot.
 	seat  *seat
 	phase phase
-	// task and spec are not set for an earlier owner's attempt.
-	task *protocol.Task
-	spec *Provider
+	// task, spec and claims are not set for an earlier owner's attempt.
+	task   *protocol.Task
+	spec   *Provider
+	claims []lease.Claim
 	// since is when the task was last sent.
 	since time.Time
 	talk  *dialogue
@@ -56,7 +58,7 @@ type member struct {
 // begin makes a unit an attempt on a seat.
 func (s *Scheduler) begin(u *unit, st *seat) {
 	first, spec := u.calls[0], u.provider.spec
-	a := &attempt{worker: st.worker, spec: spec, intent: &journal.Intent{
+	a := &attempt{worker: st.worker, spec: spec, claims: u.claims, intent: &journal.Intent{
 		Attempt: s.next(), Effect: first.Effect, Repeatable: first.Repeatable, Type: first.Type, Action: first.Action,
 		Worker: st.worker.ID, Peer: st.worker.Peer, Provider: spec.Key, Name: spec.Name, Seat: st.index,
 		Ticket: u.ticket, Batch: first.Batch != nil,

@@ -1,7 +1,6 @@
 package sched
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -124,41 +123,6 @@ func (s *Scheduler) formBatches() {
 	}
 }
 
-// await queues a unit for its permit, if it needs one, or else for a slot.
-func (s *Scheduler) await(u *unit) {
-	u.order, u.ready = s.next(), s.now
-	if len(u.claims) == 0 {
-		s.enqueue(u)
-		return
-	}
-	u.ticket = fmt.Sprintf("%s-%x", s.cfg.Run, u.order)
-	s.tickets[u.ticket] = u
-	label := u.calls[0].Address
-	if len(u.calls) > 1 {
-		label += fmt.Sprintf(" and %d more", len(u.calls)-1)
-	}
-	s.out.Enqueue = append(s.out.Enqueue, lease.Request{ID: u.ticket, Claims: u.claims, Label: label})
-}
-
-// Turns gives the news of the run's tickets.
-func (s *Scheduler) Turns(now time.Time, turns []lease.Turn) {
-	s.now = now
-	for _, t := range turns {
-		u := s.tickets[t.ID]
-		switch {
-		case u == nil:
-		case t.Ready:
-			delete(s.tickets, t.ID)
-			s.enqueue(u)
-		default:
-			text := fmt.Sprintf("%s, %d ahead", t.Blocked.Label, t.Ahead)
-			for _, c := range u.calls {
-				s.tell(engine.Progress{Stage: engine.StageWaiting, Address: c.Address, Action: c.Action, Text: text})
-			}
-		}
-	}
-}
-
 // Halt stops the run; see protocol.Halt.
 func (s *Scheduler) Halt(now time.Time, halt protocol.Halt) {
 	s.now = now
@@ -175,6 +139,7 @@ func (s *Scheduler) Halt(now time.Time, halt protocol.Halt) {
 		s.drop(s.tickets[ticket], s.skip)
 	}
 	clear(s.tickets)
+	clear(s.backlog)
 	for _, p := range s.hungry {
 		s.drain(p, s.skip)
 	}

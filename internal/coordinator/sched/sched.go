@@ -132,6 +132,10 @@ type Scheduler struct {
 	items []*Call
 	// tickets holds the units that wait for their permit's turn.
 	tickets map[string]*unit
+	// backlog counts them by the keys that they claim.
+	backlog map[string]int
+	// handing holds the ended attempts whose slots wait for a permit's next holder.
+	handing []*attempt
 
 	timers    timers
 	nextProbe time.Time
@@ -159,6 +163,7 @@ func New(cfg Config, now time.Time, workers []protocol.Worker) *Scheduler {
 		adopted:   map[string]*member{},
 		abandoned: map[uint64]bool{},
 		tickets:   map[string]*unit{},
+		backlog:   map[string]int{},
 	}
 	for _, w := range workers {
 		s.WorkerUp(now, w)

@@ -190,7 +190,9 @@ func firstError(diags diag.List) string {
 // end commits an attempt's rulings, and then acts on them. done is nil if the
 // worker did not answer.
 func (s *Scheduler) end(a *attempt, done *protocol.Done, rulings []ruling) {
-	s.vacate(a)
+	if !s.keepForHandOver(a) {
+		s.vacate(a)
+	}
 	waited := a.phase == quarantined && s.halt == protocol.Going
 	a.phase = ending
 	in := a.intent
@@ -207,6 +209,9 @@ func (s *Scheduler) end(a *attempt, done *protocol.Done, rulings []ruling) {
 	}
 	then := func() {
 		delete(s.attempts, in.Attempt)
+		if a.seat != nil {
+			s.timers.add(timer{at: s.now.Add(handOver), early: true, then: func() { s.stopHanding(a) }})
+		}
 		if done != nil {
 			s.ack(a.worker, in.Attempt)
 		} else if in.Effect != engine.Read {
@@ -222,7 +227,11 @@ func (s *Scheduler) end(a *attempt, done *protocol.Done, rulings []ruling) {
 	}
 	st := step{entry: entry, then: then}
 	// An unknown outcome keeps its permit for the quarantine.
-	if unsettled := done == nil && rulings[0].Status != engine.NotStarted || done != nil && done.Result.Status == engine.Unknown; unsettled && !waited {
+	unsettled := rulings[0].Status != engine.NotStarted
+	if done != nil {
+		unsettled = done.Result.Status == engine.Unknown
+	}
+	if unsettled && !waited {
 		st.expire = in.Ticket
 	} else {
 		st.release = in.Ticket
