@@ -62,35 +62,35 @@ func (b lenientBody) PartialContent(want *hcl.BodySchema) (*hcl.BodyContent, hcl
 	return b.fold(content), lenientBody{Body: rest, block: b.block}, diags
 }
 
-// asWritten turns the wanted attributes that the body writes as blocks into
-// wanted blocks. Attributes are tried first because JSON can be read either way.
+// asWritten asks for blocks in place of each block-like attribute that the body
+// does not set. It may have a dynamic block that expands to none. Attributes are
+// tried first because JSON can be read either way.
 func (b lenientBody) asWritten(want *hcl.BodySchema) *hcl.BodySchema {
-	var asAttributes, asBlocks hcl.BodySchema
+	var probe hcl.BodySchema
 	for _, w := range want.Attributes {
 		if a := b.block.Attributes[w.Name]; a != nil && a.blockLike() {
-			asAttributes.Attributes = append(asAttributes.Attributes, hcl.AttributeSchema{Name: w.Name})
+			probe.Attributes = append(probe.Attributes, hcl.AttributeSchema{Name: w.Name})
 		}
 	}
-	if len(asAttributes.Attributes) == 0 {
+	if len(probe.Attributes) == 0 {
 		return want
 	}
-	found, _, _ := b.Body.PartialContent(&asAttributes)
-	for _, w := range asAttributes.Attributes {
-		if found.Attributes[w.Name] == nil {
-			asBlocks.Blocks = append(asBlocks.Blocks, hcl.BlockHeaderSchema{Type: w.Name})
-		}
-	}
-	found, _, _ = b.Body.PartialContent(&asBlocks)
-	written := found.Blocks.ByType()
+	found, _, _ := b.Body.PartialContent(&probe)
 	out := &hcl.BodySchema{Blocks: slices.Clone(want.Blocks)}
 	for _, w := range want.Attributes {
-		if len(written[w.Name]) > 0 {
+		a := b.block.Attributes[w.Name]
+		if a != nil && a.blockLike() && found.Attributes[w.Name] == nil && (!w.Required || b.hasBlocks(w.Name)) {
 			out.Blocks = append(out.Blocks, hcl.BlockHeaderSchema{Type: w.Name})
 		} else {
 			out.Attributes = append(out.Attributes, w)
 		}
 	}
 	return out
+}
+
+func (b lenientBody) hasBlocks(name string) bool {
+	found, _, _ := b.Body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: name}}})
+	return len(found.Blocks) > 0
 }
 
 // fold turns blocks that stand for an attribute into that attribute.

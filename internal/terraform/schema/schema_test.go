@@ -70,7 +70,8 @@ func show(t *testing.T, v cty.Value) string {
 func TestAttributesMayBeWrittenAsBlocks(t *testing.T) {
 	const two = "{inner:[],rule:[{peer:null,port:1},{peer:null,port:2}]}"
 	for source, want := range map[string]string{
-		"":                                     "{inner:[],rule:null}",
+		"": "{inner:[],rule:null}",
+		"dynamic \"rule\" {\nfor_each = []\ncontent {}\n}": "{inner:[],rule:null}",
 		"rule = []":                            "{inner:[],rule:[]}",
 		`{"rule": []}`:                         "{inner:[],rule:[]}",
 		"rule { port = 1 }\nrule { port = 2 }": two,
