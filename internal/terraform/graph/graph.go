@@ -73,6 +73,8 @@ type Node struct {
 	// Keys holds, for each resource in Needs of which only instances named outright
 	// are used, their keys. For any other it gives nil.
 	Keys map[*Node][]addrs.Key
+	// Repeats lists what a Resource's count, for_each or enabled needs.
+	Repeats []*Node
 	// Inputs lists the references that the node's value is computed from.
 	Inputs []Input
 

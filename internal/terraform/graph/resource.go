@@ -1,6 +1,8 @@
 package graph
 
 import (
+	"slices"
+
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
@@ -20,6 +22,7 @@ func (b *builder) defineResource(n *Node) {
 	m, r, c := n.Module, n.Resource, n.Resource.Config
 	b.useProvider(n, m.Config.ResolveProvider(c.ProviderRef.Addr))
 	b.linkExpr(site{node: n, module: m, check: c.Check}, n.Repeat.Expr)
+	n.Repeats = slices.Clone(n.Needs)
 
 	at := site{node: n, module: m, repeat: n.Repeat.Kind, check: c.Check}
 	n.Body = b.body(at, c.Config, r.Schema.Block, c.DeclRange)

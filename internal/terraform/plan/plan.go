@@ -60,11 +60,15 @@ type Plan struct {
 	Basis []byte `msgpack:"basis,omitempty"`
 
 	// Edit turns the stack into the prior state, and is an apply's first commit.
-	// It and Configured are left out of a plan that is sent only to be shown.
+	// It and the fields below are left out of a plan that is sent only to be shown.
 	Edit engine.Edit `msgpack:"edit,omitempty"`
 	// Configured holds a digest of each provider configuration, by address. An
 	// apply that computes the same one goes on with the same provider processes.
 	Configured map[string][]byte `msgpack:"configured,omitempty"`
+	// Known holds, by address, the outputs that were known although they come from a
+	// resource that changes. The apply keeps to them even if a provider of the legacy
+	// SDK does not. They are encoded with cty.DynamicPseudoType.
+	Known map[string]schema.Value `msgpack:"known,omitempty"`
 }
 
 // Attribute is a part of a resource instance's value.

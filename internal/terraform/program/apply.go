@@ -3,6 +3,7 @@ package program
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
@@ -175,7 +176,7 @@ func (a *applier) end(ok bool) {
 		}
 	}
 	if a.plan.Mode != plan.RefreshOnly {
-		a.last = append(a.last, checksRecord(a.values.Checks()))
+		a.last = append(a.last, checksRecord(a.checks()))
 	}
 	if a.plan.Mode == plan.Destroy && ok {
 		a.dropDataSources()
@@ -191,6 +192,21 @@ func (a *applier) end(ok bool) {
 	}
 	writes := slices.DeleteFunc(a.last, func(w engine.Write) bool { return !a.stack.differs(w) })
 	a.commit("last", engine.Edit{Writes: writes}, func() { a.finish(ok) })
+}
+
+// checks gives the results of conditions. A destroy has none, but has met the root outputs.
+func (a *applier) checks() []plan.Check {
+	checks := a.values.Checks()
+	for i, c := range checks {
+		if a.plan.Mode != plan.Destroy {
+			break
+		}
+		checks[i].Status, checks[i].Objects = plan.Unknown, nil
+		if !a.partial() && strings.HasPrefix(c.Address, "output.") {
+			checks[i].Objects = []plan.CheckedObject{{Address: c.Address, Status: plan.Unknown}}
+		}
+	}
+	return checks
 }
 
 // dropDataSources ends a destroy. Until then providers may need their values.

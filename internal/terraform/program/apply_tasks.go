@@ -6,25 +6,11 @@ import (
 	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
-	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
 	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
 	"github.com/flotilla-iac/flotilla/internal/terraform/schedule"
 	"github.com/flotilla-iac/flotilla/internal/terraform/values"
 )
-
-// resourceTasks is how a resource takes part in an apply. start works out its
-// instances, the changes that make something follow, and end waits for those.
-// Deletions wait for neither: they need no configuration.
-type resourceTasks struct {
-	start, end schedule.ID
-	declared   expanded
-	// makes lists the tasks that make something, by the instances' keys.
-	makes map[addrs.Key][]schedule.ID
-	// made holds their addresses, if the resource has conditions.
-	made    map[addrs.Instance]bool
-	changed bool
-}
 
 type label struct {
 	node *graph.Node
@@ -98,16 +84,24 @@ func (a *applier) choose(owners []*graph.Node) {
 		}
 	}
 	a.values = a.newValues(values.Apply, needed, a.plan.Mode != plan.Normal)
+	a.values.Known = a.plan.Known
 }
 
 func (a *applier) build(owners []*graph.Node, reach providerReach) {
+	lanes := a.lanes(owners)
 	// starts and ends are the same for all nodes but resources.
 	starts, ends := make([]schedule.ID, len(a.graph.Nodes)), make([]schedule.ID, len(a.graph.Nodes))
 	for _, n := range a.graph.Nodes {
-		if a.values.Nodes[n.ID] {
-			starts[n.ID], ends[n.ID] = a.addNode(n)
-			a.labels[starts[n.ID]] = label{node: n}
+		switch {
+		case !a.values.Nodes[n.ID]:
+			continue
+		case n.Kind == graph.Resource:
+			starts[n.ID], ends[n.ID] = a.addResource(n, lanes[n.Module])
+		default:
+			starts[n.ID] = a.addValue(n)
+			ends[n.ID] = starts[n.ID]
 		}
+		a.labels[starts[n.ID]] = label{node: n}
 	}
 	var steps []schedule.Step
 	for i, c := range a.plan.Changes {
@@ -115,8 +109,8 @@ func (a *applier) build(owners []*graph.Node, reach providerReach) {
 	}
 	for _, n := range a.graph.Nodes {
 		for _, need := range n.Needs {
-			if a.values.Nodes[n.ID] && a.values.Nodes[need.ID] {
-				a.connect(starts[n.ID], ends[need.ID], a.resources[need], n.Keys[need])
+			if a.values.Nodes[n.ID] && a.values.Nodes[need.ID] && !a.connectLanes(n, need) {
+				a.connect(starts[n.ID], ends[need.ID], n, need, anyModule)
 			}
 		}
 	}
@@ -124,47 +118,13 @@ func (a *applier) build(owners []*graph.Node, reach providerReach) {
 	a.checkLast(steps)
 }
 
-// connect makes a task wait for a node: for only the instances that it names, if
-// all of those change.
-func (a *applier) connect(task, end schedule.ID, resource *resourceTasks, keys []addrs.Key) {
-	if keys == nil || slices.ContainsFunc(keys, func(key addrs.Key) bool { return resource.makes[key] == nil }) {
-		a.tasks.Need(task, end)
-		return
-	}
-	for _, key := range keys {
-		for _, id := range resource.makes[key] {
-			a.tasks.Need(task, id)
-		}
-	}
-}
-
-func (a *applier) addNode(n *graph.Node) (start, end schedule.ID) {
-	if n.Kind != graph.Resource {
-		id := a.tasks.Add(0, func(t schedule.Turn) {
-			a.evaluate(n, func(ok bool) {
-				a.values.Done(n)
-				t.End(ok)
-			})
+func (a *applier) addValue(n *graph.Node) schedule.ID {
+	return a.tasks.Add(0, func(t schedule.Turn) {
+		a.evaluate(n, func(ok bool) {
+			a.values.Done(n)
+			t.End(ok)
 		})
-		return id, id
-	}
-	if a.resources[n] == nil {
-		a.resources[n] = &resourceTasks{}
-	}
-	r := a.resources[n]
-	r.start = a.tasks.Add(0, func(t schedule.Turn) {
-		var ok bool
-		_, r.declared, ok = a.expand(n, a.selection)
-		t.End(ok)
 	})
-	r.end = a.tasks.Add(0, func(t schedule.Turn) {
-		ok := a.checkUnchanged(n, r)
-		r.declared = nil
-		a.values.Done(n)
-		t.End(ok)
-	})
-	a.tasks.Need(r.end, r.start)
-	return r.start, r.end
 }
 
 func (a *applier) evaluate(n *graph.Node, done func(ok bool)) {
@@ -180,25 +140,6 @@ func (a *applier) evaluate(n *graph.Node, done func(ok bool)) {
 		}
 	}
 	done(ok)
-}
-
-// checkUnchanged evaluates the conditions of the instances that have no change,
-// since what they refer to may have.
-func (a *applier) checkUnchanged(n *graph.Node, r *resourceTasks) bool {
-	if !n.Checked() || a.plan.Mode != plan.Normal {
-		return true
-	}
-	ok := true
-	for _, m := range a.values.Instances(n.Module) {
-		objects := r.declared[m.Addr]
-		for i := range objects.Len {
-			in := &instance{objectID: objectID{addr: objects.Address(i)}, node: n}
-			if !r.made[in.addr] && a.selection.Has(n, in.addr) {
-				ok = a.about(in, objects.Preconditions(i)) && a.about(in, objects.Postconditions(i)) && ok
-			}
-		}
-	}
-	return ok
 }
 
 // addChange adds the one or two tasks of a change.
@@ -240,25 +181,6 @@ func (a *applier) addChange(steps []schedule.Step, n *graph.Node, c *plan.Change
 	return append(steps, step)
 }
 
-func (a *applier) addMake(n *graph.Node, c *plan.Change) schedule.ID {
-	r := a.resources[n]
-	id := a.tasks.Add(1, func(t schedule.Turn) {
-		in := &instance{objectID: objectID{addr: c.Address}, node: n, priority: t.Priority()}
-		in.objects, in.index = r.declared.find(c.Address)
-		a.make(in, c, t.End)
-	})
-	a.tasks.Need(id, r.start)
-	a.tasks.Need(r.end, id)
-	if r.makes == nil {
-		r.makes, r.made = map[addrs.Key][]schedule.ID{}, map[addrs.Instance]bool{}
-	}
-	r.makes[c.Address.Key] = append(r.makes[c.Address.Key], id)
-	if n.Checked() {
-		r.made[c.Address] = true
-	}
-	return id
-}
-
 // checkLast makes check blocks wait for every change.
 func (a *applier) checkLast(steps []schedule.Step) {
 	var changed *schedule.ID
@@ -275,90 +197,6 @@ func (a *applier) checkLast(steps []schedule.Step) {
 			}
 		}
 		a.tasks.Need(r.start, *changed)
-	}
-}
-
-// providerReach says when a deletion is not ordered against a resource that its
-// provider is configured from.
-type providerReach uint8
-
-const (
-	ifMade providerReach = iota
-	always
-)
-
-// order adds the edges that come from the dependencies in the state.
-func (a *applier) order(steps []schedule.Step, reach providerReach) {
-	if !slices.ContainsFunc(a.plan.Changes, deletes) {
-		return
-	}
-	sources := map[*graph.Node]map[string]bool{}
-	far := a.farDependencies(steps)
-	var given, used []string
-	var last *graph.Node
-	for i, step := range steps {
-		provider := a.labels[step.ID].node.Resource.Provider
-		if step.Kind == schedule.Make {
-			provider = nil
-		} else if sources[provider] == nil {
-			sources[provider] = a.providerSources(provider, reach)
-		}
-		if i == 0 || provider != last || !slices.Equal(given, step.Dependencies) {
-			given, used, last = step.Dependencies, far(step.Dependencies), provider
-			if skip := sources[provider]; len(skip) > 0 {
-				used = slices.DeleteFunc(slices.Clone(used), func(name string) bool { return skip[name] })
-			}
-		}
-		steps[i].Dependencies = used
-	}
-	a.tasks.Order(steps)
-}
-
-func (a *applier) providerSources(provider *graph.Node, reach providerReach) map[string]bool {
-	names := map[string]bool{}
-	set := a.graph.AddNeeds(a.graph.Where(func(n *graph.Node) bool { return n == provider }))
-	for n, r := range a.resources {
-		if set[n.ID] && a.plan.Mode == plan.Normal && (reach == always || r.makes != nil) {
-			names[n.Resource.Spelling] = true
-		}
-	}
-	return names
-}
-
-// farDependencies returns a function that completes a list which may have been cut
-// short. It need not look behind an object that is deleted, which has edges of its own.
-func (a *applier) farDependencies(steps []schedule.Step) func([]string) []string {
-	var behind map[string][]string
-	return func(names []string) []string {
-		if len(names) < graph.MaxDependencies {
-			return names
-		}
-		if behind == nil {
-			behind = map[string][]string{}
-			for id, o := range a.stack.objects {
-				if block := id.addr.Config().String(); len(o.Dependencies) > len(behind[block]) {
-					behind[block] = o.Dependencies
-				}
-			}
-			for _, step := range steps {
-				if step.Kind != schedule.Make {
-					delete(behind, step.Resource)
-				}
-			}
-		}
-		names = slices.Clone(names)
-		seen := map[string]bool{}
-		for _, name := range names {
-			seen[name] = true
-		}
-		for i := 0; i < len(names); i++ {
-			for _, name := range behind[names[i]] {
-				if !seen[name] {
-					seen[name], names = true, append(names, name)
-				}
-			}
-		}
-		return names
 	}
 }
 

@@ -32,6 +32,9 @@ type planner struct {
 	previous map[addrs.Instance]addrs.Instance
 	// doomed holds what a partial destroy is to delete; nil stands for everything.
 	doomed map[objectID]bool
+	// refreshed is what a destroy reads again, and rehearsed what its data sources need.
+	refreshed *graph.Selection
+	rehearsed graph.Set
 
 	// changes holds the updates and replacements, for replace_triggered_by.
 	changes map[addrs.Instance]*plan.Change
@@ -41,6 +44,7 @@ type planner struct {
 	replaced   map[addrs.AbsResource]bool
 	expansions map[addrs.AbsResource]*eval.Expansion
 	awaited    map[*graph.Node][]*graph.Node
+	sources    map[*graph.Node][]*graph.Node
 	adoptions  map[*graph.Node][]addrs.Instance
 }
 
@@ -68,10 +72,13 @@ func (r *run) plan(next func(*plan.Plan)) {
 func (r *run) newPlanner(mode plan.Mode) *planner {
 	p := &planner{
 		walk: walk{run: r}, skipRefresh: r.input.SkipRefresh,
-		plan:   &plan.Plan{Mode: mode, Timestamp: r.timestamp, Full: r.input.Full, Schemas: r.schemas(), Configured: r.seats.Planned},
+		plan: &plan.Plan{
+			Mode: mode, Timestamp: r.timestamp, Full: r.input.Full, Schemas: r.schemas(),
+			Configured: r.seats.Planned, Known: map[string]schema.Value{},
+		},
 		stored: map[*graph.Node][]objectID{}, changes: map[addrs.Instance]*plan.Change{},
 		changing: map[*graph.Node]map[addrs.ModuleInstance]bool{}, replaced: map[addrs.AbsResource]bool{},
-		expansions: map[addrs.AbsResource]*eval.Expansion{}, awaited: map[*graph.Node][]*graph.Node{},
+		expansions: map[addrs.AbsResource]*eval.Expansion{}, awaited: map[*graph.Node][]*graph.Node{}, sources: map[*graph.Node][]*graph.Node{},
 	}
 	for id := range r.stack.objects {
 		n := r.owner(id)
@@ -151,71 +158,11 @@ func (p *planner) visit(n *graph.Node, priority int, done func(ok bool)) {
 		p.configure(n, done)
 	case graph.Resource:
 		p.resource(n, priority, done)
+	case graph.Output:
+		done(p.report(p.values.Evaluate(n)) && p.keepKnown(n) && (!isRootOutput(n) || p.output(n)))
 	default:
-		done(p.report(p.values.Evaluate(n)) && (!isRootOutput(n) || p.output(n)))
+		done(p.report(p.values.Evaluate(n)))
 	}
-}
-
-// output plans the change of a root output.
-func (p *planner) output(n *graph.Node) bool {
-	after, _ := p.values.Output(n).UnmarkDeep()
-	change, before, ok := p.storedOutput(n.Name)
-	encoded, err := schema.Encode(after, cty.DynamicPseudoType)
-	if !ok || !p.report(diag.FromError(err).At(n.Range)) {
-		return false
-	}
-	known := after.IsWhollyKnown()
-	switch {
-	case after.IsNull() && before.IsNull():
-	case change.Before.IsZero():
-		change.Action = plan.Create
-	case !known || change.Sensitive != n.Output.Sensitive || !before.RawEquals(after) && !before.Equals(after).RawEquals(cty.True):
-		change.Action = plan.Update
-	}
-	change.After, change.Sensitive = encoded, change.Sensitive || n.Output.Sensitive
-	p.plan.Outputs = append(p.plan.Outputs, change)
-	if !known && p.plan.Mode != plan.RefreshOnly {
-		return true
-	}
-	// As under OpenTofu, a value that is known already is part of the prior state.
-	w, ok := p.outputRecord(n)
-	if ok {
-		p.stack.write(w)
-	}
-	return ok
-}
-
-func (p *planner) storedOutput(name string) (change plan.Output, before cty.Value, ok bool) {
-	change.Name = name
-	stored := p.stack.outputs[name]
-	if stored == nil {
-		return change, cty.NullVal(cty.DynamicPseudoType), true
-	}
-	before, err := stored.Value()
-	if err == nil {
-		change.Before, err = schema.Encode(before, cty.DynamicPseudoType)
-	}
-	change.Sensitive = stored.Sensitive
-	return change, before, p.report(diag.FromError(err))
-}
-
-// dropOutputs plans the end of the outputs that are no longer wanted.
-func (p *planner) dropOutputs() bool {
-	if len(p.options.targets) > 0 || p.plan.Mode == plan.Destroy && p.partial() {
-		return true
-	}
-	for name := range p.stack.outputs {
-		if p.plan.Mode != plan.Destroy && p.graph.Root.Outputs[name] != nil {
-			continue
-		}
-		change, _, ok := p.storedOutput(name)
-		if !ok {
-			return false
-		}
-		change.Action = plan.Delete
-		p.plan.Outputs = append(p.plan.Outputs, change)
-	}
-	return true
 }
 
 // conclude completes the plan once the walk has ended.
@@ -231,7 +178,7 @@ func (p *planner) conclude(ok bool, next func(*plan.Plan)) {
 	if p.plan.Mode == plan.RefreshOnly {
 		p.stack.write(checksRecord(p.values.Checks()))
 	}
-	if len(p.plan.Drift) > 0 || p.plan.Full {
+	if len(p.plan.Drift) > 0 || p.plan.Full && p.plan.Mode != plan.Destroy {
 		p.plan.Relevant = p.relevant()
 	}
 	p.plan.Edit.Writes = p.stack.writes()
@@ -322,7 +269,7 @@ func (r *run) show(p *plan.Plan, ok bool) {
 func (r *run) sendPlan(p *plan.Plan) bool {
 	shown := *p
 	if !p.Full {
-		shown.Edit, shown.Configured = engine.Edit{}, nil
+		shown.Edit, shown.Configured, shown.Known = engine.Edit{}, nil, nil
 	}
 	data, err := shown.Encode()
 	if err != nil {

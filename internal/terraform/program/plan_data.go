@@ -19,7 +19,7 @@ func (p *planner) dataSource(in *instance, declared expanded, done func(ok bool)
 		done(true)
 		return
 	}
-	if p.plan.Mode == plan.Destroy && (p.skipRefresh || in.node.InCheck()) {
+	if p.plan.Mode == plan.Destroy && (!p.refreshes(in) || in.node.InCheck()) {
 		done(true)
 		return
 	}

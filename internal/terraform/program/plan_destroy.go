@@ -5,6 +5,8 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
+	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/step"
 )
 
 // chooseDoomed selects for a destroy. Resources are evaluated only as far as
@@ -16,12 +18,47 @@ func (p *planner) chooseDoomed() {
 	for id := range p.stack.objects {
 		anything = anything || id.addr.Resource.Mode == addrs.Managed
 	}
+	p.refreshed = p.graph.Select(p.options.targets, p.options.excludes)
 	p.selection.Nodes = p.graph.AddNeeds(p.graph.Where(func(n *graph.Node) bool {
-		if p.doomed != nil {
-			return slices.ContainsFunc(p.stored[n], func(id objectID) bool { return p.doomed[id] })
+		if slices.ContainsFunc(p.stored[n], func(id objectID) bool { return p.doomed[id] }) {
+			return true
 		}
-		return n.Kind == graph.Variable && n.Module.Parent == nil || n.Kind == graph.Resource && (anything || len(p.pending) > 0)
+		wanted := n.Kind == graph.Resource || isRootOutput(n) && !p.skipRefresh
+		return p.refreshed.Nodes[n.ID] && (n.Kind == graph.Variable && n.Module.Parent == nil || wanted && (anything || len(p.pending) > 0))
 	}))
+	p.rehearsed = p.graph.AddNeeds(p.graph.Where(func(n *graph.Node) bool {
+		return n.Kind == graph.Resource && !n.Managed() && p.refreshed.Nodes[n.ID]
+	}))
+}
+
+// refreshes reports whether an instance is to be read again. A partial destroy may
+// delete more than it reads.
+func (p *planner) refreshes(in *instance) bool {
+	return !p.skipRefresh && (p.refreshed == nil || p.refreshed.Has(in.node, in.addr))
+}
+
+// rehearse plans an instance as if it were to stay, and then for its deletion. A
+// data source that depends on it is read only if it would be in any other plan.
+func (p *planner) rehearse(in *instance, declared expanded, done func(ok bool)) {
+	config := p.config(in)
+	if config == nil {
+		done(false)
+		return
+	}
+	p.ask(in, &step.Plan{Config: config.Encoded, Ignore: in.node.Resource.Ignore}, func(c *plan.Change, planned *step.Planned) {
+		if c == nil {
+			done(false)
+			return
+		}
+		in.fresh = true
+		p.storedOnly(in, declared, func(ok bool) {
+			if planned.Action != step.NoOp {
+				p.markChanging(in)
+				in.objects.Set(in.index, c.After)
+			}
+			done(ok)
+		})
+	})
 }
 
 // doomedObjects gives the targets and all that depends on them in the state, or all

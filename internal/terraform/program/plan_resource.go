@@ -79,6 +79,8 @@ func (p *planner) resource(n *graph.Node, priority int, done func(ok bool)) {
 			p.dataSource(in, declared, done)
 		case in.objects != nil && p.plan.Mode == plan.Normal:
 			p.declared(in, imports[in.addr], done)
+		case in.objects != nil && p.plan.Mode == plan.Destroy && p.rehearsed[n.ID] && p.refreshes(in) && p.adoption(in.objectID) == "":
+			p.rehearse(in, declared, done)
 		default:
 			p.storedOnly(in, declared, done)
 		}
@@ -155,9 +157,6 @@ func (p *planner) replaceReason(in *instance, triggered, requested bool) plan.Re
 // storedOnly refreshes an object, if there is one, and plans its deletion if it is not to stay.
 func (p *planner) storedOnly(in *instance, declared expanded, done func(ok bool)) {
 	if p.stack.objects[in.objectID] == nil && p.adoption(in.objectID) == "" {
-		if p.plan.Mode == plan.Destroy {
-			p.markChanging(in)
-		}
 		done(true)
 		return
 	}
@@ -224,13 +223,13 @@ func (p *planner) ask(in *instance, request *step.Plan, done func(*plan.Change, 
 		done(nil, nil)
 		return
 	}
-	request.Target, request.Prior, request.SkipRefresh = target, p.stack.objects[in.objectID], p.skipRefresh
+	request.Target, request.Prior, request.SkipRefresh = target, p.stack.objects[in.objectID], in.fresh || !p.refreshes(in)
 	adopted := p.adoption(in.objectID)
 	var call engine.Call
 	switch {
 	case request.Prior != nil:
 		request.ImportID = ""
-		if !p.skipRefresh {
+		if !request.SkipRefresh {
 			call.Action = engine.ActionRefresh
 		}
 	case adopted != "":
@@ -269,7 +268,7 @@ func (p *planner) noteRefresh(in *instance, drift plan.Change, planned *step.Pla
 	}
 	drift.Before, drift.After = planned.Stored, planned.Before
 	switch {
-	case in.deposed != "":
+	case in.deposed != "", p.plan.Mode == plan.Destroy, drift.Moved() && drift.Previous.Resource.Type != in.addr.Resource.Type:
 		return
 	case planned.Gone:
 		drift.Action = plan.Delete
@@ -294,7 +293,7 @@ func (p *planner) recordOrder(in *instance, matches bool) {
 	dependencies := r.Dependencies
 	switch {
 	case matches, slices.Equal(o.Dependencies, dependencies):
-	case p.skipRefresh:
+	case !p.refreshes(in):
 		dependencies = o.Dependencies
 	default:
 		dependencies = slices.Compact(slices.Sorted(slices.Values(slices.Concat(o.Dependencies, dependencies))))
@@ -315,7 +314,7 @@ func (p *planner) add(in *instance, c *plan.Change) bool {
 		return true
 	}
 	c.Pending = c.ImportID == "" && c.Action != plan.Update && p.isPending(in.addr)
-	if p.plan.Mode == plan.Normal {
+	if p.plan.Mode == plan.Normal || in.objects == nil {
 		p.markChanging(in)
 	}
 	if in.deposed != "" {

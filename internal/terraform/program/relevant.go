@@ -50,7 +50,7 @@ func (p *planner) relevant() []plan.Attribute {
 		}
 	}
 	slices.SortFunc(found, func(a, b plan.Attribute) int {
-		return cmp.Or(a.Address.Compare(b.Address), strings.Compare(a.Path.String(), b.Path.String()))
+		return cmp.Or(strings.Compare(a.Address.String(), b.Address.String()), strings.Compare(a.Path.String(), b.Path.String()))
 	})
 	return found
 }

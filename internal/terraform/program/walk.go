@@ -73,6 +73,8 @@ type instance struct {
 	objects  *values.Objects
 	index    int
 	priority int
+	// fresh says that the object has been read in this walk.
+	fresh bool
 }
 
 func (in *instance) provider() addrs.Provider {
@@ -201,7 +203,7 @@ func checksRecord(results []plan.Check) engine.Write {
 
 // outputRecord is the write that stores a root output. One that is null has no record.
 func (w *walk) outputRecord(n *graph.Node) (engine.Write, bool) {
-	value := w.values.Output(n)
+	value := w.values.Output(n, 0)
 	if value.IsNull() {
 		return engine.Write{Key: tfstate.OutputKey(n.Name)}, true
 	}

@@ -95,9 +95,6 @@ func Read(host engine.Host, config cty.Value) (cty.Value, diag.List) {
 		if outputs[o.Name], err = o.Value(); err != nil {
 			return cty.NilVal, diag.Errorf("Unable to read remote state", "%s.", err)
 		}
-		if o.Sensitive {
-			sensitive = append(sensitive, schema.Path{{Name: "outputs"}, {Name: o.Name}})
-		}
 	}
 	attributes := config.AsValueMap()
 	attributes["outputs"] = cty.ObjectVal(outputs)

@@ -124,6 +124,12 @@ func (v *Values) output(n *graph.Node) diag.List {
 }
 
 func (in *Instance) output(n *graph.Node) (cty.Value, diag.List) {
+	if len(in.all.Known) > 0 {
+		if known, ok := in.all.Known[n.In(in.Addr)]; ok {
+			value, err := known.Decode(cty.DynamicPseudoType)
+			return value, diag.FromError(err)
+		}
+	}
 	value, diags := in.Scope().Value(n.Expr)
 	switch marks := !diags.HasErrors() && value.ContainsMarked(); {
 	case marks && (!n.Output.Ephemeral || in.parent == nil) && value.HasMarkDeep(funcs.Ephemeral):

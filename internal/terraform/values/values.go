@@ -13,6 +13,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/eval"
 	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
+	"github.com/flotilla-iac/flotilla/internal/terraform/schema"
 	"github.com/flotilla-iac/flotilla/internal/terraform/tfstate"
 )
 
@@ -41,6 +42,8 @@ type Options struct {
 	Workspace, Cwd string
 	// Functions gives a context that holds only the functions of a module.
 	Functions func(*graph.Module) *hcl.EvalContext
+	// Known is plan.Plan.Known.
+	Known map[string]schema.Value
 	// Stored gives the current object of an instance, or nil.
 	Stored func(addrs.Instance) *tfstate.Object
 }
@@ -122,8 +125,8 @@ func (v *Values) hold(n *graph.Node, by int) {
 // Instances lists the instances of a module whose Expand has been evaluated.
 func (v *Values) Instances(m *graph.Module) []*Instance { return v.modules[m.ID].instances }
 
-// Output gives the value of a root output, until its node is Done.
-func (v *Values) Output(n *graph.Node) cty.Value { return v.at(n, 0) }
+// Output gives the value of an output in instance i of its module, until its node is Done.
+func (v *Values) Output(n *graph.Node, i int) cty.Value { return v.at(n, i) }
 
 func (v *Values) at(n *graph.Node, index int) cty.Value {
 	switch values := v.nodes[n.ID].values; len(values) {
