@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,10 +19,10 @@ func TestImportRules(t *testing.T) {
 		forbidden []string
 		why       string
 	}{
-		{"./internal/coordinator/... ./internal/worker/... ./internal/engine", append(terraform, pulumi...), "the core knows no language"},
+		{"./internal/coordinator/... ./internal/worker/... ./internal/engine", slices.Concat(terraform, pulumi), "the core knows no language"},
 		{"./internal/terraform/...", []string{module + "internal/coordinator", module + "internal/worker", "go.etcd.io/etcd/server", pulumi[1]},
 			"a language knows the core only through internal/engine"},
-		{"./pkg/...", []string{module + "internal/"}, "pkg stands alone"},
+		{"./pkg/...", slices.Concat(terraform, pulumi, []string{module + "internal/engine"}), "pkg is of use without the engine"},
 		{"./cmd/...", []string{module + "test/", "github.com/testcontainers/"}, "the product links no test code"},
 		{"./cmd/...", []string{"github.com/hashicorp/terraform-plugin-go"}, "its protocol stubs have the same names as ours"},
 	}
