@@ -5,6 +5,7 @@ package cli
 import (
 	"context"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -13,6 +14,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/buildinfo"
 	"github.com/flotilla-iac/flotilla/internal/command"
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/telemetry"
 	"github.com/flotilla-iac/flotilla/internal/textfile"
 	"github.com/flotilla-iac/flotilla/internal/ui"
 )
@@ -34,6 +36,11 @@ func Main(args []string) int {
 	if err != nil {
 		console.Diagnostics(diag.Errorf("Failed to find the working folder", "%v", err))
 		return 1
+	}
+	if stop, err := telemetry.Setup(slog.New(slog.DiscardHandler)); err != nil {
+		console.Warnf("Tracing is off", "%v", err)
+	} else {
+		defer stop()
 	}
 	signals := make(chan os.Signal, quitAfter)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
