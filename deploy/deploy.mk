@@ -23,23 +23,23 @@ farm_client = $(FLOTILLA_SECRETS)/clients/$(FARM_USER)
 
 .PHONY: images keys up down
 
-images: ## Build the coordinator's and the worker's images
+images:
 	mkdir -p '$(FARM_BUILD)/home'
-	CGO_ENABLED=$(FARM_CGO) GOOS=linux go build -ldflags='-s -w' -o '$(FARM_BUILD)/' ./cmd/coordinator ./cmd/worker ./deploy/farmkeys
+	CGO_ENABLED=$(FARM_CGO) GOOS=linux $(GO) build -ldflags='-s -w' -o '$(FARM_BUILD)/' ./cmd/coordinator ./cmd/worker ./deploy/farmkeys
 	$(call farm_image,coordinator,$(FLOTILLA_COORDINATOR_IMAGE))
 	$(call farm_image,worker,$(FLOTILLA_WORKER_IMAGE))
 	$(call farm_image,farmkeys,$(FLOTILLA_FARMKEYS_IMAGE))
 
-keys: ## Make the farm's certificates, passwords and state key, where they are missing
-	CGO_ENABLED=$(FARM_CGO) go run ./deploy/farmkeys generate -dir '$(FLOTILLA_SECRETS)' -client '$(FARM_USER)'
+keys:
+	CGO_ENABLED=$(FARM_CGO) $(GO) run ./deploy/farmkeys generate -dir '$(FLOTILLA_SECRETS)' -client '$(FARM_USER)'
 
-up: images keys ## Start the farm; WORKERS=N scales it
+up: images keys
 	$(farm_compose) up --detach --wait --scale worker=$(WORKERS)
 	$(farm_compose) exec -T nats nats-server --signal reload=1
 	@printf '\nThe farm is up. To use it:\n\n'
 	@echo "export FLOTILLA_NATS_URL=tls://127.0.0.1:$(FLOTILLA_NATS_PORT) FLOTILLA_NATS_USER=$(FARM_USER)" \
 		"FLOTILLA_NATS_PASSWORD_FILE='$(farm_client)/password' FLOTILLA_NATS_CA='$(farm_client)/ca.pem'" \
-		"OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:$(FLOTILLA_OTLP_PORT)"
+		"OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:$(FLOTILLA_OTLP_PORT) FLOTILLA_TRACE_URL=http://127.0.0.1:$(FLOTILLA_JAEGER_PORT)"
 
-down: keys ## Stop the farm; its state and keys stay
+down: keys
 	$(farm_compose) down

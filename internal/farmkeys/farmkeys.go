@@ -8,7 +8,6 @@ package farmkeys
 
 import (
 	"crypto/rand"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,6 +17,7 @@ import (
 	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/atomicfile"
+	"github.com/flotilla-iac/flotilla/internal/seal"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
@@ -87,7 +87,7 @@ func (d Dir) Generate(o Options) error {
 		ca.issue(d, Root, nil),
 		ca.issue(d, Coordinator, nil),
 		ca.issue(d, Worker, nil),
-		d.ensure(Coordinator, StateKeyFile, NewStateKey()+"\n"),
+		d.ensure(Coordinator, StateKeyFile, seal.NewKey()+"\n"),
 		d.ensure(Coordinator, PasswordFile, rand.Text()),
 		d.ensure(Worker, PasswordFile, rand.Text()),
 		d.ensure(Worker, EnvFile, "# The workers' environment, one NAME=value to a line.\n"),
@@ -106,13 +106,6 @@ func checkClient(name string) error {
 		return fmt.Errorf("%q cannot name a user: use lower-case letters, digits, _ and -, and not a role's name", name)
 	}
 	return nil
-}
-
-// NewStateKey returns a key in the form of FLOTILLA_STATE_KEY.
-func NewStateKey() string {
-	var key [32]byte
-	_, _ = rand.Read(key[:])
-	return base64.StdEncoding.EncodeToString(key[:])
 }
 
 func (d Dir) ensure(holder, file, content string) error {

@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
+	"go.etcd.io/etcd/api/v3/authpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/crypto/bcrypt"
 
+	"github.com/flotilla-iac/flotilla/internal/protocol"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
@@ -55,8 +58,9 @@ func (d Dir) writeUser(b *bytes.Buffer, role wire.Role, name, holder string) err
 	return nil
 }
 
-// etcdPrefixes are the keys that each role may read and write.
-var etcdPrefixes = map[string]string{Coordinator: "/flotilla/", Worker: "/flotilla/workers/"}
+// etcdPrefixes are the keys that each role may read and write. Barriers sit on
+// a worker's lease, which etcd lets it renew only if it may write them.
+var etcdPrefixes = map[string][]string{Coordinator: {"/flotilla/"}, Worker: {protocol.WorkersPrefix, protocol.BarriersPrefix}}
 
 // GrantRoles gives etcd the fleet's users and roles and turns authentication on.
 // The client must hold Root's certificate. It may be repeated.
@@ -78,12 +82,16 @@ func grantRole(ctx context.Context, etcd clientv3.Auth, name string) error {
 	if _, err := etcd.RoleAdd(ctx, name); err != nil && !errors.Is(err, rpctypes.ErrRoleAlreadyExist) {
 		return err
 	}
-	if prefix, ok := etcdPrefixes[name]; ok {
+	role, err := etcd.RoleGet(ctx, name)
+	if err != nil {
+		return err
+	}
+	for _, prefix := range etcdPrefixes[name] {
 		// Any change of permissions fails the requests in flight, so none is made needlessly.
-		role, err := etcd.RoleGet(ctx, name)
-		if err == nil && len(role.Perm) == 0 {
-			_, err = etcd.RoleGrantPermission(ctx, name, prefix, clientv3.GetPrefixRangeEnd(prefix), clientv3.PermissionType(clientv3.PermReadWrite))
+		if slices.ContainsFunc(role.Perm, func(p *authpb.Permission) bool { return string(p.Key) == prefix }) {
+			continue
 		}
+		_, err := etcd.RoleGrantPermission(ctx, name, prefix, clientv3.GetPrefixRangeEnd(prefix), clientv3.PermissionType(clientv3.PermReadWrite))
 		if err != nil {
 			return err
 		}

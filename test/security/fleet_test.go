@@ -83,13 +83,16 @@ type daemon struct {
 	dir, http string
 }
 
-// launch starts a coordinator or a worker with its role's credentials, and then env.
+// environ holds a daemon's credentials, and then more.
+func (f *fleet) environ(role wire.Role, more ...string) []string {
+	return harness.Environ(f, slices.Concat(f.keys.Settings(role, ""), []string{"FLOTILLA_NATS_URL=" + f.natsURL, "FLOTILLA_ETCD_ENDPOINTS=" + f.etcdURL}, more)...)
+}
+
+// launch starts a coordinator or a worker.
 func (f *fleet) launch(role wire.Role, env ...string) daemon {
 	d := daemon{dir: f.TempDir(), http: harness.FreeAddr(f)}
-	env = slices.Concat(f.keys.Settings(role, ""),
-		[]string{"FLOTILLA_NATS_URL=" + f.natsURL, "FLOTILLA_ETCD_ENDPOINTS=" + f.etcdURL, "FLOTILLA_HTTP_ADDR=" + d.http}, env)
 	program := harness.Program{Name: string(role), Package: "./cmd/" + string(role)}
-	d.Process = harness.Start(f, d.dir, harness.Environ(f, env...), harness.Binary(f, program))
+	d.Process = harness.Start(f, d.dir, append(f.environ(role, env...), "FLOTILLA_HTTP_ADDR="+d.http), harness.Binary(f, program))
 	f.Cleanup(func() {
 		if f.Failed() {
 			f.Logf("the %s wrote:\n%s", role, d.Output())

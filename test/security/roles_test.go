@@ -86,7 +86,7 @@ func TestNATSKeepsEachUserToItsOwnSubjects(t *testing.T) {
 
 func TestEtcdKeepsEachRoleToItsOwnKeys(t *testing.T) {
 	f, ctx := startServers(t), t.Context()
-	const state, liveness = "/flotilla/stacks/a", "/flotilla/workers/w"
+	const state, liveness = "/flotilla/data/a", "/flotilla/workers/w"
 	asCoordinator, asWorker := f.etcdAs(farmkeys.Coordinator), f.etcdAs(farmkeys.Worker)
 	owner, err := asCoordinator.Grant(ctx, 600)
 	check(t, err)
