@@ -176,7 +176,10 @@ func (r *resource) adopt(a *step.Apply) {
 func (r *resource) delete(a *step.Apply, unsure bool) {
 	prior := r.load(a.Prior)
 	r.identify(prior)
-	if a.Private != nil {
+	if a.Prior.Deposed != "" {
+		// It may have been current when the plan was made.
+		prior.private = r.planDelete(prior)
+	} else if a.Private != nil {
 		prior.private = a.Private
 	}
 	if unsure {
@@ -190,7 +193,7 @@ func (r *resource) delete(a *step.Apply, unsure bool) {
 	switch {
 	case !left.IsNull():
 		record := r.record(a.Prior, left)
-		record.Address = a.Prior.Address
+		record.Address, record.CreateBeforeDestroy = a.Prior.Address, record.CreateBeforeDestroy && record.Deposed == ""
 		r.result.Writes, r.answer.Value = []engine.Write{record.Put()}, r.export(left)
 	case !r.failed():
 		r.result.Writes = []engine.Write{a.Prior.Delete()}

@@ -85,6 +85,11 @@ func (r *resource) planConfig(p *step.Plan, prior object, out *step.Planned) {
 			planned, out.Action = r.propose(nothing, config, step.Ignore{}), step.Replace
 		}
 	}
+	// A refresh adds the marks that an old record lacks. Without one, that is an update.
+	if out.Action == step.NoOp && p.SkipRefresh && p.Prior != nil &&
+		slices.ContainsFunc(planned.sensitive, func(path schema.Path) bool { return !path.In(p.Prior.Sensitive) }) {
+		out.Action = step.Update
+	}
 	if out.Action != step.NoOp {
 		out.After = r.export(planned.object)
 	}

@@ -146,4 +146,6 @@ func (r *resource) readData(read *step.Read) {
 	r.requireKnown(found, "reading")
 	r.identify(found)
 	r.answer.Value, r.answer.Object = r.export(found), r.record(r.newRecord(), found)
+	// OpenTofu stores only the configuration's marks. Readers add the schema's.
+	r.answer.Object.Sensitive = slices.DeleteFunc(r.answer.Object.Sensitive, func(p schema.Path) bool { return !p.In(read.Config.Sensitive) })
 }

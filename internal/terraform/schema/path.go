@@ -83,6 +83,11 @@ func (p Path) HasPrefix(prefix Path) bool {
 	return len(p) >= len(prefix) && slices.Equal(p[:len(prefix)], prefix)
 }
 
+// In reports whether p is one of the paths.
+func (p Path) In(paths []Path) bool {
+	return slices.ContainsFunc(paths, func(q Path) bool { return slices.Equal(p, q) })
+}
+
 // String gives the path as in `.tags["a"]`.
 func (p Path) String() string {
 	var b strings.Builder
