@@ -41,6 +41,9 @@ const (
 	bounceToken = ".bounce."
 	// flushEvery paces a long message, so that the server does not take its reader for slow.
 	flushEvery = 8
+	// askAnother is how soon a request to any coordinator is repeated, since one
+	// that is paused or cut off still gets its share of them.
+	askAnother = 250 * time.Millisecond
 )
 
 // Conn is one peer's end. It is safe for concurrent use.
@@ -141,7 +144,7 @@ func (c *Conn) Reply(to *Incoming, value any, failure error) {
 	}
 }
 
-// Request sends a request once, and decodes its answer into reply. It gives up
+// Request sends a request, and decodes its answer into reply. It gives up
 // with ErrUnreachable if nobody listens, or after patience in which no part of a
 // message has come from that peer.
 func (c *Conn) Request(ctx context.Context, to wire.Peer, body Body, reply any, patience time.Duration) error {
@@ -159,8 +162,13 @@ func (c *Conn) Request(ctx context.Context, to wire.Peer, body Body, reply any, 
 	if c.self.Role != wire.Coordinator {
 		bounce = c.self.Inbox() + bounceToken + strconv.FormatUint(id, 10)
 	}
-	if err := c.publish(to, wire.Message{Kind: body.Kind(), ID: id}, body, bounce); err != nil {
+	send := func() error { return c.publish(to, wire.Message{Kind: body.Kind(), ID: id}, body, bounce) }
+	if err := send(); err != nil {
 		return err
+	}
+	var again <-chan time.Time
+	if to.ID == wire.AnyCoordinator {
+		again = time.Tick(askAnother)
 	}
 	timeout := time.NewTicker(patience)
 	defer timeout.Stop()
@@ -168,6 +176,10 @@ func (c *Conn) Request(ctx context.Context, to wire.Peer, body Body, reply any, 
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
+		case <-again:
+			if err := send(); err != nil {
+				return err
+			}
 		case <-timeout.C:
 			if !c.arriving(to, patience) {
 				return fmt.Errorf("%w: no answer in %s", ErrUnreachable, patience)

@@ -60,8 +60,7 @@ func (l *relayedLease) renew(ctx context.Context, ttl time.Duration) {
 		}
 		sent := time.Now()
 		var left time.Duration
-		// A paused coordinator still gets its share of requests, so soon try another.
-		if err := l.request(ctx, false, &left, min(ttl/8, time.Second)); err != nil {
+		if err := l.request(ctx, false, &left, quickAnswer); err != nil {
 			wait = 50 * time.Millisecond
 			continue
 		}

@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
+	"google.golang.org/grpc"
 )
 
 // The services of a fleet.
@@ -91,15 +92,16 @@ func StartTask(ctx context.Context, parent, address, action, worker string) (con
 	return ctx, Span{span}
 }
 
-// StartProviderCall starts the span of one call to a provider within a task.
-// method is gRPC's full name for it.
-func StartProviderCall(ctx context.Context, method string) Span {
-	t := current.Load()
-	if t == nil || !trace.SpanContextFromContext(ctx).IsValid() {
-		return Span{}
+// ProviderCall is a gRPC interceptor that gives a span to each call that a traced
+// task makes of a plugin.
+func ProviderCall(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+	var span Span
+	if t := current.Load(); t != nil && trace.SpanContextFromContext(ctx).IsValid() {
+		_, span.span = t.worker.Start(ctx, method[strings.LastIndex(method, "/")+1:], trace.WithSpanKind(trace.SpanKindClient))
 	}
-	_, span := t.worker.Start(ctx, method[strings.LastIndex(method, "/")+1:], trace.WithSpanKind(trace.SpanKindClient))
-	return Span{span}
+	err := invoke(ctx, method, request, reply, conn, opts...)
+	span.End(err != nil)
+	return err
 }
 
 // ID returns the trace's id in a traceparent, or "".

@@ -20,6 +20,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/proc"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/task"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/value"
+	"github.com/flotilla-iac/flotilla/internal/telemetry"
 )
 
 // MaxMessage is the size of the largest message of Pulumi's protocol.
@@ -28,7 +29,7 @@ const MaxMessage = 400 << 20
 // Dial connects to a plugin or callback server on loopback.
 func Dial(address string) (*grpc.ClientConn, error) {
 	return grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithNoProxy(), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessage)))
+		grpc.WithNoProxy(), grpc.WithUnaryInterceptor(telemetry.ProviderCall), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessage)))
 }
 
 // Context is what a process is started with.

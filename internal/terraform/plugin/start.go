@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/flotilla-iac/flotilla/internal/proc"
+	"github.com/flotilla-iac/flotilla/internal/telemetry"
 )
 
 const (
@@ -174,7 +175,7 @@ func (p *Process) connect(ctx context.Context, greeting string, id *identity) (e
 			}
 			return nil, errors.New("the connection to the plugin was lost")
 		}),
-		grpc.WithTransportCredentials(credentials),
+		grpc.WithTransportCredentials(credentials), grpc.WithUnaryInterceptor(telemetry.ProviderCall),
 		// The connection cannot be made again, so it must neither idle nor time out.
 		grpc.WithIdleTimeout(0), grpc.WithConnectParams(grpc.ConnectParams{MinConnectTimeout: startTimeout, Backoff: backoff.DefaultConfig}),
 		grpc.WithDisableRetry(), grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(4*window),
