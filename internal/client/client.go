@@ -33,6 +33,8 @@ const (
 	outage = 2 * time.Minute
 	// quickAnswer is the patience for a request that takes no work.
 	quickAnswer = 2 * time.Second
+	// askAgain is how long one coordinator may be silent before another is tried.
+	askAgain = 200 * time.Millisecond
 )
 
 // Client implements engine.Client, and the commands about a fleet as a whole.
@@ -146,10 +148,31 @@ func (c *Client) persist(ctx context.Context, limit time.Duration, request func(
 	}
 }
 
+// locate asks whom to talk to. NATS hands each request to one coordinator, even
+// to one that stands still, so it is asked again while the answer is awaited.
 func (c *Client) locate(ctx context.Context, run string, patience time.Duration) (wire.Peer, error) {
-	var at protocol.Location
-	err := c.bus.Request(ctx, bus.Coordinator(wire.AnyCoordinator), protocol.Locate{Run: run}, &at, patience)
-	return bus.Coordinator(at.Coordinator), err
+	type answer struct {
+		at  protocol.Location
+		err error
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	first := make(chan answer, 1)
+	for {
+		go func() {
+			var a answer
+			a.err = c.bus.Request(ctx, bus.Coordinator(wire.AnyCoordinator), protocol.Locate{Run: run}, &a.at, patience)
+			select {
+			case first <- a:
+			default:
+			}
+		}()
+		select {
+		case a := <-first:
+			return bus.Coordinator(a.at.Coordinator), a.err
+		case <-time.After(askAgain):
+		}
+	}
 }
 
 // ask makes a request of a run's owner, or of any coordinator if run is empty. It
