@@ -61,6 +61,8 @@ type Call struct {
 	Address string
 	Type    string
 	Action  Action
+	// ID, if the object has one already, is shown when the call starts.
+	ID string
 	// Parent is the key of the Session that this call belongs under in a trace.
 	Parent string
 	// Priority estimates the work that waits behind this call; more goes first.

@@ -80,7 +80,7 @@ func (h *host) prepare(c engine.Call, done func(engine.Outcome)) *sched.Call {
 	own.span = h.trace.Call(c.Key, c.Parent, c.Address, string(c.Action), c.Effect == engine.Session)
 	return &sched.Call{
 		Member:   journal.Member{Key: c.Key, Address: c.Address, Records: c.Records, Holds: c.Holds, Resolves: c.Resolves, Cause: h.cause},
-		Provider: h.provider(c.Provider), Effect: c.Effect, Repeatable: c.Harmless, Type: c.Type, Action: c.Action,
+		Provider: h.provider(c.Provider), Effect: c.Effect, Repeatable: c.Harmless, Type: c.Type, Action: c.Action, ObjectID: c.ID,
 		Payload: c.Payload, Priority: c.Priority, Trace: own.span.Parent(), Handle: own,
 	}
 }

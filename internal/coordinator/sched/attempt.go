@@ -98,7 +98,7 @@ func (s *Scheduler) launch(a *attempt) {
 	}
 	a.phase = sent
 	s.sendTask(a)
-	s.tellAll(a, engine.StageStarted, "")
+	s.tellAll(a, engine.StageStarted, a.members[0].call.ObjectID)
 }
 
 // adopt takes on an attempt that an earlier owner may or may not have sent.

@@ -20,6 +20,7 @@ type Call struct {
 	Repeatable bool
 	Type       string
 	Action     engine.Action
+	ObjectID   string
 	Payload    []byte
 	Priority   int
 	Claims     []lease.Claim

@@ -75,11 +75,15 @@ func (a *applier) run(ctx context.Context, env *command.Env, args []string) erro
 		return err
 	}
 	v.workspace = f.workspace
-	return f.withStack(ctx, a.name, using, func(s *stack) error {
-		if f.backend.Remote != "" {
-			env.UI.Warnf("The remote backend is not updated",
-				"Flotilla keeps this stack's state itself, so the copy in the %q backend falls behind. Do not run other tools against it.", f.backend.Remote)
+	if v.stream != nil && in.SavedPlan != nil {
+		saved, err := plan.Decode(in.SavedPlan)
+		if err != nil {
+			return err
 		}
+		v.stream.Changes(saved)
+	}
+	return f.withStack(ctx, a.name, using, func(s *stack) error {
+		s.warnOfOtherCopies()
 		request := engine.Request{Approved: a.autoApprove || in.SavedPlan != nil, Detach: a.detach}
 		summary, ending, err := s.run(ctx, in, request, v.observe())
 		if err != nil || ending.Detached {
@@ -93,6 +97,18 @@ func (a *applier) run(ctx context.Context, env *command.Env, args []string) erro
 		}
 		return errors.Join(v.err, v.outputs(ctx, s))
 	})
+}
+
+// warnOfOtherCopies speaks up when the stack may also be kept somewhere else.
+func (s *stack) warnOfOtherCopies() {
+	if s.backend.Remote != "" {
+		s.UI.Warnf("The remote backend is not updated",
+			"Flotilla keeps this stack's state itself, so the copy in the %q backend falls behind. Do not run other tools against it.", s.backend.Remote)
+	}
+	if s.file != nil && s.policy.Stack != "" && s.file.Meta().Lineage == "" {
+		s.UI.Warnf("Starting a new state in this folder",
+			"flotilla.hcl names the stack %q, but no fleet is named. If that stack is on one, set FLOTILLA_NATS_URL.", s.policy.Stack)
+	}
 }
 
 func (a *applier) input(ctx context.Context, env *command.Env, args []string) (*folder, *job.Input, error) {

@@ -229,7 +229,13 @@ func statePush(flags *command.Flags) command.Action {
 		if err != nil {
 			return err
 		}
-		return f.push(ctx, pushed, *force)
+		if err := f.push(ctx, pushed, *force); err != nil {
+			return err
+		}
+		if l := f.location(); env.Fleet() && env.Path(args[0]) == l.Path {
+			env.UI.Noticef("The fleet now keeps the state, and %s will fall behind. Move it away, so that no command without the fleet acts on it.", l.Name())
+		}
+		return nil
 	}
 }
 

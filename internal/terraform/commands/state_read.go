@@ -3,7 +3,6 @@ package commands
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 
 	"github.com/flotilla-iac/flotilla/internal/command"
 	"github.com/flotilla-iac/flotilla/internal/engine"
@@ -64,7 +63,7 @@ func stateList(flags *command.Flags) command.Action {
 		}
 		out := bufio.NewWriter(env.UI.Out())
 		for i, object := range objects {
-			if (i == 0 || objects[i-1].Address != object.Address) && (*id == "" || idOf(object) == *id) {
+			if (i == 0 || objects[i-1].Address != object.Address) && (*id == "" || object.ID() == *id) {
 				_, _ = out.WriteString(ui.CleanLine(object.Address.String()) + "\n")
 			}
 		}
@@ -92,16 +91,6 @@ func selectAll(state *tfstate.State, targets []addrs.Target) ([]*tfstate.Object,
 		objects = append(objects, selected...)
 	}
 	return objects, nil
-}
-
-func idOf(o *tfstate.Object) string {
-	var attributes struct {
-		ID string `json:"id"`
-	}
-	if json.Unmarshal(o.Attributes, &attributes) != nil {
-		return o.AttributesFlat["id"]
-	}
-	return attributes.ID
 }
 
 func stateShow(flags *command.Flags) command.Action {

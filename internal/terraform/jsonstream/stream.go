@@ -130,13 +130,7 @@ func (s *Stream) Plan(p *plan.Plan) {
 		action, f := change(c)
 		s.send(message("resource_drift", fmt.Sprintf("%s: Drift detected (%s)", c.Address, action), fields{"change": f}))
 	}
-	for _, c := range p.Changes {
-		if c.Unchanged() || c.Action == plan.Delete && c.Address.Resource.Mode == addrs.Data {
-			continue
-		}
-		action, f := change(c)
-		s.send(message("planned_change", fmt.Sprintf("%s: Plan to %s", c.Address, action), fields{"change": f}))
-	}
+	s.Changes(p)
 	n := p.Counts()
 	text := fmt.Sprintf("%d to add, %d to change, %d to destroy", n.Add, n.Change, n.Destroy)
 	if n.Import > 0 {
@@ -152,6 +146,17 @@ func (s *Stream) Plan(p *plan.Plan) {
 	}
 	if len(outputs) > 0 {
 		s.sendOutputs(outputs)
+	}
+}
+
+// Changes writes only the changes, as the apply of a saved plan begins with.
+func (s *Stream) Changes(p *plan.Plan) {
+	for _, c := range p.Changes {
+		if c.Unchanged() || c.Action == plan.Delete && c.Address.Resource.Mode == addrs.Data {
+			continue
+		}
+		action, f := change(c)
+		s.send(message("planned_change", fmt.Sprintf("%s: Plan to %s", c.Address, action), fields{"change": f}))
 	}
 }
 

@@ -41,6 +41,9 @@ func (l Location) Peek() (state *tfstate.State, ok bool, err error) {
 		return state, true, err
 	case m.Open && !isLocked(l.Path):
 		return nil, false, nil
+	case m.Open && m.Writing == nil && m.Agreed.File == hashFile(nil):
+		// The command that is running has made the file only to lock it.
+		return nil, true, nil
 	}
 	if state, err = l.Read(); err != nil {
 		return nil, false, err

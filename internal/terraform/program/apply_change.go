@@ -90,6 +90,9 @@ func (a *applier) readLate(in *instance, config *values.Config, done func(ok boo
 
 // change makes a call with an effect. self gives the value for the policy's keys.
 func (a *applier) change(in *instance, c engine.Call, request *step.Apply, self func() cty.Value, done func(seats.Reply)) {
+	if c.Effect == engine.Change && request.Prior != nil {
+		c.ID = request.Prior.ShownID()
+	}
 	c.Records = request.Keys()
 	c.Key = string(c.Action) + " " + c.Records[0]
 	c.Scope = func() engine.Scope { return engine.Scope{Self: self(), Provider: a.seats.Of(in.node).Config} }

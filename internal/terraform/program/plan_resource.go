@@ -230,7 +230,7 @@ func (p *planner) ask(in *instance, request *step.Plan, done func(*plan.Change, 
 	case request.Prior != nil:
 		request.ImportID = ""
 		if !request.SkipRefresh {
-			call.Action = engine.ActionRefresh
+			call.Action, call.ID = engine.ActionRefresh, request.Prior.ShownID()
 		}
 	case adopted != "":
 		request.ImportID, call.Action = adopted, engine.ActionImport

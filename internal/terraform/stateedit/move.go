@@ -26,15 +26,12 @@ func Move(s *tfstate.State, from, to addrs.Target) ([]Moved, error) {
 	if err != nil {
 		return nil, err
 	}
-	renamed := map[string][]string{}
 	for _, o := range objects {
-		next := destination(o.Address)
-		if was, is := o.Address.Config().String(), next.Config().String(); was != is && !slices.Contains(renamed[was], is) {
-			renamed[was] = append(renamed[was], is)
-		}
-		o.Address = next
+		o.Address = destination(o.Address)
 	}
-	followDependencies(s, renamed)
+	if !from.IsModule() {
+		dropDependencies(s, from.Instance().Config().String())
+	}
 	s.Sort()
 	return moved, nil
 }
@@ -104,24 +101,12 @@ func moveModule(s *tfstate.State, objects []*tfstate.Object, from, to addrs.Targ
 	}, moved, nil
 }
 
-// followDependencies keeps the order of destruction: what depended on a moved
-// resource depends on it under its new name.
-func followDependencies(s *tfstate.State, renamed map[string][]string) {
-	remaining := map[string]bool{}
+// dropDependencies clears the lists that name a moved resource, as OpenTofu does.
+// The next apply records them again from the configuration.
+func dropDependencies(s *tfstate.State, moved string) {
 	for _, o := range s.Objects {
-		remaining[o.Address.Config().String()] = true
-	}
-	for _, o := range s.Objects {
-		var next []string
-		for _, dependency := range o.Dependencies {
-			next = append(next, renamed[dependency]...)
-			if renamed[dependency] == nil || remaining[dependency] {
-				next = append(next, dependency)
-			}
+		if slices.Contains(o.Dependencies, moved) {
+			o.Dependencies = nil
 		}
-		self := o.Address.Config().String()
-		next = slices.DeleteFunc(next, func(d string) bool { return d == self })
-		slices.Sort(next)
-		o.Dependencies = slices.Compact(next)
 	}
 }

@@ -2,7 +2,6 @@ package stateedit
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -65,17 +64,6 @@ func TestMove(t *testing.T) {
 		_, err := Move(s, target(t, c.from), target(t, c.to))
 		if got := spell(s); got != want || (err != nil) != (c.refusal != "") || !strings.Contains(fmt.Sprint(err), c.refusal) {
 			t.Errorf("%+v gave %q, %v", c, got, err)
-		}
-	}
-}
-
-func TestDependentsFollowAMove(t *testing.T) {
-	s := state(t, "t.a[0] t.a[1] t.z")
-	dependent := s.Objects[2]
-	dependent.Dependencies = []string{"t.a"}
-	for _, step := range [][]string{{"t.a[0]", "t.b", "t.a", "t.b"}, {"t.a", "t.c", "t.b", "t.c"}} {
-		if _, err := Move(s, target(t, step[0]), target(t, step[1])); err != nil || !slices.Equal(dependent.Dependencies, step[2:]) {
-			t.Errorf("%v gave %v, %v", step, dependent.Dependencies, err)
 		}
 	}
 }

@@ -1,6 +1,9 @@
 package tfstate
 
 import (
+	"encoding/json"
+	"slices"
+
 	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/schema"
 )
@@ -26,4 +29,23 @@ func SchemaOf(provider *schema.Provider, r addrs.Resource) *schema.Resource {
 		return provider.DataSources[r.Type]
 	}
 	return provider.Resources[r.Type]
+}
+
+// ID is the object's id attribute, or empty.
+func (o *Object) ID() string {
+	var attributes struct {
+		ID string `json:"id"`
+	}
+	if json.Unmarshal(o.Attributes, &attributes) != nil {
+		return o.AttributesFlat["id"]
+	}
+	return attributes.ID
+}
+
+// ShownID is ID unless that is sensitive.
+func (o *Object) ShownID() string {
+	if slices.ContainsFunc(o.Sensitive, schema.Attr("id").HasPrefix) {
+		return ""
+	}
+	return o.ID()
 }
