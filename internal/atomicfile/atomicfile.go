@@ -10,8 +10,12 @@ import (
 )
 
 // Write is os.WriteFile through a synced temporary file. If name is a symbolic
-// link, the file that it leads to is replaced.
+// link, the file that it leads to is replaced. A device or a pipe is written to,
+// never replaced.
 func Write(name string, data []byte, mode fs.FileMode) error {
+	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
+		return os.WriteFile(name, data, mode)
+	}
 	if target, err := filepath.EvalSymlinks(name); err == nil {
 		name = target
 	}

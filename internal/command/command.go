@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
@@ -49,6 +50,10 @@ func (e Exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 
 // ErrShown ends a command that has already shown why it failed.
 const ErrShown = Exit(1)
+
+// exitBrokenPipe is what a shell reports when a command's reader has gone, as in
+// "flotilla state list | head". That needs no message.
+const exitBrokenPipe = 141
 
 // Errorf returns an error that is shown as one diagnostic.
 func Errorf(summary, detail string, args ...any) error {
@@ -90,6 +95,9 @@ func (c *Command) Execute(ctx context.Context, env *Env, args []string) int {
 	err := c.run(ctx, env, args)
 	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
 		err = context.Cause(ctx)
+	}
+	if failure := env.UI.Failure(); errors.Is(failure, syscall.EPIPE) && (err == nil || errors.Is(err, failure)) {
+		return exitBrokenPipe
 	}
 	code, isExit := errors.AsType[Exit](err)
 	if err != nil && !isExit {

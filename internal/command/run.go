@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -152,9 +153,13 @@ func (e *Env) conclude(ending engine.Ending) error {
 	if more := len(ending.Pending) - pendingLimit; more > 0 {
 		fmt.Fprintf(&names, "  and %d more, which \"flotilla state pending\" lists\n", more)
 	}
+	advice := ResolveAdvice
+	if slices.ContainsFunc(ending.Pending, func(p engine.Pending) bool { return p.Action == engine.ActionProvision }) {
+		advice += "\n\nAn object whose provisioner is pending is in the state already. After -retry the next apply replaces it if it is tainted; \"flotilla untaint\" keeps it."
+	}
 	e.UI.Warnf(Count(len(ending.Pending), "pending create"),
 		"These calls were sent and never answered, so their objects may exist. Flotilla will not repeat them, and holds back what depends on them.\n\n%s\n%s",
-		names.String(), ResolveAdvice)
+		names.String(), advice)
 	return err
 }
 

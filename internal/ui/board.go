@@ -15,6 +15,9 @@ const (
 	waitingRows = 4
 )
 
+// Provisioner names the only kind of provisioner that Flotilla runs.
+const Provisioner = "local-exec"
+
 // words is how progress speaks of an action.
 type words struct {
 	// doing is as in "Creating", and noun as in "Creation".
@@ -51,6 +54,9 @@ func Describe(e engine.Progress) string {
 	case engine.StageWaiting:
 		return address + ": waiting for " + strings.TrimPrefix(text, "waiting for ")
 	case engine.StageStarted:
+		if e.Action == engine.ActionProvision {
+			return address + ": Provisioning with '" + Provisioner + "'..."
+		}
 		return address + ": " + w.doing + "..." + id
 	case engine.StageRetrying:
 		return address + ": Retrying: " + text
@@ -66,6 +72,9 @@ func Describe(e engine.Progress) string {
 	output := Clean(Shorten(strings.TrimRight(e.Text, "\r\n"), detailLimit))
 	if address == "" {
 		return output
+	}
+	if e.Action == engine.ActionProvision {
+		address += " (" + Provisioner + ")"
 	}
 	return address + ": " + strings.ReplaceAll(output, "\n", "\n"+address+": ")
 }

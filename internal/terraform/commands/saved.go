@@ -23,7 +23,7 @@ type savedPlan struct {
 }
 
 func errNotLoaded(name string, err error) error {
-	return command.Errorf(fmt.Sprintf("Failed to load %q as a plan file", name), "%v.", err)
+	return command.Errorf(fmt.Sprintf("Failed to load %q as a plan file", name), "It cannot be used: %v.", err)
 }
 
 func decodePlan(data []byte) (saved savedPlan, err error) {

@@ -9,9 +9,6 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/ui"
 )
 
-// provisioner is the only one that Flotilla runs.
-const provisioner = "local-exec"
-
 var stages = map[engine.Stage]string{
 	engine.StageStarted: "_start", engine.StageDone: "_complete",
 	engine.StageFailed: "_errored", engine.StagePending: "_errored",
@@ -39,11 +36,11 @@ func hookOf(e engine.Progress) (kind string, hook fields) {
 	stage, known := stages[e.Stage]
 	switch {
 	case e.Stage == engine.StageOutput && e.Action == engine.ActionProvision:
-		return "provision_progress", fields{"provisioner": provisioner, "output": strings.TrimPrefix(e.Text, "("+provisioner+"): ")}
+		return "provision_progress", fields{"provisioner": ui.Provisioner, "output": e.Text}
 	case !known || e.Action == engine.ActionImport || e.Action == engine.ActionRefresh && stage == "_errored":
 		return "", nil
 	case e.Action == engine.ActionProvision:
-		return "provision" + stage, fields{"provisioner": provisioner}
+		return "provision" + stage, fields{"provisioner": ui.Provisioner}
 	}
 	hook = fields{}
 	if e.Text != "" && stage != "_errored" {

@@ -70,7 +70,10 @@ func openFile(ctx context.Context, l Location, o Options) (*stateFile, error) {
 }
 
 func (s *stateFile) open(path string, lock bool) error {
-	_, err := os.Stat(path)
+	info, err := os.Stat(path)
+	if err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file", path)
+	}
 	s.made = errors.Is(err, fs.ErrNotExist)
 	if s.f, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600); err != nil {
 		return err
