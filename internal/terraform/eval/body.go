@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/terraform/schema"
@@ -37,7 +38,8 @@ type shape struct {
 	nested  map[string]*schema.Block
 }
 
-// Body analyses a body. What does not fit the schema is reported on evaluation.
+// Body analyses a body, and may rewrite its expressions into equivalent ones. What
+// does not fit the schema is reported on evaluation.
 func (a *Analyser) Body(body hcl.Body, block *schema.Block, header hcl.Range) (*Body, diag.List) {
 	if block == nil {
 		block = &schema.Block{}
@@ -53,6 +55,9 @@ func (a *Analyser) walk(b *Body, body hcl.Body, block *schema.Block, iterators [
 	content, _, _ := body.PartialContent(&s.content)
 	for _, attr := range inOrder(content.Attributes) {
 		diags = append(diags, b.addExpr(attr.Expr, iterators)...)
+		if native, ok := body.(*hclsyntax.Body); ok {
+			native.Attributes[attr.Name].Expr = hoist(native.Attributes[attr.Name].Expr, iterators)
+		}
 	}
 	for _, nested := range content.Blocks {
 		if nested.Type != "dynamic" {

@@ -121,28 +121,41 @@ func (x *Expansion) Index(key addrs.Key) (int, bool) {
 	return key.Int(), 0 <= key.Int() && key.Int() < x.Len
 }
 
-// Collect gives the value of the whole block from those of its instances.
+// Collect gives the value of the whole block from those of its instances. One
+// that is cty.NilVal is left out where that moves no other, and else is unknown.
 func (x *Expansion) Collect(instance func(i int) cty.Value) cty.Value {
 	switch {
 	case x.Unknown:
 		return cty.DynamicVal
 	case x.Kind == Count:
-		values := make([]cty.Value, x.Len)
+		values, length := make([]cty.Value, x.Len), 0
 		for i := range values {
-			values[i] = instance(i)
+			if values[i] = instance(i); Absent(values[i]) {
+				values[i] = cty.DynamicVal
+			} else {
+				length = i + 1
+			}
 		}
-		return cty.TupleVal(values)
+		return cty.TupleVal(values[:length])
 	case x.Kind == ForEach:
 		values := make(map[string]cty.Value, x.Len)
 		for i, key := range x.keys {
-			values[key] = instance(i)
+			if v := instance(i); !Absent(v) {
+				values[key] = v
+			}
 		}
 		return cty.ObjectVal(values)
 	case x.Len == 0:
 		return cty.NullVal(cty.DynamicPseudoType)
 	}
-	return instance(0)
+	if v := instance(0); !Absent(v) {
+		return v
+	}
+	return cty.DynamicVal
 }
+
+// Absent reports whether v is cty.NilVal, to which not every value can be compared.
+func Absent(v cty.Value) bool { return v.Type() == cty.NilType }
 
 // Expand evaluates a repetition. It allocates nothing for a count, however large.
 func (s Scope) Expand(r Repeat) (*Expansion, diag.List) {

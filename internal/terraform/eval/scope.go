@@ -28,12 +28,17 @@ type Scope struct {
 	Source Source
 	Each   Each
 	Self   cty.Value
+	// Memo may be shared by scopes that differ only in Each.
+	Memo *Memo
 }
 
 // Context builds the context for some uses.
 func (s Scope) Context(u *Uses) *hcl.EvalContext {
 	ctx := s.Source.Functions().NewChild()
 	ctx.Variables = s.group(u.List, 0)
+	if s.Memo != nil {
+		ctx.Variables[memoName] = cty.CapsuleVal(memoType, s.Memo)
+	}
 	return ctx
 }
 
@@ -67,7 +72,7 @@ func (s Scope) resolve(use *Use) cty.Value {
 	default:
 		v = s.Source.Resolve(use)
 	}
-	if v.Type() == cty.NilType {
+	if Absent(v) {
 		return cty.DynamicVal
 	}
 	return v

@@ -59,6 +59,9 @@ func NewExpr(expr hcl.Expression) (*Expr, diag.List) {
 	e := &Expr{Expression: expr}
 	diags := e.addExpr(expr, nil)
 	e.merge()
+	if native, ok := expr.(hclsyntax.Expression); ok && e.Repeats {
+		e.Expression = hoist(native, nil)
+	}
 	return e, diags
 }
 

@@ -147,29 +147,24 @@ func (a *applier) offer(in *instance, request *step.Apply, done func(ok bool)) {
 			return
 		}
 		request.Validated = true
-		a.create(in, request, &batched{item, request}, done)
+		a.create(in, request, item, done)
 	})
 }
 
-// batched is a create that a batch may take, and its request, to adopt the object with.
-type batched struct {
-	item    *engine.Item
-	request *step.Apply
-}
-
-func (a *applier) create(in *instance, request *step.Apply, batch *batched, done func(ok bool)) {
-	call := engine.Call{Effect: engine.Create, Action: engine.ActionCreate, Holds: in.node.Resource.Dependencies}
-	if batch != nil {
-		call.Item = batch.item
+// create makes an object. With an item a batch may make it instead, and it is then adopted.
+func (a *applier) create(in *instance, request *step.Apply, item *engine.Item, done func(ok bool)) {
+	call := engine.Call{Effect: engine.Create, Action: engine.ActionCreate, Holds: in.node.Resource.Dependencies, Item: item}
+	created := func(r seats.Reply) { a.created(in, r, done) }
+	if item == nil {
+		a.change(in, call, request, planned(in, request), created)
+		return
 	}
 	a.change(in, call, request, planned(in, request), func(r seats.Reply) {
-		if r.ImportID == "" || batch == nil {
-			a.created(in, r, done)
+		if request.AdoptID = r.ImportID; r.ImportID == "" {
+			created(r)
 			return
 		}
-		batch.request.AdoptID = r.ImportID
-		adopt := engine.Call{Effect: engine.Change, Action: engine.ActionImport, Resolves: true}
-		a.change(in, adopt, batch.request, planned(in, batch.request), func(r seats.Reply) { a.created(in, r, done) })
+		a.change(in, engine.Call{Effect: engine.Change, Action: engine.ActionImport, Resolves: true}, request, planned(in, request), created)
 	})
 }
 
@@ -238,7 +233,7 @@ func (a *applier) delete(in *instance, c *plan.Change, done func(ok bool)) {
 		proceed(true)
 		return
 	}
-	scope := eval.Scope{Source: a.values.Detached(in.node.Module), Self: self()}
+	scope := eval.Scope{Source: a.values.First(in.node.Module), Self: self()}
 	if in.addr.Key != addrs.NoKey {
 		scope.Each.Key = in.addr.Key.Value()
 	}

@@ -25,7 +25,7 @@ func (p *planner) imports(n *graph.Node, declared expanded) (map[addrs.Instance]
 	}
 	ids := map[addrs.Instance]string{}
 	for _, block := range n.Resource.Imports {
-		scope := p.values.Instances(p.graph.Root)[0].Scope()
+		scope := p.values.First(p.graph.Root).Scope()
 		all, diags := scope.Iterate(block.Repeat)
 		if all == nil && !diags.HasErrors() {
 			diags = block.Repeat.Unknown()

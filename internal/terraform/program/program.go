@@ -156,7 +156,9 @@ func (r *run) newValues(phase values.Phase, nodes graph.Set, lenient bool) *valu
 	builtIn := &hcl.EvalContext{Functions: funcs.Table(o)}
 	contexts := map[*config.Module]*hcl.EvalContext{}
 	return values.New(values.Options{
-		Phase: phase, Graph: r.graph, Nodes: nodes, Lenient: lenient, Variables: r.variables, Stored: r.stack.current,
+		Phase: phase, Graph: r.graph, Nodes: nodes, Lenient: lenient,
+		Sparse:    r.input.Mode == plan.RefreshOnly || r.input.Mode == plan.Normal && r.partial(),
+		Variables: r.variables, Stored: r.stack.current,
 		Workspace: cmp.Or(r.input.Workspace, "default"), Cwd: cmp.Or(r.input.Cwd, r.input.Dir),
 		Functions: func(m *graph.Module) *hcl.EvalContext {
 			source := m.Config.Module

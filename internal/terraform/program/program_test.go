@@ -140,6 +140,11 @@ resource "terraform_data" "b" {
   count = %[1]d
   input = terraform_data.a[count.index].id
 }`,
+	"splat": `resource "terraform_data" "a" { count = %[1]d }
+resource "terraform_data" "b" {
+  count = %[1]d
+  input = "${element(terraform_data.a[*].id, count.index)} of ${length(terraform_data.a)}"
+}`,
 	"modules": `module "a" {
   source = "./m"
   count  = %[1]d
@@ -166,7 +171,7 @@ func TestCostIsLinear(t *testing.T) {
 				w.succeed(destroying)
 			})
 		}
-		if small, large := cost(50), cost(400); large > 9*small {
+		if small, large := cost(25), cost(200); large > 8.5*small {
 			t.Errorf("%s: 8 times the size takes %.1f times the allocations", name, large/small)
 		}
 	}
@@ -185,4 +190,25 @@ func TestPlanDoesNotGrowWithUnchangedResources(t *testing.T) {
 	if small, large := size(2), size(100); large != small {
 		t.Errorf("one change takes %d bytes among few resources, and %d among many", small, large)
 	}
+}
+
+func TestTargetingKeepsTheValuesOfOtherInstances(t *testing.T) {
+	const config = `module "m" {
+  source = "./m"
+  count  = 2
+  in     = "%s"
+}
+output "all" { value = module.m[*].out }
+-- m/m.tf --
+variable "in" {}
+resource "terraform_data" "r" {
+  count = %d
+  input = var.in
+}
+output "out" { value = terraform_data.r[*].output }`
+	w := newWorld(t, fmt.Sprintf(config, "old", 1))
+	w.apply()
+	w.write(fmt.Sprintf(config, "new", 2))
+	w.succeed(job.Input{Operation: job.Apply, Targets: []string{"module.m[0]"}})
+	equal(t, []string{string(w.state().Outputs[0].JSON)}, `[["new","new"],["old"]]`)
 }

@@ -62,7 +62,7 @@ func (v *validator) provider(n *graph.Node) diag.List {
 	if n.Provider.Implied || n.Body.Empty() {
 		return nil
 	}
-	config, diags := values.Decode(v.values.Instances(n.Module)[0].Scope(), n.Body)
+	config, diags := values.Decode(v.values.First(n.Module).Scope(), n.Body)
 	if config != nil && v.input.Operation == job.Validate {
 		v.queue(n.Provider.Addr.Provider, n, step.Validate{Subject: step.OfProvider, Config: config.Encoded})
 	}

@@ -50,7 +50,7 @@ func (w *walk) visitAll(visit func(n *graph.Node, priority int, done func(ok boo
 
 // configure evaluates a provider's configuration and starts it.
 func (w *walk) configure(n *graph.Node, done func(ok bool)) {
-	config, diags := values.Decode(w.values.Instances(n.Module)[0].Scope(), n.Body)
+	config, diags := values.Decode(w.values.First(n.Module).Scope(), n.Body)
 	if n.Provider.Implied && diags.HasErrors() {
 		diags = append(diag.Errorf("Invalid provider configuration", "Provider %q requires explicit configuration. "+
 			"Add a provider block to the root module, with the arguments that its documentation describes.", n.Provider.Addr.Provider), diags...)
@@ -111,11 +111,10 @@ func (w *walk) call(in *instance, c engine.Call, request step.Request, done func
 func (w *walk) target(in *instance) (step.Target, bool) {
 	r := in.node.Resource
 	t := step.Target{Address: in.addr, Provider: r.Provider.Provider.Spelling}
-	modules := w.values.Instances(in.node.Module)
-	if r.Meta == nil || len(modules) == 0 {
+	if r.Meta == nil {
 		return t, true
 	}
-	module := modules[0]
+	module := w.values.First(in.node.Module)
 	if in.objects != nil {
 		module = in.objects.Module
 	}

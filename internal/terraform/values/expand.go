@@ -80,16 +80,15 @@ func (v *Values) closeModule(m *graph.Module) {
 }
 
 // Expand works out the instances of a declared resource, in each instance of its
-// module. Those for which want is false are left unknown.
+// module. Where want is false a failure is no error, and leaves them unknown.
 func (v *Values) Expand(n *graph.Node, want func(*Instance) bool) (all []*Objects, diags diag.List) {
 	for _, in := range v.Instances(n.Module) {
-		x := &eval.Expansion{Kind: n.Repeat.Kind, Unknown: true}
-		if want(in) {
-			var more diag.List
-			x, more = v.expand(n, in, &v.objectInstances, MaxResourceInstances)
-			if diags = append(diags, more...); more.HasErrors() {
-				return nil, diags
-			}
+		x, more := v.expand(n, in, &v.objectInstances, MaxResourceInstances)
+		if more.HasErrors() && !want(in) {
+			x, more = &eval.Expansion{Kind: n.Repeat.Kind, Unknown: true}, nil
+		}
+		if diags = append(diags, more...); more.HasErrors() {
+			return nil, diags
 		}
 		all = append(all, &Objects{Expansion: x, Module: in, node: n})
 	}

@@ -72,8 +72,12 @@ func (v *Values) uniform(m *graph.Module, e *eval.Expr) bool {
 
 func (v *Values) variable(n *graph.Node) diag.List {
 	once := n.Expr == nil || v.uniform(n.Module.Parent, n.Expr)
+	var memo *eval.Memo
 	diags := v.store(n, once, func(in *Instance) (cty.Value, diag.List) {
-		value, diags := in.argument(n)
+		if in.position == 0 {
+			memo = &eval.Memo{}
+		}
+		value, diags := in.argument(n, memo)
 		return marked(n, value), diags
 	})
 	if diags.HasErrors() {
@@ -84,7 +88,7 @@ func (v *Values) variable(n *graph.Node) diag.List {
 	return append(diags, v.judgeAll(n, "Invalid value for variable")...)
 }
 
-func (in *Instance) argument(n *graph.Node) (cty.Value, diag.List) {
+func (in *Instance) argument(n *graph.Node, memo *eval.Memo) (cty.Value, diag.List) {
 	switch {
 	case in.parent == nil && in.all.Phase == Validate:
 		return cty.UnknownVal(n.Variable.Type.WithoutOptionalAttributesDeep()), nil
@@ -93,7 +97,9 @@ func (in *Instance) argument(n *graph.Node) (cty.Value, diag.List) {
 	case n.Expr == nil:
 		return n.Variable.Prepare(cty.NilVal, n.Range)
 	}
-	given, diags := in.callScope().Value(n.Expr)
+	scope := in.callScope()
+	scope.Memo = memo
+	given, diags := scope.Value(n.Expr)
 	if diags.HasErrors() {
 		return cty.DynamicVal, diags
 	}

@@ -22,11 +22,13 @@ type Objects struct {
 	whole cty.Value
 	// config is shared by all instances if it uses neither count nor each.
 	config *Config
+	memo   eval.Memo
 }
 
 type cell struct {
 	encoded schema.Value
 	decoded cty.Value
+	set     bool
 }
 
 // Config is an evaluated body.
@@ -67,7 +69,11 @@ func (o *Objects) Config(i int) (*Config, diag.List) {
 		return o.config, nil
 	}
 	body := o.node.Body
-	config, diags := Decode(o.Scope(i), body)
+	scope := o.Scope(i)
+	if o.Len > 1 {
+		scope.Memo = &o.memo
+	}
+	config, diags := Decode(scope, body)
 	if config == nil {
 		return nil, diags
 	}
@@ -90,7 +96,7 @@ func (o *Objects) Config(i int) (*Config, diag.List) {
 // Set gives instance i a value. Until then it has that of its stored object.
 func (o *Objects) Set(i int, value schema.Value) {
 	if o.Module.all.nodes[o.node.ID].users > 1 || o.node.Checked() || len(o.node.Resource.Provisioners) > 0 {
-		*o.cell(i), o.whole = cell{encoded: value}, cty.NilVal
+		*o.cell(i), o.whole = cell{encoded: value, set: true}, cty.NilVal
 	}
 }
 
@@ -105,7 +111,7 @@ func (o *Objects) cell(i int) *cell {
 // record was left out of the plan and is in an older schema.
 func (o *Objects) Value(i int) cty.Value {
 	c := o.cell(i)
-	if c.decoded.Type() != cty.NilType {
+	if !eval.Absent(c.decoded) {
 		return c.decoded
 	}
 	block := o.node.Resource.Schema.Block
@@ -119,16 +125,23 @@ func (o *Objects) Value(i int) cty.Value {
 			value = schema.Mark(decoded, block.SensitivePaths(decoded, stored.Sensitive))
 		}
 	}
-	*c = cell{decoded: value}
+	c.encoded, c.decoded = schema.Value{}, value
 	return value
 }
 
 // Whole gives the value of the resource, with all its instances.
 func (o *Objects) Whole() cty.Value {
-	if o.whole.Type() == cty.NilType {
-		o.whole = o.Collect(o.Value)
+	if eval.Absent(o.whole) {
+		o.whole = o.Collect(o.existing)
 	}
 	return o.whole
+}
+
+func (o *Objects) existing(i int) cty.Value {
+	if all := o.Module.all; all.Sparse && !o.cell(i).set && all.Stored(o.Address(i)) == nil {
+		return cty.NilVal
+	}
+	return o.Value(i)
 }
 
 // Preconditions evaluates those of instance i.

@@ -37,6 +37,9 @@ type Options struct {
 	// Lenient is for walks that create nothing. Instances that cannot be told are
 	// then no error, and failed conditions of resources and outputs only warn.
 	Lenient bool
+	// Sparse is for walks that skip instances. A resource's value then lacks those
+	// that have no object.
+	Sparse bool
 
 	Variables      map[string]cty.Value
 	Workspace, Cwd string
@@ -159,6 +162,11 @@ func (in *Instance) Functions() *hcl.EvalContext {
 	return m.functions
 }
 
-// Detached stands for an instance of a module that may be gone. It is good for
-// functions, path and terraform, which is all that a destroy provisioner may use.
-func (v *Values) Detached(m *graph.Module) *Instance { return &Instance{all: v, module: m} }
+// First gives an instance of a module, for what is the same in all. If there is
+// none, it gives one that is good for functions, path and terraform.
+func (v *Values) First(m *graph.Module) *Instance {
+	if instances := v.Instances(m); len(instances) > 0 {
+		return instances[0]
+	}
+	return &Instance{all: v, module: m}
+}
