@@ -132,7 +132,7 @@ func TestLargeAttribute(t *testing.T) {
 	p.Write("large", large)
 	short := func(code int, args ...string) {
 		t.Helper()
-		if result := p.Flotilla(args...); result.Code != code || len(result.String()) > maxScreen {
+		if result := p.Flotilla(args...); result.Code != code || len(result.String()) > len(large)/100 {
 			t.Fatalf("exit %d, and %d bytes on screen: %.2000s", result.Code, len(result.String()), result)
 		}
 	}

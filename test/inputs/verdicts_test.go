@@ -69,7 +69,11 @@ func TestVerdicts(t *testing.T) {
 		t.Run(strconv.Itoa(s.line), func(t *testing.T) {
 			t.Parallel()
 			verdict, result := firstRefusal(harness.NewProject(t, s.archive()).Flotilla)
-			if strings.Replace(verdict, "init", "validate", 1) != strings.Replace(s.verdict, "init", "validate", 1) {
+			want := s.verdict
+			if _, ours, differs := strings.Cut(s.text, " # ours: "); differs {
+				want = ours
+			}
+			if strings.Replace(verdict, "init", "validate", 1) != strings.Replace(want, "init", "validate", 1) {
 				t.Errorf("%s\nours is %s, OpenTofu's %s:\n%s", s.text, verdict, s.verdict, result)
 			}
 			result.Omits("panic", "goroutine")

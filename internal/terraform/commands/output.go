@@ -61,7 +61,7 @@ func (o *outputPrinter) run(ctx context.Context, env *command.Env, args []string
 	case len(args) == 0 && o.json:
 		return env.UI.JSON(outputsJSON(state.Outputs))
 	case len(args) == 0:
-		return printOutputs(env, &o.options, state.Outputs)
+		return printOutputs(env, &o.options, state.Outputs, true)
 	}
 	i := slices.IndexFunc(state.Outputs, func(o *tfstate.Output) bool { return o.Name == args[0] })
 	if i < 0 {
@@ -104,11 +104,11 @@ func printJSON(env *command.Env, document []byte) error {
 	return err
 }
 
-func printOutputs(env *command.Env, o *options, outputs []*tfstate.Output) error {
+func printOutputs(env *command.Env, o *options, outputs []*tfstate.Output, whole bool) error {
 	for _, output := range outputs {
 		output.Sensitive = output.Sensitive && !o.showSensitive
 	}
-	return render.Outputs(env.UI.Out(), outputs)
+	return render.Outputs(env.UI.Out(), outputs, whole)
 }
 
 func outputsJSON(outputs []*tfstate.Output) any {

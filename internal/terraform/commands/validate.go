@@ -64,7 +64,7 @@ func runValidate(ctx context.Context, env *command.Env, o *options) error {
 		return err
 	}
 	in := &job.Input{Operation: job.Validate}
-	if err := env.Check(f.complete(in)); err != nil {
+	if err := env.Check(append(f.complete(in), f.inputs.Check()...)); err != nil {
 		return err
 	}
 	return env.WithClient(ctx, func(client engine.Client) error {

@@ -164,5 +164,5 @@ func (v *view) outputs(ctx context.Context, s *stack) error {
 		return nil
 	}
 	v.env.UI.Printf("\n" + success(v.env, "Outputs:") + "\n\n")
-	return printOutputs(v.env, v.options, state.Outputs)
+	return printOutputs(v.env, v.options, state.Outputs, false)
 }

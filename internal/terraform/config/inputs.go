@@ -107,6 +107,12 @@ func (in Inputs) With(name, text string) Inputs {
 	return append(slices.Clip(in), Input{FromFlag, name, []byte(text)})
 }
 
+// Check parses the files, without holding their values against any declarations.
+func (in Inputs) Check() diag.List {
+	_, diags := in.winners()
+	return diags
+}
+
 // Missing lists by name the required variables that have no value. It is empty
 // if a file cannot be parsed, so that Values reports that instead.
 func (in Inputs) Missing(root *Module) []*Variable {

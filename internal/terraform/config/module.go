@@ -194,8 +194,6 @@ type Resource struct {
 	IgnoreChanges      []hcl.Traversal
 	ReplaceTriggeredBy []*Trigger
 	Provisioners       []*Provisioner
-	// Connection is the body of the connection block, or nil. No supported provisioner uses it.
-	Connection hcl.Body
 
 	DeclRange hcl.Range
 	TypeRange hcl.Range
@@ -211,6 +209,8 @@ type Trigger struct {
 type Provisioner struct {
 	Type   string
 	Config hcl.Body
+	// Connections holds the bodies of its own connection block and its resource's.
+	Connections []hcl.Body
 	// OnDestroy is `when = destroy`, and Continue is `on_failure = continue`.
 	OnDestroy bool
 	Continue  bool

@@ -10,10 +10,11 @@ var provisionerSchema = schemaOf("when on_failure", "connection", "lifecycle", "
 
 func (d *decoder) provisioners(content *hcl.BodyContent) []*Provisioner {
 	var all []*Provisioner
+	shared := d.single(content, "connection")
 	for _, block := range content.Blocks.OfType("provisioner") {
 		switch kind := block.Labels[0]; kind {
 		case "local-exec":
-			all = append(all, d.provisioner(block))
+			all = append(all, d.provisioner(block, shared))
 		case "remote-exec", "file":
 			d.refuse(block.DefRange, "the "+kind+" provisioner")
 		default:
@@ -23,7 +24,7 @@ func (d *decoder) provisioners(content *hcl.BodyContent) []*Provisioner {
 	return all
 }
 
-func (d *decoder) provisioner(block *hcl.Block) *Provisioner {
+func (d *decoder) provisioner(block, sharedConnection *hcl.Block) *Provisioner {
 	content, rest := d.split(block.Body, provisionerSchema)
 	d.reserved(content, "provisioner", "lifecycle")
 	p := &Provisioner{
@@ -33,11 +34,14 @@ func (d *decoder) provisioner(block *hcl.Block) *Provisioner {
 		Continue:  d.choice(content, "on_failure", "fail", "continue"),
 		DeclRange: block.DefRange,
 	}
-	connection := d.single(content, "connection")
-	if p.OnDestroy {
-		d.checkOnlySelf(rest)
+	for _, connection := range []*hcl.Block{d.single(content, "connection"), sharedConnection} {
 		if connection != nil {
-			d.checkOnlySelf(connection.Body)
+			p.Connections = append(p.Connections, connection.Body)
+		}
+	}
+	if p.OnDestroy {
+		for _, body := range append([]hcl.Body{rest}, p.Connections...) {
+			d.checkOnlySelf(body)
 		}
 	}
 	return p

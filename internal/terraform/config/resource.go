@@ -93,15 +93,6 @@ func (d *decoder) managed(r *Resource, content, lifecycle *hcl.BodyContent) {
 		}
 	}
 	r.Provisioners = d.provisioners(content)
-	if block := d.single(content, "connection"); block != nil {
-		r.Connection = block.Body
-		for _, p := range r.Provisioners {
-			if p.OnDestroy {
-				d.checkOnlySelf(block.Body)
-				break
-			}
-		}
-	}
 }
 
 func (d *decoder) ignoreChanges(r *Resource, lifecycle *hcl.BodyContent) {

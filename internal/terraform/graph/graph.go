@@ -141,6 +141,8 @@ type ResourceBlock struct {
 type Provisioner struct {
 	*config.Provisioner
 	Body *eval.Body
+	// Unused holds its connection blocks, which are only validated.
+	Unused []*eval.Body
 }
 
 // Import is an analysed import block.

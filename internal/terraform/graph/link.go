@@ -257,7 +257,11 @@ func (b *builder) checkTraversal(block *schema.Block, t hcl.Traversal) bool {
 	path := eval.Path(t)
 	for len(path) > 0 && path[0].Kind == schema.StepAttribute {
 		name, nested := path[0].Name, block.Blocks[path[0].Name]
-		if block.Attributes[name] != nil {
+		if a := block.Attributes[name]; a != nil {
+			if a.Nested == nil && a.Type.IsPrimitiveType() && len(path) > 1 {
+				b.errorf(t.SourceRange(), "Unsupported attribute", "%s is a %s, which has no attributes or elements.", name, a.Type.FriendlyName())
+				return false
+			}
 			break
 		}
 		if nested == nil {

@@ -34,7 +34,9 @@ func (b *builder) defineResource(n *Node) {
 			}
 		}
 	}
-	r.dependsOn = append(r.dependsOn, b.dependOn(at, c.DependsOn)...)
+	// OpenTofu lets a block depend on itself, to no effect.
+	others := slices.DeleteFunc(slices.Clone(c.DependsOn), func(ref addrs.Reference) bool { return ref.Resource == c.Addr })
+	r.dependsOn = append(r.dependsOn, b.dependOn(at, others)...)
 	b.defineLifecycle(at)
 
 	at.self, at.own, at.aside = r.Schema, true, true
@@ -58,7 +60,11 @@ func (b *builder) useProvider(n *Node, addr addrs.ProviderConfig) {
 
 func (b *builder) provisioners(at site, blocks []*config.Provisioner) (out []Provisioner) {
 	for _, p := range blocks {
-		out = append(out, Provisioner{p, b.body(at, p.Config, schema.LocalExec, p.DeclRange)})
+		next := Provisioner{Provisioner: p, Body: b.body(at, p.Config, schema.LocalExec, p.DeclRange)}
+		for _, connection := range p.Connections {
+			next.Unused = append(next.Unused, b.body(at, connection, schema.Connection, p.DeclRange))
+		}
+		out = append(out, next)
 	}
 	return out
 }

@@ -58,6 +58,10 @@ func (v *validator) visit(n *graph.Node) diag.List {
 }
 
 func (v *validator) provider(n *graph.Node) diag.List {
+	// A module may be validated without the configurations that it expects of a caller.
+	if n.Provider.Implied && n.Provider.Addr.Alias != "" && v.input.Operation != job.Validate {
+		return diag.Errorf("Provider configuration not present", "There is no provider block for %s, and the root module has no caller to pass one.", n)
+	}
 	// An empty block may be filled from the environment when it is configured.
 	if n.Provider.Implied || n.Body.Empty() {
 		return nil
@@ -78,8 +82,10 @@ func (v *validator) resource(n *graph.Node) diag.List {
 	config, more := objects.Config(0)
 	diags = slices.Concat(diags, more, objects.Preconditions(0), objects.Postconditions(0))
 	for _, p := range n.Resource.Provisioners {
-		_, more := objects.Scope(0).Decode(p.Body)
-		diags = append(diags, more...)
+		for _, body := range append([]*eval.Body{p.Body}, p.Unused...) {
+			_, more := objects.Scope(0).Decode(body)
+			diags = append(diags, more...)
+		}
 	}
 	switch r := n.Resource.Addr.Resource; {
 	case config == nil:

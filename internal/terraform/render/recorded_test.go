@@ -59,7 +59,7 @@ func TestPrintsWhatOpenTofuPrints(t *testing.T) {
 				state = must(tfstate.Parse("state.json", []byte(recorded["state.json"])))
 			}
 			check("state", recorded["state.txt"], render.State(&out, state, schemas, render.Options{}))
-			check("outputs", recorded["outputs.txt"], render.Outputs(&out, state.Outputs))
+			check("outputs", recorded["outputs.txt"], render.Outputs(&out, state.Outputs, true))
 		})
 	}
 }

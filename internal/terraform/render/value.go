@@ -12,8 +12,12 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/ui"
 )
 
-// Outputs writes a line of the form name = value for each output.
-func Outputs(w io.Writer, outputs []*tfstate.Output) error {
+// mostOutput is how much of one output is shown unasked.
+const mostOutput = 64 << 10
+
+// Outputs writes a line of the form name = value for each output. Unless whole is
+// set, very long values are shortened.
+func Outputs(w io.Writer, outputs []*tfstate.Output, whole bool) error {
 	p := newPrinter(w, Options{})
 	for _, o := range outputs {
 		text := "<sensitive>"
@@ -23,6 +27,9 @@ func Outputs(w io.Writer, outputs []*tfstate.Output) error {
 				return err
 			}
 			text = Value(v)
+		}
+		if !whole && len(text) > mostOutput {
+			text = ui.Shorten(text, mostText) + " (shortened: \"flotilla output\" gives all of it)"
 		}
 		p.put(ui.CleanLine(o.Name), " = ", text, "\n")
 	}

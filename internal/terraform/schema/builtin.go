@@ -1,6 +1,10 @@
 package schema
 
-import "github.com/zclconf/go-cty/cty"
+import (
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+)
 
 // Builtin returns the schema of the provider that needs no plugin.
 func Builtin() *Provider {
@@ -39,3 +43,16 @@ var LocalExec = &Block{Attributes: map[string]*Attribute{
 	"environment": {Type: cty.Map(cty.String), Optional: true},
 	"quiet":       {Type: cty.Bool, Optional: true},
 }}
+
+// Connection is the schema of a connection block. No supported provisioner reads its
+// values, but what it refers to orders the resource.
+var Connection = func() *Block {
+	b := &Block{Attributes: map[string]*Attribute{}}
+	for name := range strings.FieldsSeq(`type user password host port timeout script_path private_key certificate
+		host_key agent agent_identity target_platform proxy_scheme proxy_host proxy_port proxy_user_name
+		proxy_user_password bastion_host bastion_host_key bastion_port bastion_user bastion_password
+		bastion_private_key bastion_certificate https insecure cacert use_ntlm`) {
+		b.Attributes[name] = &Attribute{Type: cty.String, Optional: true}
+	}
+	return b
+}()

@@ -69,7 +69,7 @@ func (v *Values) judge(n *graph.Node, address string, scope eval.Scope, rules []
 			result.failures = append(result.failures, message)
 			last := len(more) - 1
 			more[last].Warning = n.InCheck() || v.Lenient && n.Kind != graph.Variable
-			if v.Phase == Validate && n.Kind != graph.Variable {
+			if v.Phase == Validate && n.Kind != graph.Variable && n.Kind != graph.Output {
 				more = more[:last]
 			}
 		}

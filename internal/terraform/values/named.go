@@ -141,7 +141,7 @@ func (in *Instance) output(n *graph.Node) (cty.Value, diag.List) {
 	case marks && (!n.Output.Ephemeral || in.parent == nil) && value.HasMarkDeep(funcs.Ephemeral):
 		return value, eval.ErrorAt(n.Range, "Output does not allow ephemeral value",
 			"The value is ephemeral. Only an output of a child module, declared with ephemeral = true, may have such a value.")
-	case marks && in.parent == nil && !n.Output.Sensitive && in.all.Phase != Validate:
+	case marks && in.parent == nil && !n.Output.Sensitive:
 		return value, eval.ErrorAt(n.Range, "Output refers to sensitive values",
 			"To reduce the risk of accidentally exporting sensitive data that was intended to be only internal, "+
 				"any root module output containing sensitive data must be explicitly marked as sensitive.\n\n"+
