@@ -32,6 +32,6 @@ func languageOf(dir string) command.Language {
 func sharedCommands(language command.Language) []command.Command {
 	return []command.Command{
 		versionCommand, workersCommand, runsCommand, locksCommand, attachCommand, cancelCommand,
-		pendingCommand(language), resolveCommand(language), historyCommand(language),
+		pendingCommand(language), resolveCommand(language), historyCommand(language), reportCommand(language),
 	}
 }

@@ -22,6 +22,9 @@ const (
 	DefaultSlots      = 64
 )
 
+// CallsPerSeat is the cap of a run that sets no parallelism.
+const CallsPerSeat = 10
+
 var (
 	notInName = regexp.MustCompile(`[^A-Za-z0-9-]+`)
 	validID   = regexp.MustCompile(`^[A-Za-z0-9-]{1,100}$`)

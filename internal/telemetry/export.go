@@ -21,13 +21,12 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
-const (
-	// queueSize holds the spans of a burst of the fastest calls.
-	queueSize = 1 << 18
-	// lastWords is how long a process that is ending waits for a collector that
-	// takes nothing.
-	lastWords = 500 * time.Millisecond
-)
+// queueSize holds the spans of a burst of the fastest calls.
+const queueSize = 1 << 18
+
+// lastWords is how long a process that is ending waits for a collector that has
+// taken nothing. One that has proved alive gets up to six times as long.
+var lastWords = 500 * time.Millisecond
 
 func setting(getenv func(string) string, name string) string {
 	return cmp.Or(getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), getenv("OTEL_EXPORTER_OTLP_"+name))

@@ -9,9 +9,6 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/protocol"
 )
 
-// callsPerSeat is the cap where the run sets no parallelism.
-const callsPerSeat = 10
-
 type worker struct {
 	protocol.Worker
 	lost bool
@@ -172,7 +169,7 @@ func (s *Scheduler) seatFor(p *provider, session bool) *seat {
 	s.unseat(p, func(st *seat) bool {
 		return st.worker.lost || st.worker.Draining && st.busy == 0 && st.sessions == 0
 	})
-	limit := callsPerSeat
+	limit := protocol.CallsPerSeat
 	if s.cfg.Parallelism > 0 {
 		limit = s.cfg.Parallelism
 	}

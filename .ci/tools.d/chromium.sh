@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Chromium, for the test of the HTML report.
+set -euo pipefail
+
+command -v chromium >/dev/null && exit
+apt-get update -qq
+DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium fonts-dejavu-core >/dev/null
