@@ -93,7 +93,7 @@ func (l *relayedLease) Close(ctx context.Context) error {
 	l.stop()
 	<-l.done
 	if l.client.Embedded() {
-		// The next command in the folder revokes it, in one write with the others.
+		// The next command in the folder revokes it.
 		return nil
 	}
 	return l.request(ctx, true, new(time.Duration), time.Second)

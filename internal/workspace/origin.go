@@ -93,8 +93,12 @@ func (o *Origin) manifest() (*Manifest, error) {
 	if err != nil {
 		return nil, err
 	}
+	top, err := os.Stat(o.disk.Dir)
+	if err != nil {
+		return nil, err
+	}
 	s := &scan{origin: o, ignored: ignored}
-	if err := s.folder(".", nil); err != nil {
+	if err := s.folder(".", []fs.FileInfo{top}); err != nil {
 		return nil, err
 	}
 	return &s.manifest, s.endPack()

@@ -154,8 +154,9 @@ func (r *Run) prepare(request *engine.Request) (engine.Program, *engine.Request,
 		problems = diag.Errorf("The run was interrupted", "What it had done is kept. Run the command again to go on.")
 	}
 	if problems.HasErrors() {
+		r.fail(problems)
 		rules, _ = policy.Parse(nil)
-		program = func(h engine.Host) { h.Finish(engine.Summary{Diags: problems}) }
+		program = func(h engine.Host) { h.Finish(engine.Summary{}) }
 	}
 	return program, request, rules, nil
 }
