@@ -64,7 +64,6 @@ func Build(root *config.Config, schemas Schemas, leftovers []Leftover) (*Graph, 
 	if b.diags.HasErrors() {
 		return nil, b.diags
 	}
-	b.spreadCreateBeforeDestroy()
 	b.recordDependencies()
 	return b.Graph, b.diags
 }

@@ -127,7 +127,7 @@ type ResourceBlock struct {
 	Ignore         step.Ignore
 	// TriggerKeys is what the keys in replace_triggered_by may use.
 	TriggerKeys *eval.Uses
-	// CreateBeforeDestroy is also set if something that depends on it has it.
+	// CreateBeforeDestroy is also set by SpreadCreateBeforeDestroy.
 	CreateBeforeDestroy bool
 	// Dependencies is what the state is to record; see MaxDependencies.
 	Dependencies []string

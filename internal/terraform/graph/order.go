@@ -69,12 +69,12 @@ func (n *Node) Place() string {
 	return fmt.Sprintf(" (%s:%d)", n.Range.Filename, n.Range.Start.Line)
 }
 
-// spreadCreateBeforeDestroy gives the setting to all that its bearers depend on.
-// Replacing those the other way round would be a cycle.
-func (g *Graph) spreadCreateBeforeDestroy() {
+// SpreadCreateBeforeDestroy gives the setting to all that its bearers among some
+// nodes depend on. Replacing those the other way round would be a cycle.
+func (g *Graph) SpreadCreateBeforeDestroy(among Set) {
 	set := make(Set, len(g.Nodes))
 	for _, n := range g.Nodes {
-		set[n.ID] = n.Managed() && n.Resource.CreateBeforeDestroy
+		set[n.ID] = among[n.ID] && n.Managed() && n.Resource.CreateBeforeDestroy
 	}
 	g.AddNeeds(set)
 	for _, n := range g.Nodes {
@@ -111,7 +111,7 @@ func gather(n *Node, direct [][]*Node) []*Node {
 			more = []*Node{need}
 		}
 		switch {
-		case len(more) == 0 || need.Kind == Resource && need.Resource.Config == nil:
+		case len(more) == 0:
 			continue
 		case sources == 0:
 			// With one source the list is shared; clipping makes append copy it.
@@ -159,7 +159,7 @@ func (n *Node) lasting() bool {
 			return false
 		}
 	}
-	return n.Managed() && n.Repeat.Expr == nil
+	return n.Managed() && n.Resource.Config != nil && n.Repeat.Expr == nil
 }
 
 // Awaited lists the managed resources whose changes put off the reading of a data source.

@@ -13,7 +13,10 @@ import (
 )
 
 func (b *builder) resource(m *Module, addr addrs.ConfigResource, p addrs.Provider, at hcl.Range) *Node {
-	n := b.within(m, b.node(Resource, m, addr.Resource.Name, at))
+	n := b.node(Resource, m, addr.Resource.Name, at)
+	if m.Config.Path == addr.Module {
+		b.within(m, n)
+	}
 	n.Resource = &ResourceBlock{Addr: addr, Spelling: addr.String(), Schema: b.schemas.Of(p, addr.Resource)}
 	return n
 }

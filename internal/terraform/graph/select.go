@@ -54,13 +54,11 @@ func (g *Graph) Select(targets, excludes []addrs.Target) *Selection {
 		return s
 	}
 	out := g.AddDependents(g.Where(func(n *Node) bool { return names(excludes, n) }))
-	for _, n := range g.Nodes {
-		// Where only some instances are excluded, the others go on.
-		if out[n.ID] && names(excludes, n) && !slices.ContainsFunc(excludes, func(t addrs.Target) bool { return whole(t, n) }) {
-			out[n.ID] = slices.ContainsFunc(n.Needs, func(need *Node) bool { return out[need.ID] })
-		}
-	}
-	s.Nodes = g.Where(func(n *Node) bool { return !out[n.ID] })
+	s.Nodes = g.Where(func(n *Node) bool {
+		// Where only some instances are excluded the others go on, but no dependent does.
+		return !out[n.ID] || names(excludes, n) && !slices.ContainsFunc(excludes, func(t addrs.Target) bool { return whole(t, n) }) &&
+			!slices.ContainsFunc(n.Needs, func(need *Node) bool { return out[need.ID] })
+	})
 	return s
 }
 

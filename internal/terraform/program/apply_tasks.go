@@ -55,7 +55,7 @@ func makes(c *plan.Change) bool {
 func (a *applier) choose(owners []*graph.Node) {
 	a.selection = a.graph.Select(nil, nil)
 	if a.plan.Mode == plan.Normal {
-		a.selection = a.graph.Select(a.options.targets, a.options.excludes)
+		a.selection = a.selected()
 	}
 	needed := a.graph.Where(func(n *graph.Node) bool {
 		return a.plan.Mode == plan.Normal && a.selection.Nodes[n.ID] && (isRootOutput(n) || n.Checked())

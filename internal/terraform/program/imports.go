@@ -85,7 +85,7 @@ func (r *run) importObject() {
 		return
 	}
 	p := r.newPlanner(plan.RefreshOnly)
-	p.skipRefresh, p.selection = true, r.graph.Select(nil, nil)
+	p.skipRefresh, p.selection = true, r.selected()
 	p.selection.Nodes = r.graph.AddNeeds(r.graph.Where(func(n *graph.Node) bool { return n == in.node }))
 	r.dropIdleProviders(p.selection.Nodes)
 	p.values = r.newValues(values.Plan, p.selection.Nodes, true)

@@ -109,7 +109,7 @@ func (p *planner) choose() bool {
 	if p.plan.Mode == plan.Destroy {
 		p.chooseDoomed()
 	} else {
-		p.selection = p.graph.Select(p.options.targets, p.options.excludes)
+		p.selection = p.selected()
 	}
 	p.dropIdleProviders(p.selection.Nodes)
 	if p.partial() {
@@ -133,6 +133,13 @@ func (p *planner) choose() bool {
 	slices.Sort(missed)
 	return p.report(diag.Errorf("Moved resource instances excluded by targeting", "Instances in the state have new addresses in the configuration. "+
 		"A plan must cover both the old and the new ones, but -target or -exclude leaves out:\n%s", strings.Join(missed, "\n")))
+}
+
+// selected gives what -target and -exclude leave, and settles the order of its replacements.
+func (r *run) selected() *graph.Selection {
+	s := r.graph.Select(r.options.targets, r.options.excludes)
+	r.graph.SpreadCreateBeforeDestroy(s.Nodes)
+	return s
 }
 
 func (r *run) partial() bool { return len(r.options.targets)+len(r.options.excludes) > 0 }

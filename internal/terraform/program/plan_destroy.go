@@ -14,17 +14,14 @@ import (
 func (p *planner) chooseDoomed() {
 	p.doomed = p.doomedObjects()
 	p.selection = p.graph.Select(nil, nil)
-	anything := false
-	for id := range p.stack.objects {
-		anything = anything || id.addr.Resource.Mode == addrs.Managed
-	}
-	p.refreshed = p.graph.Select(p.options.targets, p.options.excludes)
+	anything := len(p.stack.objects)+len(p.stack.outputs)+len(p.pending) > 0
+	p.refreshed = p.selected()
 	p.selection.Nodes = p.graph.AddNeeds(p.graph.Where(func(n *graph.Node) bool {
 		if slices.ContainsFunc(p.stored[n], func(id objectID) bool { return p.doomed[id] }) {
 			return true
 		}
 		wanted := n.Kind == graph.Resource || isRootOutput(n) && !p.skipRefresh
-		return p.refreshed.Nodes[n.ID] && (n.Kind == graph.Variable && n.Module.Parent == nil || wanted && (anything || len(p.pending) > 0))
+		return p.refreshed.Nodes[n.ID] && (n.Kind == graph.Variable && n.Module.Parent == nil || wanted && anything)
 	}))
 	p.rehearsed = p.graph.AddNeeds(p.graph.Where(func(n *graph.Node) bool {
 		return n.Kind == graph.Resource && !n.Managed() && p.refreshed.Nodes[n.ID]

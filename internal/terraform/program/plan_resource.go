@@ -128,7 +128,9 @@ func (p *planner) declared(in *instance, importID string, done func(ok bool)) {
 		case step.NoOp:
 			c.After = c.Before
 		case step.Create:
-			c.Action = plan.Create
+			if c.Action = plan.Create; triggered {
+				c.Reason = plan.ReplaceByTriggers
+			}
 		case step.Update:
 			c.Action = plan.Update
 		default:
