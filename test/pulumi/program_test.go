@@ -51,7 +51,10 @@ func TestLifecycle(t *testing.T) {
 	s.Flotilla("output").OK().Says(`serial = "a-2"`)
 	s.Flotilla("graph").OK().Says(fmt.Sprintf("%q -> %q", thingURN("b"), thingURN("a")))
 
-	s.Flotilla("destroy", "--yes").OK().Says("3 deleted")
+	s.Flotilla("destroy", "--yes", "--target", "**::a").Exits(1).Says("needed by a resource that is not one", thingURN("b"))
+	s.Flotilla("destroy", "--yes", "--target", thingURN("nothing")).Exits(1).Says("no such resource")
+	s.Flotilla("destroy", "--yes", "--target", "**::a", "--target-dependents").OK().Says("2 deleted")
+	s.Flotilla("destroy", "--yes").OK().Says("1 deleted")
 	s.has()
 	s.Flotilla("show").OK().Says("no resources")
 }

@@ -2,7 +2,6 @@ package launch
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,7 +11,6 @@ import (
 	"golang.org/x/mod/semver"
 
 	"github.com/flotilla-iac/flotilla/internal/pulumi/task"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/value"
 )
 
 // location is a plugin's executable, or else its source folder.
@@ -111,14 +109,4 @@ func readManifest(dir string) (task.Runtime, error) {
 		return task.Runtime{}, fmt.Errorf("reading %s in %s: %w", pluginManifest, dir, err)
 	}
 	return ParseRuntime(&manifest.Runtime)
-}
-
-// nodePlugin returns the command for a plugin that is Node source.
-func (l *Launcher) nodePlugin(ctx context.Context, dir string, options value.Map) ([]string, error) {
-	node, sdk, err := l.nodeSDK(ctx, dir)
-	argv := append([]string{node}, strings.Fields(value.Text(options, "nodeargs"))...)
-	if runner := filepath.Join(sdk, "cmd", "run-plugin"); exists(runner) {
-		argv = append(argv, runner)
-	}
-	return append(argv, dir), err
 }

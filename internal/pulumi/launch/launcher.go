@@ -141,30 +141,16 @@ func (l *Launcher) buildTarget(p *task.Project, source string) (string, error) {
 		dir := filepath.Join(l.site.CacheDir, "pulumi-go")
 		return filepath.Join(dir, name), os.MkdirAll(dir, 0o700)
 	}
-	dir, err := os.MkdirTemp("", "flotilla-go-")
+	return l.temporary(name)
+}
+
+// temporary returns a path for a file that lasts until Close.
+func (l *Launcher) temporary(name string) (string, error) {
+	dir, err := os.MkdirTemp("", "flotilla-pulumi-")
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.scratch = append(l.scratch, dir)
 	return filepath.Join(dir, name), err
-}
-
-// nodeSDK returns node, and the @pulumi/pulumi that code in a folder would load.
-func (l *Launcher) nodeSDK(ctx context.Context, dir string) (node, sdk string, err error) {
-	if node = l.onPath("node"); node == "" {
-		return "", "", fmt.Errorf("node is not on PATH; %s needs Node.js", dir)
-	}
-	start, _ := filepath.EvalSymlinks(dir)
-	for at := start; at != filepath.Dir(at); at = filepath.Dir(at) {
-		if sdk = filepath.Join(at, "node_modules", "@pulumi", "pulumi"); exists(sdk) {
-			return node, sdk, nil
-		}
-	}
-	// Node knows further ways, at the price of starting it.
-	found, err := l.output(ctx, dir, "node", "-p", `require.resolve("@pulumi/pulumi")`)
-	if err != nil {
-		return "", "", fmt.Errorf("@pulumi/pulumi is not installed for %s; run `npm install` there", dir)
-	}
-	return node, filepath.Dir(found), nil
 }
 
 func exists(path string) bool {

@@ -71,12 +71,12 @@ func (l *Launcher) Provider(ctx context.Context, c Context, name, version string
 		env = append(env, fmt.Sprintf("PULUMI_RUNTIME_%s=%v", strings.ToUpper(k), v))
 	}
 	if name == "pulumi-nodejs" {
-		node, sdk, err := l.nodeSDK(ctx, dir)
+		argv, sdk, err := l.node(ctx, dir, nil)
 		if err != nil {
 			return nil, err
 		}
 		env = append(env, "PULUMI_NODEJS_PROJECT="+c.Project.Name, "PULUMI_NODEJS_STACK="+c.Project.Stack)
-		return l.start(ctx, c, dir, env, node, filepath.Join(sdk, "cmd", "dynamic-provider"))
+		return l.start(ctx, c, dir, env, append(argv, filepath.Join(sdk, "cmd", "dynamic-provider"))...)
 	}
 	at, err := l.find(c.Project.Plugins, "resource", name, version)
 	if err != nil {

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
 
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc/status"
@@ -102,11 +101,10 @@ func describeExit(err error) string {
 func (l *Launcher) nodeProgram(ctx context.Context, r Run) (*exec.Cmd, error) {
 	p, options := r.Project, r.Project.Runtime.Options
 	dir, entry := l.Workdir(p)
-	node, sdk, err := l.nodeSDK(ctx, dir)
+	argv, sdk, err := l.node(ctx, dir, options)
 	if err != nil {
 		return nil, err
 	}
-	argv := append([]string{node}, strings.Fields(value.Text(options, "nodeargs"))...)
 	argv = append(argv, filepath.Join(sdk, "cmd", "run"))
 	if r.Preview {
 		argv = append(argv, "--dry-run")
