@@ -13,7 +13,11 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/diag"
 )
 
-const badEncoding = "Invalid character encoding"
+const (
+	badEncoding   = "Invalid character encoding"
+	badLineEnding = "Invalid line ending"
+	saveWithLF    = "Save the file with LF or CRLF line endings."
+)
 
 // Decode returns a file as UTF-8 without a byte order mark. It may be UTF-8, or UTF-16
 // with a mark. Line endings are kept, and the result may share memory with data.

@@ -38,6 +38,9 @@ func ParseHCL(name string, data []byte) (*hcl.File, diag.List) {
 		return nil, f.in(name, text)
 	}
 	file, parsed := hclsyntax.ParseConfig(safe, name, hcl.InitialPos)
+	if i := bytes.IndexByte(text, '\r'); parsed.HasErrors() && i >= 0 && text[i+1] != '\n' {
+		return nil, errorAt(name, text, i, badLineEnding, "This line ends in a carriage return alone. "+saveWithLF)
+	}
 	return unlessErrors(file, parsed)
 }
 
@@ -51,7 +54,8 @@ func ParseJSON(name string, data []byte) (*hcl.File, diag.List) {
 		return nil, f.in(name, text)
 	}
 	file, parsed := hcljson.Parse(text, name)
-	return unlessErrors(file, parsed)
+	// What follows the first error only says that the enclosing values were broken by it.
+	return unlessErrors(file, parsed[:min(1, len(parsed))])
 }
 
 // ParseExpression parses UTF-8 text that is one expression, such as a value given to -var.

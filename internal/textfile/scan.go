@@ -161,8 +161,7 @@ func (s *scanner) closeBrace() {
 func (s *scanner) lineComment() {
 	line, _, _ := bytes.Cut(s.text[s.at:], []byte("\n"))
 	if i := bytes.IndexByte(bytes.TrimRight(line, "\r \t"), '\r'); i >= 0 {
-		s.fault = &fault{s.at + i, "Invalid line ending",
-			"This comment ends in a carriage return alone, which would hide the lines after it. Save the file with LF or CRLF line endings."}
+		s.fault = &fault{s.at + i, badLineEnding, "This comment ends in a carriage return alone, which would hide the lines after it. " + saveWithLF}
 	}
 	s.at += len(line)
 }

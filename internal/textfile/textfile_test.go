@@ -80,6 +80,8 @@ func TestRefused(t *testing.T) {
 		{"a.tf", "\xff\xfe\n\x00\x00\xd8a\x00", "a.tf:2: Invalid character encoding: The file is marked as UTF-16, but has half"},
 		{"a.tf", "\xff\xfe\x00\x00a\x00\x00\x00", "UTF-32"},
 		{"a.tf", "# note\ra = 1\r", "a.tf:1: Invalid line ending"},
+		{"a.tf", "a = 1\rb = 2\r", "a.tf:1: Invalid line ending"},
+		{"a.json", "{\n\"a\": 1,\n}", "a.json:2: Trailing comma"},
 		{"a.tf", "a = 1\n/* note", "a.tf:2: Unterminated comment"},
 		{"a.tf", "\na = " + many("["), "a.tf:2: Nesting is too deep"},
 		{"a.tf", "a = " + many("f("), "too deep"},

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -205,6 +206,34 @@ terraform {
 	}
 }
 
+func TestTreesShareUnchangedModules(t *testing.T) {
+	const child = "module \"m\" { source = \"./m\" }\n-- m/main.tf --\n"
+	first := load(t, folder(t, child+"locals { a = 1 }"), config.Options{})
+	second := load(t, folder(t, child+"locals { a = 2 }"), config.Options{})
+	if first.Module != second.Module || constant(t, second.Children["m"].Module.Locals["a"].Expr) != "2" {
+		t.Error("want the root shared, and the changed module parsed again")
+	}
+}
+
+func TestOverridesThatOpenTofuPassesOver(t *testing.T) {
+	c, _, diags := config.Collect(folder(t, `
+resource "x_thing" "a" {
+  lifecycle { ignore_changes = [tags] }
+}
+-- override.tf --
+resource "x_thing" "a" {
+  lifecycle {
+    enabled              = false
+    ignore_changes       = []
+    replace_triggered_by = [x_thing.b]
+  }
+}
+`), config.Options{})
+	must(t, diags.Err())
+	r := c.Module.Resources[thing]
+	equal(t, []any{len(diags), r.Enabled == nil, len(r.IgnoreChanges), len(r.ReplaceTriggeredBy)}, []any{3, true, 1, 0})
+}
+
 func TestComputedSource(t *testing.T) {
 	dir := folder(t, `
 variable "name" {}
@@ -350,6 +379,7 @@ func BenchmarkLoad(b *testing.B) {
 	}
 	_, bundle, _ := config.Collect(folder(b, text.String()), config.Options{})
 	for b.Loop() {
+		runtime.GC() // or the last tree would be shared
 		_, diags := config.Load(bundle)
 		must(b, diags.Err())
 	}

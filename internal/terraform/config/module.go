@@ -5,6 +5,7 @@ import (
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
 )
 
@@ -35,6 +36,8 @@ type Module struct {
 	Moved   []*Moved
 	Removed []*Removed
 	Imports []*Import
+
+	warnings diag.List
 }
 
 // Provider gives the source address that a local name stands for.

@@ -89,7 +89,7 @@ func (b *treeBuilder) module(c *Config) *Module {
 	if !b.addList(diags) {
 		return nil
 	}
-	if m, diags := parseModule(dir, files); b.addList(diags) {
+	if m, diags := sharedModule(dir, files); b.addList(diags) {
 		b.modules[dir] = m
 	}
 	return b.modules[dir]
