@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 )
@@ -19,6 +20,8 @@ const (
 	MaxJSONDepth = 1024
 	// MaxOperators bounds the operators and indexes chained in one expression.
 	MaxOperators = 10_000
+	// MaxExponentDigits bounds a number such as 1e9999, which is stored with all its zeros.
+	MaxExponentDigits = 4
 )
 
 // fault is a reason to refuse a text.
@@ -38,10 +41,22 @@ func tooDeep(offset, limit int) *fault {
 	return &fault{offset, "Nesting is too deep", fmt.Sprintf("The limit is %d levels of blocks, brackets and templates.", limit)}
 }
 
-// CheckJSON refuses JSON that nests deeper than MaxDepth. It does not check the syntax.
+// checkExponent looks at what follows a digit.
+func checkExponent(text []byte, at int) *fault {
+	if at == len(text) || text[at]|0x20 != 'e' {
+		return nil
+	}
+	digits := bytes.TrimLeft(text[at+1:], "+-0")
+	if len(digits)-len(bytes.TrimLeft(digits, "0123456789")) <= MaxExponentDigits {
+		return nil
+	}
+	return &fault{at, "Number is out of range", fmt.Sprintf("The limit is %d digits in an exponent.", MaxExponentDigits)}
+}
+
+// CheckJSON refuses JSON that is beyond MaxDepth or MaxExponentDigits. It does not check the syntax.
 func CheckJSON(text []byte) error {
 	if f := scanJSON(text, MaxDepth, nil); f != nil {
-		return errors.New("nesting is too deep: the limit is " + fmt.Sprint(MaxDepth) + " levels")
+		return errors.New(strings.ToLower(f.summary + ": " + strings.TrimSuffix(f.detail, ".")))
 	}
 	return nil
 }
@@ -68,6 +83,10 @@ func scanJSON(text []byte, limit int, onString func([]byte) *fault) *fault {
 				}
 			}
 			i = end - 1
+		case 'e', 'E':
+			if f := checkExponent(text, i); f != nil {
+				return f
+			}
 		}
 	}
 	return nil

@@ -38,6 +38,7 @@ type scanner struct {
 	at        int
 	stack     []frame
 	depth     int
+	strays    int
 	operators int // summed over the stack
 	fault     *fault
 	seams     []int // see withSeams
@@ -106,6 +107,9 @@ func (s *scanner) code() {
 	case c == '<' && s.heredoc():
 	case isWordByte(c) && c != '-' && (c < '0' || c > '9'):
 		s.word()
+	case '0' <= c && c <= '9':
+		s.at++
+		s.fault = checkExponent(s.text, s.at)
 	default:
 		s.at++
 		s.punctuation(c)
@@ -126,6 +130,8 @@ func (s *scanner) punctuation(c byte) {
 	case ')', ']':
 		if in := s.top().scope; c == ')' && in == inParens || c == ']' && in == inBrackets {
 			s.pop()
+		} else {
+			s.stray()
 		}
 	case '}':
 		s.closeBrace()
@@ -153,6 +159,15 @@ func (s *scanner) closeBrace() {
 	}
 	if len(s.stack) > 1 {
 		s.pop()
+	} else {
+		s.stray()
+	}
+}
+
+// stray notes a bracket that closes nothing. The parser explains a few of those better.
+func (s *scanner) stray() {
+	if s.strays++; s.strays > MaxDepth {
+		s.fault = &fault{s.at - 1, "Unbalanced brackets", "Many brackets up to here close nothing."}
 	}
 }
 

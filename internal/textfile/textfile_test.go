@@ -53,6 +53,7 @@ func TestAccepted(t *testing.T) {
 	brackets := strings.Repeat("[({", 1000)
 	for text, want := range map[string]string{
 		"a = <<E\r\nx\r\nE\r\n":                                     "x\r\n",
+		"a = \"x\"\nb = [1e0009999, a1e999999]":                     "x",
 		"a = <<E\nx\nE":                                             "x\n",
 		"# caf\xe9\n/* \xff */ a = \"x\" // \xe9\n":                 "x",
 		"a = \"" + brackets + "\" # " + brackets:                    brackets,
@@ -91,6 +92,9 @@ func TestRefused(t *testing.T) {
 		{"a.tf", "a = " + many("(]"), "too deep"},
 		{"a.tf", `a = "` + many("%{~ if x}"), "too deep"},
 		{"a.tf", "a = <<E\n\"\nE\nb = " + many("["), "too deep"},
+		{"a.tf", "a = " + many("]"), "Unbalanced brackets"},
+		{"a.tf", "a = 1.5e-999999999", "out of range"},
+		{"a.json", `{"a": 1E+999999999}`, "out of range"},
 		{"a.tf", "a = " + many("!"), "too long"},
 		{"a.tf", "a = " + many("1-"), "too long"},
 		{"a.tf", "a = " + many("a?b:"), "too long"},
