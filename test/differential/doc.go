@@ -22,6 +22,7 @@
 //	run ARGS          any other command
 //	print ARGS        the same, and its output is compared
 //	says TEXT...      the last command wrote these; omits is the opposite
+//	instead OLD NEW   where OpenTofu's last entry has OLD, Flotilla's has NEW on purpose
 //	save FILE         keeps the last command's output
 //	edit N            copies the archive's files under N/ over the folder
 //	rm FILE           crlf FILE           cd DIR           env NAME=VALUE

@@ -118,6 +118,8 @@ func (p *player) arrange(st step) bool {
 		}
 	case "says", "omits":
 		p.inspectOutput(st)
+	case "instead":
+		p.depart(st.args[0], st.args[1])
 	default:
 		return false
 	}
@@ -155,6 +157,21 @@ func (p *player) inspectOutput(st step) {
 		}
 		entry.Facts = append(entry.Facts, verb+" "+text)
 	}
+}
+
+// depart pins a deliberate difference in the last entry: Flotilla must have ours
+// in the one place where OpenTofu has theirs.
+func (p *player) depart(theirs, ours string) {
+	own := ours
+	if p.engine.judge {
+		own = theirs
+	}
+	entry := &p.entries[len(p.entries)-1]
+	text := strings.Join(entry.Facts, "\n")
+	if n := strings.Count(text, own); n != 1 {
+		p.t.Errorf("step %s has %s in %d places, want 1:\n%s", entry.Title, own, n, text)
+	}
+	entry.Facts = strings.Split(strings.Replace(text, own, theirs, 1), "\n")
 }
 
 func (p *player) exec(env []string, args ...string) harness.Result {
