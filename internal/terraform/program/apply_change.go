@@ -18,14 +18,6 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/values"
 )
 
-// hold protects what a pending create replaces or depends on.
-func (a *applier) hold(address string, blocks []string) {
-	a.held[address] = true
-	for _, block := range blocks {
-		a.held["block "+block] = true
-	}
-}
-
 // make creates, updates or reads an instance.
 func (a *applier) make(in *instance, c *plan.Change, done func(ok bool)) {
 	if in.objects == nil {
@@ -33,7 +25,7 @@ func (a *applier) make(in *instance, c *plan.Change, done func(ok bool)) {
 			"%s was planned, but count or for_each now gives other instances. Something that they read, such as a file, has changed since the plan was made.", in.addr)))
 		return
 	}
-	if c.Action != plan.Update && len(a.held) > 0 && a.held[in.addr.String()] {
+	if c.Action != plan.Update && a.holdsCreate(in.addr) {
 		done(false)
 		return
 	}
@@ -199,8 +191,8 @@ func (a *applier) created(in *instance, r seats.Reply, done func(ok bool)) {
 }
 
 func (a *applier) delete(in *instance, c *plan.Change, done func(ok bool)) {
-	if len(a.held) > 0 && (a.held[in.addr.String()] || a.held["block "+in.node.Resource.Spelling]) {
-		a.report(diag.Warningf("Deletion held back", "%s is not deleted while something that may depend on it, or replace it, is pending.", in.addr))
+	if a.holdsDelete(in.node, in.addr) {
+		a.report(diag.Warningf("Deletion held back", "%s is not deleted, because something pending may depend on it, or stands in the way of its replacement.", in.addr))
 		done(false)
 		return
 	}

@@ -38,6 +38,9 @@ func (r *run) newApplier(p *plan.Plan) (*applier, bool) {
 		for _, pending := range r.unresolved(p) {
 			a.hold(pending.Address, pending.Holds)
 		}
+		if len(a.held) > 0 {
+			a.tasks.Track()
+		}
 		a.choose(owners)
 		a.build(owners, reach)
 		if cycle = a.cycle(); cycle == nil {
@@ -116,6 +119,7 @@ func (a *applier) build(owners []*graph.Node, reach providerReach) {
 	}
 	a.order(steps, reach)
 	a.checkLast(steps)
+	a.holdReplacements(steps)
 }
 
 func (a *applier) addValue(n *graph.Node) schedule.ID {

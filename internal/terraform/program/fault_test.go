@@ -1,6 +1,7 @@
 package program_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -111,4 +112,22 @@ func TestTakeoverAtAnyPoint(t *testing.T) {
 			t.Errorf("after a takeover at change %d the plan has changes", dieAfter)
 		}
 	}
+}
+
+func TestNothingIsDeletedForAReplacementThatIsHeldBack(t *testing.T) {
+	const config = `resource "terraform_data" "base" { triggers_replace = %d }
+resource "terraform_data" "sibling" { triggers_replace = terraform_data.base.id }
+resource "terraform_data" "lost" {
+  count = %d
+  input = terraform_data.base.id
+}
+resource "terraform_data" "user" { triggers_replace = %s }`
+	w := newWorld(t, fmt.Sprintf(config, 1, 0, "1"))
+	w.apply()
+	w.write(fmt.Sprintf(config, 1, 1, "1"))
+	w.outcome = ending(engine.Unknown, engine.ActionCreate, "terraform_data.lost[0]")
+	w.refuse(applying, "Injected")
+	w.outcome = nil
+	w.write(fmt.Sprintf(config, 2, 1, "terraform_data.lost[0].id") + "\n" + bystander)
+	equal(t, w.refuse(applying, "terraform_data.lost[0]").effects, "create z")
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
 	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/schedule"
 )
 
 func (r *run) isPending(addr addrs.Instance) bool {
@@ -90,4 +91,46 @@ func pendingError(p engine.Pending) diag.List {
 			"as is the deletion of what it depends on or replaces.\n\nFind out %s, then run one of:\n"+
 			"  flotilla state resolve '%s' -id ID    if so\n  flotilla state resolve '%s' -retry    if not",
 		p.Run, what, p.Address, p.Reason, question, p.Address, p.Address).About(p.Address)
+}
+
+// hold protects what a pending create replaces or depends on.
+func (a *applier) hold(address string, blocks []string) {
+	a.held[address] = true
+	for _, block := range blocks {
+		a.held["block "+block] = true
+	}
+}
+
+func (a *applier) holdsCreate(addr addrs.Instance) bool {
+	return len(a.held) > 0 && a.held[addr.String()]
+}
+
+func (a *applier) holdsDelete(n *graph.Node, addr addrs.Instance) bool {
+	return a.holdsCreate(addr) || len(a.held) > 0 && a.held["block "+n.Resource.Spelling]
+}
+
+// holdReplacements keeps the objects that would be deleted to make way for a create
+// which is sure to be held back.
+func (a *applier) holdReplacements(steps []schedule.Step) {
+	if len(a.held) == 0 {
+		return
+	}
+	var failing []schedule.ID
+	deletions := map[schedule.ID]schedule.ID{}
+	for i, step := range steps {
+		l := a.labels[step.ID]
+		if step.Kind == schedule.Make && a.holdsCreate(l.id.addr) || step.Kind != schedule.Make && a.holdsDelete(l.node, l.id.addr) {
+			failing = append(failing, step.ID)
+		}
+		// The two halves of a replacement follow each other, and share their id.
+		if step.Kind == schedule.Delete && i > 0 && a.labels[steps[i-1].ID].id == l.id {
+			deletions[steps[i-1].ID] = step.ID
+		}
+	}
+	blocked := a.tasks.Blocked(failing, deletions)
+	for create := range deletions {
+		if blocked[create] {
+			a.held[a.labels[create].id.addr.String()] = true
+		}
+	}
 }

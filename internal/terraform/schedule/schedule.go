@@ -26,6 +26,8 @@ type Schedule struct {
 	pumping  bool
 	failed   bool
 	finished func(ok bool)
+	// dependents repeats the edges, once Track has been called.
+	dependents map[ID][]ID
 }
 
 // New returns an empty schedule.
@@ -41,7 +43,30 @@ func (s *Schedule) Add(cost int, t Task) ID {
 func (s *Schedule) Join() ID { return s.Add(0, func(t Turn) { t.End(true) }) }
 
 // Need makes a task wait for another.
-func (s *Schedule) Need(task, other ID) { s.graph.Need(task, other) }
+func (s *Schedule) Need(task, other ID) {
+	s.graph.Need(task, other)
+	if s.dependents != nil {
+		s.dependents[other] = append(s.dependents[other], task)
+	}
+}
+
+// Track makes Blocked possible. It must come before the first Need.
+func (s *Schedule) Track() { s.dependents = map[ID][]ID{} }
+
+// Blocked returns the tasks that will not run if some fail. A task that is blocked
+// takes its partner, if it has one, with it.
+func (s *Schedule) Blocked(failing []ID, partners map[ID]ID) map[ID]bool {
+	blocked := map[ID]bool{}
+	for i := 0; i < len(failing); i++ {
+		if id := failing[i]; !blocked[id] {
+			blocked[id], failing = true, append(failing, s.dependents[id]...)
+			if partner, ok := partners[id]; ok {
+				failing = append(failing, partner)
+			}
+		}
+	}
+	return blocked
+}
 
 // Cycle returns tasks of which each needs the next and the last the first, or nil.
 func (s *Schedule) Cycle() []ID { return s.graph.Cycle() }
