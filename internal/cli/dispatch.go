@@ -16,7 +16,7 @@ import (
 const exitNoCommand = 127
 
 func dispatch(ctx context.Context, env *command.Env, args []string) int {
-	args, err := globalFlags(env, args)
+	args, err := globalFlags(env, hoistCwd(args))
 	if err != nil {
 		env.UI.Diagnostics(diag.FromError(err))
 		return 1
@@ -50,6 +50,28 @@ func dispatch(ctx context.Context, env *command.Env, args []string) int {
 }
 
 func isHelp(arg string) bool { return slices.Contains([]string{"help", "-h", "-help", "--help"}, arg) }
+
+// hoistCwd moves Pulumi's --cwd, which may stand anywhere, before the command:
+// the folder decides which commands there are.
+func hoistCwd(args []string) []string {
+	for i, arg := range args {
+		name, _, hasValue := strings.Cut(arg, "=")
+		if arg == "--" {
+			break
+		}
+		if name != "--cwd" && name != "-cwd" && name != "-C" {
+			continue
+		}
+		end := i + 1
+		if !hasValue {
+			end++
+		}
+		if end <= len(args) {
+			return slices.Concat(args[i:end], args[:i], args[end:])
+		}
+	}
+	return args
+}
 
 // globalFlags deals with what may stand before the command, and returns the rest.
 func globalFlags(env *command.Env, args []string) ([]string, error) {

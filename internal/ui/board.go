@@ -47,7 +47,7 @@ func Describe(e engine.Progress) string {
 	w, address := wording(e.Action), CleanLine(e.Address)
 	text := CleanLine(Shorten(strings.TrimRight(e.Text, "\r\n"), detailLimit))
 	id := ""
-	if text != "" {
+	if text != "" && (e.Action != engine.ActionDelete || e.Stage == engine.StageStarted) {
 		id = " [id=" + Shorten(text, idLimit) + "]"
 	}
 	switch e.Stage {

@@ -61,7 +61,6 @@ func onStack(flags *command.Flags, do action) command.Action {
 	}
 	flags.Bool("non-interactive", false, "")
 	colour := flags.String("color", "auto", "")
-	flags.Refuse("cwd", "Put -chdir=DIR before the command.")
 	return func(ctx context.Context, env *command.Env, args []string) error {
 		if *colour == "never" {
 			env.UI.NoColor()

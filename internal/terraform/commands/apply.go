@@ -92,7 +92,7 @@ func (a *applier) run(ctx context.Context, env *command.Env, args []string) erro
 		if a.name != refreshName {
 			v.applied(a.name, summary.Done)
 		}
-		if summary.Mode == plan.Destroy {
+		if a.name == destroyName {
 			return v.err
 		}
 		return errors.Join(v.err, v.outputs(ctx, s))

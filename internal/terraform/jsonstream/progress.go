@@ -43,7 +43,7 @@ func hookOf(e engine.Progress) (kind string, hook fields) {
 		return "provision" + stage, fields{"provisioner": ui.Provisioner}
 	}
 	hook = fields{}
-	if e.Text != "" && stage != "_errored" {
+	if exists := e.Stage == engine.StageStarted || e.Stage == engine.StageDone && e.Action != engine.ActionDelete; exists && e.Text != "" {
 		hook["id_key"], hook["id_value"] = "id", e.Text
 	}
 	if e.Action == engine.ActionRefresh {
