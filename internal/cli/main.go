@@ -14,6 +14,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/buildinfo"
 	"github.com/flotilla-iac/flotilla/internal/command"
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/gcpace"
 	"github.com/flotilla-iac/flotilla/internal/telemetry"
 	"github.com/flotilla-iac/flotilla/internal/textfile"
 	"github.com/flotilla-iac/flotilla/internal/ui"
@@ -31,6 +32,7 @@ const (
 
 // Main runs the command line in this process, and returns the exit code.
 func Main(args []string) int {
+	gcpace.Start()
 	console := ui.New(os.Stdin, os.Stdout, os.Stderr, os.Getenv)
 	dir, err := os.Getwd()
 	if err != nil {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/buildinfo"
 	"github.com/flotilla-iac/flotilla/internal/dial"
+	"github.com/flotilla-iac/flotilla/internal/gcpace"
 	"github.com/flotilla-iac/flotilla/internal/protocol"
 	"github.com/flotilla-iac/flotilla/internal/telemetry"
 )
@@ -68,6 +69,7 @@ func (d *Daemon) Setting(name, usage string) string {
 // Main parses the settings, runs serve and exits. The context ends at the first
 // SIGTERM or Ctrl-C.
 func (d *Daemon) Main(serve func(context.Context) error) {
+	gcpace.Start()
 	if err := d.run(serve); err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", d.name, err)
 		os.Exit(1)

@@ -36,7 +36,7 @@ func (w *Worker) start(start agenda.Start) {
 	}
 	w.running[ref] = j
 	id := w.info.ID
-	w.jobs.Go(func() {
+	w.spawn(func() {
 		defer cancel()
 		ctx, span := telemetry.StartTask(ctx, start.Task.Trace, start.Task.Address, string(start.Task.Action), id)
 		done := w.run(ctx, s, ref, start)
@@ -45,6 +45,28 @@ func (w *Worker) start(start agenda.Start) {
 			delete(w.running, ref)
 			w.agenda.Finished(now, ref.Run, done)
 		})
+	})
+}
+
+// spawn runs a job on a goroutine that has just ended one, if there is any: growing
+// a new goroutine's stack costs as much as a quick call does.
+func (w *Worker) spawn(job func()) {
+	select {
+	case w.spare <- job:
+		return
+	default:
+	}
+	w.jobs.Go(func() {
+		for {
+			job()
+			select {
+			case job = <-w.spare:
+			case <-time.After(time.Second):
+				return
+			case <-w.ctx.Done():
+				return
+			}
+		}
 	})
 }
 

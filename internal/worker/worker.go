@@ -68,6 +68,7 @@ type Worker struct {
 	stop  context.CancelFunc
 	inbox *mailbox.Box[func(now time.Time)]
 	seats *seatPool
+	spare chan func()
 	// loops counts the goroutine that owns the fields below, and jobs all others.
 	loops, jobs sync.WaitGroup
 
@@ -89,7 +90,7 @@ type Worker struct {
 func New(cfg Config) *Worker {
 	w := &Worker{
 		cfg: cfg, inbox: mailbox.New[func(time.Time)](), seats: newSeatPool(cfg.Seats), agenda: agenda.New(cfg.Slots),
-		sites: map[string]*site{}, running: map[agenda.Ref]*job{}, offering: map[agenda.Ref]bool{},
+		sites: map[string]*site{}, running: map[agenda.Ref]*job{}, offering: map[agenda.Ref]bool{}, spare: make(chan func()),
 	}
 	w.ctx, w.stop = context.WithCancel(context.Background())
 	return w
