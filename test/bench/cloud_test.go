@@ -187,7 +187,7 @@ func BenchmarkWorkers(b *testing.B) {
 			fleet := harness.StartFleet(b, harness.FleetOptions{Workers: workers, Slots: slots, Durable: true, Env: []string{cloud.Env()}})
 			var projects []*harness.Project
 			for i := range stacks {
-				files := things("sim_thing", fmt.Sprint("s", i), "", each) + "-- flotilla.hcl --\nprovider \"sim\" { processes = 2 }\n"
+				files := things("sim_thing", fmt.Sprint("s", i), "any", each) + "-- flotilla.hcl --\nprovider \"sim\" { processes = 2 }\n"
 				projects = append(projects, initialised(b, "flotilla", files, fleet.Env()))
 			}
 			name := fmt.Sprint("workers: ", workers)

@@ -4,6 +4,7 @@ package bench
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -60,7 +61,7 @@ func (t *table) print() {
 			first = r
 		}
 		cell := func(format string, value float64) string {
-			if value > 0 {
+			if value > 0 && !math.IsInf(value, 0) {
 				return fmt.Sprintf(format, value)
 			}
 			return ""
@@ -71,7 +72,7 @@ func (t *table) print() {
 		}
 		fmt.Fprintf(&b, "| %s | %s | %.2f | %.2f–%.2f | %.2f | %s | %s | %s | %s |\n", r.step, r.engine,
 			r.median(wall), least.Seconds(), most.Seconds(), r.median(wall)/first.median(wall), cell("%.2f", r.median(cpu)),
-			cell("%.0f", r.median(memory)), cell("%.2f", r.median(memory)/max(first.median(memory), 1)), cell("%.1f", r.median(written)))
+			cell("%.0f", r.median(memory)), cell("%.2f", r.median(memory)/first.median(memory)), cell("%.1f", r.median(written)))
 	}
 	fmt.Println(b.String())
 }
