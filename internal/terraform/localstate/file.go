@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -138,6 +139,20 @@ func (s *stateFile) inPlace() bool {
 	named, err := os.Stat(s.path)
 	held, heldErr := s.f.Stat()
 	return err == nil && heldErr == nil && os.SameFile(named, held)
+}
+
+// stagedPrefix begins the names of the files that stand in for a state file.
+func stagedPrefix(path string) string { return "." + filepath.Base(path) + ".staged-" }
+
+// sweep removes the copies of the state that a crash has left beside it.
+func (s *stateFile) sweep() {
+	dir := filepath.Dir(s.path)
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), stagedPrefix(s.path)) {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
 }
 
 func (s *stateFile) close() error {

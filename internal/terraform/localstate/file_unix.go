@@ -61,7 +61,7 @@ func (s *stateFile) replace(text []byte) error {
 
 // stage writes text to a new file beside path.
 func stage(path string, text []byte) (*os.File, error) {
-	f, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.tmp")
+	f, err := os.CreateTemp(filepath.Dir(path), stagedPrefix(path))
 	if err != nil {
 		return nil, err
 	}

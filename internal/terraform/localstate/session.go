@@ -68,6 +68,9 @@ func Open(ctx context.Context, store Store, l Location, o Options) (*Session, er
 	if err != nil {
 		return nil, err
 	}
+	if m.Open {
+		file.sweep()
+	}
 	s := &Session{Location: l, store: store, options: o, file: file, marker: m}
 	if !o.Overwriting {
 		if err = s.reconcile(ctx); err == nil {

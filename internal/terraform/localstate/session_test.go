@@ -184,8 +184,13 @@ func TestCrashBetweenFileAndMarker(t *testing.T) {
 	f.must(s.Flush(t.Context()))
 	f.create("c")
 	f.must(errors.Join(f.writeMarker(marker{Agreed: before, Writing: &s.marker.Agreed, Open: true}), s.file.f.Close()))
+	staged := filepath.Join(f.dir, stagedPrefix(f.Path)+"1")
+	f.must(os.WriteFile(staged, nil, 0o600))
 	f.apply()
 	f.holds(f.Path, "3 [t.a t.b t.c]")
+	if _, err := os.Stat(staged); err == nil {
+		t.Error("a copy of the state was left behind")
+	}
 }
 
 func TestBothSidesMoved(t *testing.T) {
