@@ -168,7 +168,8 @@ func (b *builder) defineModule(m *Module) {
 		n := b.within(m, b.node(Check, m, name, check.DeclRange))
 		n.Rules = b.rules(site{node: n, module: m, check: name}, check.Asserts)
 		if check.Data != nil {
-			n.Needs = append(n.Needs, m.Resources[check.Data.Addr])
+			data := m.Resources[check.Data.Addr]
+			n.Needs, data.Resource.Check = append(n.Needs, data), n
 		}
 	}
 	b.defineProviders(m)

@@ -121,6 +121,9 @@ type ResourceBlock struct {
 	// Meta is the module's provider_meta block for the provider, or nil.
 	Meta *eval.Body
 
+	// Check is the check block that holds the data source, or nil.
+	Check *Node
+
 	Postconditions []eval.Rule
 	Provisioners   []Provisioner
 	Imports        []*Import
@@ -167,7 +170,7 @@ func (n *Node) Managed() bool {
 
 // InCheck reports whether the node is a check block or the data source of one.
 func (n *Node) InCheck() bool {
-	return n.Kind == Check || n.Kind == Resource && n.Resource.Config != nil && n.Resource.Config.Check != ""
+	return n.Kind == Check || n.Kind == Resource && n.Resource.Check != nil
 }
 
 // Checked reports whether the node has conditions of any kind.

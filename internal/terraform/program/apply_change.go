@@ -70,14 +70,30 @@ func (a *applier) readLate(in *instance, config *values.Config, done func(ok boo
 		return
 	}
 	a.read(in, config, func(value schema.Value, o *tfstate.Object) {
+		if o == nil && in.node.InCheck() {
+			value, o = unread(in, config)
+		}
 		if o == nil {
-			done(in.node.InCheck())
+			done(false)
 			return
 		}
 		a.host.Commit("read "+in.addr.String(), engine.Edit{Writes: []engine.Write{o.Put()}}, func() {
 			done(a.settle(in, value) || in.node.InCheck())
 		})
 	})
+}
+
+// unread stands for a check's data source that could not be read: its value is
+// unknown, and its record holds no results of an earlier read.
+func unread(in *instance, config *values.Config) (schema.Value, *tfstate.Object) {
+	r := in.node.Resource
+	o := &tfstate.Object{Address: in.addr, Provider: r.Provider.Provider.Spelling}
+	value, err := schema.Encode(values.AnyObject(in.node), r.Schema.Block.ImpliedType())
+	if err != nil || o.SetValue(config.Value, r.Schema) != nil {
+		return value, nil
+	}
+	o.Sensitive = config.Encoded.Sensitive
+	return value, o
 }
 
 // change makes a call with an effect. self gives the value for the policy's keys.

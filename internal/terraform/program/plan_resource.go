@@ -169,7 +169,7 @@ func (p *planner) storedOnly(in *instance, declared expanded, done func(ok bool)
 	}
 	p.ask(in, &step.Plan{RefreshOnly: action != plan.Delete}, func(c *plan.Change, _ *step.Planned) {
 		if c == nil || c.Before.IsZero() {
-			done(c != nil)
+			done(c != nil && (in.deposed == "" || p.plan.Mode != plan.Normal || p.add(in, c)))
 			return
 		}
 		if in.objects != nil {

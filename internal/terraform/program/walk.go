@@ -88,6 +88,7 @@ func (w *walk) about(in *instance, diags diag.List) bool {
 	}
 	ok := !diags.HasErrors()
 	if in.node.InCheck() {
+		w.values.FailCheck(in.node.Resource.Check, in.addr.Module, diags)
 		diags = asWarnings(diags)
 	}
 	w.report(diags.About(in.addr.String()).At(in.node.Range))

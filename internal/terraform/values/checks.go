@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/eval"
 	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
 	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
@@ -37,6 +38,16 @@ func (c *checked) object(address string) *verdict {
 		c.objects = append(c.objects, c.byAddress[address])
 	}
 	return c.byAddress[address]
+}
+
+// FailCheck makes a check block fail in a module instance, because of errors in its data source.
+func (v *Values) FailCheck(n *graph.Node, m addrs.ModuleInstance, diags diag.List) {
+	result := v.checked(n).object(n.In(m))
+	for _, d := range diags {
+		if !d.Warning {
+			result.failures = append(result.failures, diag.Diagnostic{Summary: d.Summary, Detail: d.Detail}.String())
+		}
+	}
 }
 
 // judgeAll evaluates a node's rules in each instance of its module.
