@@ -119,7 +119,7 @@ func (p *player) arrange(st step) bool {
 	case "says", "omits":
 		p.inspectOutput(st)
 	case "instead":
-		p.depart(st.args[0], st.args[1])
+		p.depart(strings.ReplaceAll(st.args[0], `\n`, "\n"), strings.ReplaceAll(st.args[1], `\n`, "\n"))
 	default:
 		return false
 	}

@@ -125,6 +125,9 @@ func (p *player) printedFacts(stdout string) []string {
 	}
 	delete(object, "terraform_version")
 	delete(object, "timestamp")
+	if set, ok := object["relevant_attributes"].([]any); ok { // OpenTofu's order is random
+		slices.SortFunc(set, func(a, b any) int { return strings.Compare(p.encode(a), p.encode(b)) })
+	}
 	var facts []string
 	for _, name := range slices.Sorted(maps.Keys(object)) {
 		facts = append(facts, "prints "+name+": "+p.encode(object[name]))
