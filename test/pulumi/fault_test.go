@@ -1,7 +1,11 @@
 package pulumi
 
 import (
+	"fmt"
+	"os"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -32,6 +36,21 @@ func TestAProviderThatCrashesLeavesItsCreatePending(t *testing.T) {
 	s.up().Exits(1).Says("exited with status 2", "pending")
 	s.up().Exits(1).Says("pending")
 	s.has("a-1")
+}
+
+func TestAComponentKilledInMidConstruct(t *testing.T) {
+	s := start(t, "thing old")
+	s.up().OK()
+	s.Write("comp/pulumi-resource-comp", fmt.Sprintf("#!/bin/sh\necho $$ >pid\nexec %q \"$@\"\n", goSDK(t)))
+	s.Write("Pulumi.yaml", scripted(t)+"plugins: {providers: [{name: comp, path: comp}]}")
+	up := s.with("remote g comp:index:Group gate=open\nthing after +dependsOn=g").Start("up", "--yes")
+	s.await("g-slow-1")
+	must(0, must(os.FindProcess(must(strconv.Atoi(strings.TrimSpace(s.Read("pid")))))).Kill())
+	s.write("open", "")
+	up.Wait().Exits(1).Says("comp:index:Group::g", "its provider was killed")
+	s.has("g-slow-1", "old-1")
+	s.up().OK()
+	s.has("g-slow-1", "g-chained-1", "after-1")
 }
 
 func TestCancelWaitsForChildrenInFlight(t *testing.T) {

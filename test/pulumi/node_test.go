@@ -110,9 +110,10 @@ func TestNodeProgramThatThrows(t *testing.T) {
 	s := nodeProject(t, plainNode+"-- index.js --"+prelude+`thing("old", {}); thing("a", {fixed: 1}); exports.kept = "yes";`)
 	s.up("--skip-preview").OK()
 	s.Write("index.js", prelude+`console.log("about to throw");
-		thing("a", {fixed: 2}, {deleteBeforeReplace: true});
+		process.once("unhandledRejection", () => pulumi.log.info("logged after the error").then(
+			() => thing("a", {fixed: 2}, {deleteBeforeReplace: true})));
 		throw new Error("out of ideas");`)
-	s.up("--skip-preview").Exits(1).Says("about to throw", "out of ideas")
+	s.up("--skip-preview").Exits(1).Says("about to throw", "out of ideas", "is not replaced")
 	s.has("old-1", "a-1")
 	if got := s.output("kept"); got != "yes" {
 		t.Errorf("the output is %q after the failure", got)
