@@ -157,7 +157,7 @@ func (in *Instance) callScope() eval.Scope {
 func (in *Instance) Functions() *hcl.EvalContext {
 	m := &in.all.modules[in.module.ID]
 	if m.functions == nil {
-		m.functions = in.all.Options.Functions(in.module)
+		m.functions = in.all.Functions(in.module)
 	}
 	return m.functions
 }
