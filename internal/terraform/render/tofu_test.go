@@ -17,6 +17,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/txtar"
+
+	"github.com/flotilla-iac/flotilla/test/harness"
 )
 
 var update = flag.Bool("update", false, "record again what OpenTofu prints")
@@ -58,7 +60,7 @@ func record(t *testing.T, scenario map[string]string) *txtar.Archive {
 	dir := t.TempDir()
 	var env []string
 	try := func(args ...string) ([]byte, error) {
-		cmd := exec.Command("tofu", args...)
+		cmd := exec.Command(harness.Tofu(t), args...)
 		var stderr bytes.Buffer
 		cmd.Dir, cmd.Env, cmd.Stderr = dir, slices.Concat(os.Environ(), env), &stderr
 		out, err := cmd.Output()
