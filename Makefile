@@ -36,10 +36,13 @@ tools:
 	@set -e; for script in .ci/tools.d/*.sh; do echo "$$script"; "$$script"; done
 
 # Static binaries in dist/OS_ARCH. For other machines: make dist PLATFORMS='linux/arm64 darwin/arm64'
+# VERSION overrides the version that Go takes from git.
+STAMP = $(if $(VERSION),-X github.com/flotilla-iac/flotilla/internal/buildinfo.version=$(VERSION))
+
 dist:
 	@set -e; for platform in $(PLATFORMS); do \
 		os=$${platform%/*}; arch=$${platform#*/}; echo "$(DIST)/$${os}_$$arch"; \
-		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch $(GO) build -trimpath -ldflags='-s -w' -o "$(DIST)/$${os}_$$arch/" ./cmd/...; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch $(GO) build -trimpath -ldflags='-s -w $(STAMP)' -o "$(DIST)/$${os}_$$arch/" ./cmd/...; \
 		cp LICENSE "$(DIST)/$${os}_$$arch/"; \
 	done
 
