@@ -91,14 +91,18 @@ func (g *Graph) recordDependencies() {
 	var last *Node
 	for _, n := range g.Nodes {
 		direct[n.ID] = gather(n, direct)
-		if n.Kind != Resource || n.Resource.Config == nil {
+		if n.Kind != Resource || n.leftover() {
 			continue
 		}
 		if last != nil && slices.Equal(direct[last.ID], direct[n.ID]) {
-			n.Resource.Dependencies = last.Resource.Dependencies
+			n.Resource.Dependencies, n.Resource.Declared = last.Resource.Dependencies, last.Resource.Declared
 			continue
 		}
-		n.Resource.Dependencies, last = closure(n, direct, seen), n
+		all := closure(n, direct, seen)
+		n.Resource.Dependencies, last = spell(all), n
+		if n.Resource.Declared = n.Resource.Dependencies; slices.ContainsFunc(all, (*Node).leftover) {
+			n.Resource.Declared = spell(slices.DeleteFunc(all, (*Node).leftover))
+		}
 	}
 }
 
@@ -127,8 +131,8 @@ func gather(n *Node, direct [][]*Node) []*Node {
 	return found
 }
 
-// closure spells the resources that n depends on, taking the nearest first.
-func closure(n *Node, direct [][]*Node, seen []*Node) []string {
+// closure lists the resources that n depends on, taking the nearest first.
+func closure(n *Node, direct [][]*Node, seen []*Node) []*Node {
 	queue := slices.Clone(direct[n.ID])
 	for _, d := range queue {
 		seen[d.ID] = n
@@ -143,8 +147,13 @@ func closure(n *Node, direct [][]*Node, seen []*Node) []string {
 			}
 		}
 	}
-	var names []string
-	for _, d := range queue {
+	return queue
+}
+
+func (n *Node) leftover() bool { return n.Resource.Config == nil }
+
+func spell(resources []*Node) (names []string) {
+	for _, d := range resources {
 		names = append(names, d.Resource.Spelling)
 	}
 	slices.Sort(names)
@@ -159,7 +168,7 @@ func (n *Node) lasting() bool {
 			return false
 		}
 	}
-	return n.Managed() && n.Resource.Config != nil && n.Repeat.Expr == nil
+	return n.Managed() && !n.leftover() && n.Repeat.Expr == nil
 }
 
 // Awaited lists the managed resources whose changes put off the reading of a data source.

@@ -29,7 +29,8 @@ type applier struct {
 	// labels names the tasks, for the report of a cycle.
 	labels map[schedule.ID]label
 	// held holds the addresses and blocks whose objects a pending create protects.
-	held map[string]bool
+	held    map[string]bool
+	deleted map[*tfstate.Object]bool
 	// last is written when all else has ended.
 	last []engine.Write
 }
@@ -148,8 +149,10 @@ func (a *applier) begin() {
 	edit, counts := a.plan.Edit, a.plan.Counts()
 	edit.Writes = slices.Clone(edit.Writes)
 	forgotten := map[string]bool{}
+	a.deleted = map[*tfstate.Object]bool{}
 	for _, c := range a.plan.Changes {
 		if c.Action == plan.Forget {
+			a.deleted[a.stack.objects[objectID{c.Address, c.Deposed}]] = true
 			forgotten[tfstate.ObjectKey(c.Address, c.Deposed)] = true
 		}
 	}
@@ -178,7 +181,7 @@ func (a *applier) end(ok bool) {
 	if a.plan.Mode != plan.RefreshOnly {
 		a.last = append(a.last, checksRecord(a.checks()))
 	}
-	if a.plan.Mode == plan.Destroy && ok {
+	if a.plan.Mode == plan.Destroy {
 		a.dropDataSources()
 	}
 	if a.plan.Mode != plan.RefreshOnly && (!ok || !a.partial()) {
@@ -209,11 +212,19 @@ func (a *applier) checks() []plan.Check {
 	return checks
 }
 
-// dropDataSources ends a destroy. Until then providers may need their values.
+// dropDataSources ends a destroy. Until then providers may need their values, as
+// they may again for what could not be deleted.
 func (a *applier) dropDataSources() {
-	doomed := a.doomedObjects()
+	doomed, needed := a.doomedObjects(), map[string]bool{}
 	for id, o := range a.stack.objects {
-		if id.addr.Resource.Mode == addrs.Data && (doomed == nil || doomed[id]) {
+		if !a.deleted[o] && (doomed == nil || doomed[id]) {
+			for _, name := range o.Dependencies {
+				needed[name] = true
+			}
+		}
+	}
+	for id, o := range a.stack.objects {
+		if id.addr.Resource.Mode == addrs.Data && (doomed == nil || doomed[id]) && !needed[id.addr.Config().String()] {
 			a.last = append(a.last, o.Delete())
 		}
 	}

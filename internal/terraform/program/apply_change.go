@@ -161,7 +161,7 @@ func (a *applier) offer(in *instance, request *step.Apply, done func(ok bool)) {
 
 // create makes an object. With an item a batch may make it instead, and it is then adopted.
 func (a *applier) create(in *instance, request *step.Apply, item *engine.Item, done func(ok bool)) {
-	call := engine.Call{Effect: engine.Create, Action: engine.ActionCreate, Holds: in.node.Resource.Dependencies, Item: item}
+	call := engine.Call{Effect: engine.Create, Action: engine.ActionCreate, Holds: in.node.Resource.Declared, Item: item}
 	created := func(r seats.Reply) { a.created(in, r, done) }
 	if item == nil {
 		a.change(in, call, request, planned(in, request), created)
@@ -178,7 +178,7 @@ func (a *applier) create(in *instance, request *step.Apply, item *engine.Item, d
 
 func (a *applier) created(in *instance, r seats.Reply, done func(ok bool)) {
 	if r.Status == engine.Unknown {
-		a.hold(in.addr.String(), in.node.Resource.Dependencies)
+		a.hold(in.addr.String(), in.node.Resource.Declared)
 	}
 	if !r.OK() {
 		done(false)
@@ -231,6 +231,7 @@ func (a *applier) delete(in *instance, c *plan.Change, done func(ok bool)) {
 		request := &step.Apply{Target: target, Action: step.Delete, Prior: prior, Private: c.Private}
 		a.change(in, engine.Call{Effect: engine.Change, Action: engine.ActionDelete}, request, self, func(r seats.Reply) {
 			if r.OK() {
+				a.deleted[prior] = true
 				a.summary.Done.Destroy++
 			}
 			done(r.OK())
@@ -269,7 +270,7 @@ func (a *applier) provision(in *instance, scope eval.Scope, list []graph.Provisi
 	address := in.addr.String()
 	call := engine.Call{
 		Key:      "provision " + strconv.FormatBool(p.OnDestroy) + " " + strconv.Itoa(len(list)) + " " + address,
-		Provider: a.seats.LocalExec(), Effect: engine.Create, Holds: in.node.Resource.Dependencies,
+		Provider: a.seats.LocalExec(), Effect: engine.Create, Holds: in.node.Resource.Declared,
 		Address: address, Type: in.addr.Resource.Type, Action: engine.ActionProvision, Priority: in.priority,
 	}
 	request := &step.Provision{Config: config.Encoded, Continue: p.Continue}

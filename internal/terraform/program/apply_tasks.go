@@ -149,7 +149,7 @@ func (a *applier) evaluate(n *graph.Node, done func(ok bool)) {
 // addChange adds the one or two tasks of a change.
 func (a *applier) addChange(steps []schedule.Step, n *graph.Node, c *plan.Change, ends []schedule.ID) []schedule.Step {
 	id := &objectID{c.Address, c.Deposed}
-	step := schedule.Step{Resource: n.Resource.Spelling, Module: c.Address.Module, Dependencies: n.Resource.Dependencies}
+	step := schedule.Step{Resource: n.Resource.Spelling, Module: c.Address.Module, Dependencies: n.Resource.Declared}
 	prior := a.stack.objects[*id]
 	if prior != nil && n.Managed() {
 		step.Dependencies = prior.Dependencies

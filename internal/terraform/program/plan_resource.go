@@ -257,7 +257,12 @@ func (p *planner) ask(in *instance, request *step.Plan, done func(*plan.Change, 
 }
 
 func (p *planner) newChange(in *instance) *plan.Change {
-	return &plan.Change{Address: in.addr, Deposed: in.deposed, Previous: p.previous[in.addr], Provider: p.stack.word(in.provider().String())}
+	c := &plan.Change{Address: in.addr, Deposed: in.deposed, Provider: p.stack.word(in.provider().String())}
+	// A destroy takes its moves for part of the refresh.
+	if p.plan.Mode != plan.Destroy || p.skipRefresh {
+		c.Previous = p.previous[in.addr]
+	}
+	return c
 }
 
 // noteRefresh takes what a refresh found into the stack and the plan's drift.

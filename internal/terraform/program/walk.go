@@ -128,7 +128,7 @@ func (w *walk) target(in *instance) (step.Target, bool) {
 
 // withOrder adds to a target what a new record says of the order of changes.
 func withOrder(t step.Target, n *graph.Node) step.Target {
-	t.Dependencies, t.CreateBeforeDestroy = n.Resource.Dependencies, n.Resource.CreateBeforeDestroy
+	t.Dependencies, t.CreateBeforeDestroy = n.Resource.Declared, n.Resource.CreateBeforeDestroy
 	return t
 }
 
