@@ -3,12 +3,13 @@
 ARG BASE=alpine:3.22.1
 FROM ${BASE}
 
-ARG PROGRAM
-COPY ${PROGRAM} /usr/local/bin/
 # A volume mounted here starts out with this owner.
 COPY --chown=65532:65532 home /home/flotilla
 ENV HOME=/home/flotilla
 WORKDIR /home/flotilla
 USER 65532:65532
 CMD ["sh", "-c", "exec $PROGRAM"]
+
+ARG PROGRAM
 ENV PROGRAM=${PROGRAM}
+COPY ${PROGRAM} /usr/local/bin/

@@ -7,7 +7,7 @@ tools=${FLOTILLA_TOOLS:-$HOME/.cache/flotilla-tools}
 dir=$tools/farm
 mkdir -p "$dir/bin"
 
-packages=(docker.io iptables iproute2 busybox-static)
+packages=(docker.io tini iptables iproute2 busybox-static)
 if [ "$(dpkg-query -W -f='${db:Status-Status}\n' "${packages[@]}" 2>/dev/null | grep -c '^installed$')" != ${#packages[@]} ]; then
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}"

@@ -90,6 +90,7 @@ func (r *Run) Call(key, parent, address, action string, session bool) *Call {
 	}
 	c.self = r.derive(c.parent.TraceID(), "call "+cmp.Or(key, fmt.Sprint(r.epoch, " ", r.calls)))
 	if session {
+		c.action = cmp.Or(action, "construct")
 		r.sessions[key] = c
 	}
 	return c

@@ -85,6 +85,9 @@ func TestAPlantedSecretIsKeptNowhereInTheClear(t *testing.T) {
 	if !bytes.Contains(places[filepath.Join(f.data, "etcd/member/snap/db")], []byte("/flotilla/")) {
 		t.Fatal("etcd's database was not searched")
 	}
+	if blocks, _ := filepath.Glob(filepath.Join(f.data, "nats/jetstream/*/streams/*/msgs/*.blk")); len(blocks) == 0 {
+		t.Fatal("NATS stored no workspace")
+	}
 	for place, content := range places {
 		for _, form := range append(encodings(secret), f.password(farmkeys.Worker), f.password(farmkeys.Coordinator)) {
 			if bytes.Contains(content, []byte(form)) {

@@ -40,6 +40,8 @@ var refusedCommands = []command.Command{
 	{Name: "login", Refusal: "Flotilla reads the credentials that \"tofu login\" saves, and TF_TOKEN_ variables."},
 	{Name: "logout", Refusal: useTofu},
 	{Name: "metadata", Refusal: useTofu},
+	{Name: "providers lock", Refusal: useTofu},
+	{Name: "providers mirror", Refusal: useTofu},
 	{Name: "providers schema", Refusal: useTofu},
 	{Name: "test", Refusal: "Test files are not read. OpenTofu's own command works in this folder."},
 	{Name: "force-unlock", Refusal: "A lock never outlives its holder: a run on a fleet is taken over or ends by itself. To stop one, use \"flotilla cancel RUN\"."},
