@@ -3,7 +3,8 @@
 # builds of the servers, from which the tests make images.
 set -euo pipefail
 
-tools=${FLOTILLA_TOOLS:-$HOME/.cache/flotilla-tools}
+# shellcheck source=../conda.sh
+source "$(dirname "$0")/../conda.sh"
 dir=$tools/farm
 mkdir -p "$dir/bin"
 
@@ -13,7 +14,7 @@ if [ "$(dpkg-query -W -f='${db:Status-Status}\n' "${packages[@]}" 2>/dev/null | 
   DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}"
 fi
 
-[ -x "$dir/compose/bin/docker-compose" ] || micromamba create -q -y -p "$dir/compose" -c conda-forge docker-compose=5.5.1
+conda_install farm/compose docker-compose=5.5.1
 
 # build NAME PACKAGE VERSION makes a program in a module of its own.
 build() {
