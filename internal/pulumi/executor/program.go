@@ -8,6 +8,7 @@ import (
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	codegenrpc "github.com/pulumi/pulumi/sdk/v3/proto/go/codegen"
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/launch"
@@ -47,6 +48,11 @@ func (s *programSeat) run(ctx context.Context, j engine.Job, redact func(string)
 	m := monitor.New(ctx, j.Ask, s.spec, dir)
 	show := func(text string) { lines(j.Log, redact(text)) }
 	run := launch.Run{Context: launch.Context{Project: project, Output: show}, Preview: s.spec.Preview}
+	run.Requires = func(required *pulumirpc.GetRequiredPackagesResponse) {
+		// The message has just been decoded, and a failed ask means that the run has ended.
+		body, _ := proto.Marshal(required)
+		_, _ = m.Ask(task.AskRequires, body)
+	}
 	schemas := &loader{launcher: s.launcher}
 	server, err := monitor.Serve(func(server *grpc.Server) {
 		m.Register(server)

@@ -26,6 +26,8 @@ type Run struct {
 	// Monitor is the address of the resource monitor and the schema loader.
 	Monitor string
 	Preview bool
+	// Requires is told the packages that a language host finds the program to need.
+	Requires func(*pulumirpc.GetRequiredPackagesResponse)
 }
 
 // Program is a running program.
@@ -157,13 +159,16 @@ func (l *Launcher) hostedProgram(ctx context.Context, r Run) (*Program, error) {
 		defer close(p.done)
 		defer host.Close()
 		client := pulumirpc.NewLanguageRuntimeClient(host.Conn)
-		// Older hosts have no handshake, and any real fault shows in Run.
+		// Older hosts lack the first two calls, and any real fault shows in Run.
 		_, _ = client.Handshake(ctx, &pulumirpc.LanguageHandshakeRequest{EngineAddress: r.Engine, RootDirectory: &l.site.Dir, ProgramDirectory: &dir})
+		info := &pulumirpc.ProgramInfo{RootDirectory: l.site.Dir, ProgramDirectory: dir, EntryPoint: entry, Options: value.ToStruct(project.Runtime.Options)}
+		if required, err := client.GetRequiredPackages(ctx, &pulumirpc.GetRequiredPackagesRequest{Info: info}); err == nil {
+			r.Requires(required)
+		}
 		resp, err := client.Run(ctx, &pulumirpc.RunRequest{
 			Project: project.Name, Stack: project.Stack, Organization: project.Organization, Pwd: dir,
 			Config: project.Config, ConfigSecretKeys: project.SecretKeys, DryRun: r.Preview, Parallel: Parallel,
-			MonitorAddress: r.Monitor, LoaderTarget: r.Monitor,
-			Info: &pulumirpc.ProgramInfo{RootDirectory: l.site.Dir, ProgramDirectory: dir, EntryPoint: entry, Options: value.ToStruct(project.Runtime.Options)},
+			MonitorAddress: r.Monitor, LoaderTarget: r.Monitor, Info: info,
 		})
 		switch {
 		case err != nil:

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"golang.org/x/mod/semver"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
@@ -46,7 +47,9 @@ type registry struct {
 	providers, retired map[string]*provider
 	defaults           map[string]*defaultProvider
 	packages           map[string]*pulumirpc.RegisterPackageRequest
-	seats              []*engine.Provider
+	// required has by name the plugins that serve requests which name no version.
+	required map[string]*pulumirpc.PackageDependency
+	seats    []*engine.Provider
 }
 
 type defaultProvider struct {
@@ -133,6 +136,7 @@ func (d *deployment) withProvider(address, ref, packageRef string, pkg *pulumirp
 			return
 		}
 	}
+	pkg = d.withRequired(pkg)
 	name, version := pkg.Name, pkg.Version
 	if p := pkg.Parameterization; p != nil {
 		name, version = p.Name, p.Version
@@ -239,8 +243,33 @@ func stamp(inputs value.Map, pkg *pulumirpc.RegisterPackageRequest) value.Map {
 
 // stampExplicit is stamp for a provider that the program registers.
 func (d *deployment) stampExplicit(g *goal) {
-	pkg := cmp.Or(d.packages[g.req.PackageRef], &pulumirpc.RegisterPackageRequest{Version: g.options.Version, DownloadUrl: g.options.PluginDownloadUrl})
-	g.inputs = stamp(g.inputs, pkg)
+	pkg := cmp.Or(d.packages[g.req.PackageRef], &pulumirpc.RegisterPackageRequest{
+		Name: urn.Package(g.req.Type), Version: g.options.Version, DownloadUrl: g.options.PluginDownloadUrl})
+	g.inputs = stamp(g.inputs, d.withRequired(pkg))
+}
+
+func (d *deployment) require(r *request, found *pulumirpc.GetRequiredPackagesResponse) {
+	d.required = map[string]*pulumirpc.PackageDependency{}
+	for _, p := range found.Packages {
+		have := d.required[p.Name].GetVersion()
+		if p.Kind == "resource" && p.Parameterization == nil && semver.Compare(withV(p.Version), withV(have)) >= 0 {
+			d.required[p.Name] = p
+		}
+	}
+	r.answer(nil)
+}
+
+func withV(version string) string { return "v" + strings.TrimPrefix(version, "v") }
+
+// withRequired fills in what a request leaves to the language host's list.
+func (d *deployment) withRequired(pkg *pulumirpc.RegisterPackageRequest) *pulumirpc.RegisterPackageRequest {
+	required := d.required[pkg.Name]
+	if required == nil {
+		return pkg
+	}
+	pkg = proto.CloneOf(pkg)
+	pkg.Version, pkg.DownloadUrl = cmp.Or(pkg.Version, withV(required.Version)[1:]), cmp.Or(pkg.DownloadUrl, required.Server)
+	return pkg
 }
 
 func (d *deployment) registerPackage(r *request, req *pulumirpc.RegisterPackageRequest) {

@@ -117,6 +117,8 @@ func (d *deployment) dispatch(r *request, ask *task.Ask) {
 		handle(r, ask.Body, d.callMethod)
 	case task.AskPackage:
 		handle(r, ask.Body, d.registerPackage)
+	case task.AskRequires:
+		handle(r, ask.Body, d.require)
 	case task.AskTransform:
 		handle(r, ask.Body, func(r *request, c *pulumirpc.Callback) {
 			d.transforms = append(d.transforms, callback{c, r.from})

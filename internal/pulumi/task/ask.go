@@ -32,6 +32,10 @@ const (
 	AskSettled AskKind = "settled"
 )
 
+// AskRequires has as its Body a protobuf GetRequiredPackagesResponse, from a
+// language host that is about to run the program.
+const AskRequires AskKind = "requires"
+
 // AskFailing says, at any time, that the user's code has logged an error, and so
 // may not register all that it should. Body is the message.
 const AskFailing AskKind = "failing"

@@ -63,7 +63,16 @@ func providerServer(p plugin.Provider) pulumirpc.ResourceProviderServer {
 // host is a language host that interprets PCL.
 type host struct {
 	pulumirpc.UnimplementedLanguageRuntimeServer
-	engine string
+	engine    string
+	providers []localPlugin
+}
+
+func (h *host) GetRequiredPackages(context.Context, *pulumirpc.GetRequiredPackagesRequest) (*pulumirpc.GetRequiredPackagesResponse, error) {
+	resp := &pulumirpc.GetRequiredPackagesResponse{}
+	for _, p := range h.providers {
+		resp.Packages = append(resp.Packages, &pulumirpc.PackageDependency{Kind: "resource", Name: p.Name, Version: p.Version, Server: p.URL})
+	}
+	return resp, nil
 }
 
 func (h *host) Handshake(_ context.Context, req *pulumirpc.LanguageHandshakeRequest) (*pulumirpc.LanguageHandshakeResponse, error) {

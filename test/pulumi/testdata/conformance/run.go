@@ -26,6 +26,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/result"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"github.com/stretchr/testify/require"
@@ -45,13 +46,13 @@ type localPlugin struct {
 	Name    string `json:"name"`
 	Version string `json:"version,omitempty"`
 	Path    string `json:"path"`
+	URL     string `json:"pluginDownloadURL,omitempty"`
 }
 
 func runTest(l *tests.L, name string, test tests.LanguageTest) {
 	top, err := os.MkdirTemp("", name)
 	require.NoError(l, err)
 	defer os.RemoveAll(top)
-	defer offer(l, filepath.Join(top, "pulumi-language-pcl"), func(s *grpc.Server) { pulumirpc.RegisterLanguageRuntimeServer(s, &host{}) }).Close()
 	var providers []localPlugin
 	for i, newProvider := range test.Providers {
 		described := describe(l, newProvider())
@@ -63,6 +64,9 @@ func runTest(l *tests.L, name string, test tests.LanguageTest) {
 	}
 	// A request with no version takes the first, which is to be the newest.
 	slices.SortFunc(providers, func(a, b localPlugin) int { return semver.MustParse(b.Version).Compare(semver.MustParse(a.Version)) })
+	defer offer(l, filepath.Join(top, "pulumi-language-pcl"), func(s *grpc.Server) {
+		pulumirpc.RegisterLanguageRuntimeServer(s, &host{providers: providers})
+	}).Close()
 
 	p := &project{l: l, dir: filepath.Join(top, "project")}
 	require.NoError(l, os.Mkdir(p.dir, 0o700))
@@ -131,7 +135,8 @@ func (p *project) flotilla(args ...string) ([]byte, error) {
 	cmd.Dir, cmd.Env, cmd.Stderr = p.dir, append(os.Environ(), p.env...), &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		err = fmt.Errorf("%w: %s", err, &stderr)
+		// This is how Pulumi's engine returns a failure that it has shown.
+		err = result.BailErrorf("%v: %s", err, &stderr)
 	}
 	return out, err
 }
