@@ -52,6 +52,8 @@ func TestAPlantedSecretIsKeptNowhereInTheClear(t *testing.T) {
 	noise := make([]byte, 1<<20)
 	_, _ = rand.Read(noise)
 	p.Write("large.txt", secret+base64.StdEncoding.EncodeToString(noise))
+	// Only what is too large for etcd is kept in NATS.
+	p.Write("bulk.txt", strings.Repeat(secret, 34<<20/len(secret)))
 	p.Write("terraform.tfvars", fmt.Sprintf("secret = %q", secret))
 
 	p.Flotilla("apply", "-auto-approve").OK().Omits(secret)
