@@ -321,11 +321,11 @@ func (p *planner) add(in *instance, c *plan.Change) bool {
 		return true
 	}
 	c.Pending = c.ImportID == "" && c.Action != plan.Update && p.isPending(in.addr)
-	if p.plan.Mode == plan.Normal || in.objects == nil {
-		p.markChanging(in)
-	}
 	if in.deposed != "" {
 		return true
+	}
+	if p.plan.Mode == plan.Normal || in.objects == nil {
+		p.markChanging(in)
 	}
 	if c.Action == plan.Update || c.Action.Replaces() {
 		p.changes[in.addr], p.replaced[in.addr.Abs()] = c, true
