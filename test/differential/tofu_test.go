@@ -74,6 +74,22 @@ func TestRealProviders(t *testing.T) {
 	})
 }
 
+// departures lists the generated scenarios that are known to meet a difference
+// from docs/compatibility.md, with the step at which they must do so.
+var departures = map[string]struct {
+	step int
+	why  string
+}{
+	"seed-2":   {3, "OpenTofu leaves out a planned change under -target"},
+	"seed-17":  {2, "OpenTofu reads objects that a destroy does not target"},
+	"seed-19":  {5, "OpenTofu drops sensitive marks when a delete fails"},
+	"seed-62":  {4, "OpenTofu drops an inherited create_before_destroy"},
+	"seed-67":  {3, "OpenTofu leaves out a planned change under -target"},
+	"seed-74":  {1, "OpenTofu drops an inherited create_before_destroy"},
+	"seed-195": {2, "OpenTofu's -refresh-only exits 2 without drift"},
+	"seed-201": {3, "OpenTofu drops an inherited create_before_destroy"},
+}
+
 func TestGeneratedAgainstTofu(t *testing.T) {
 	ask, flotilla := oracle(t), Embedded(t)
 	eachSeed(t, func(t *testing.T, s Scenario) {
@@ -81,6 +97,13 @@ func TestGeneratedAgainstTofu(t *testing.T) {
 		if want.Cut != "" {
 			t.Logf("OpenTofu broke down at step %d (%s); the steps before it are compared", len(want.Entries)+1, want.Cut)
 		}
-		agree(t, flotilla, s, want)
+		known, departs := departures[s.Name]
+		if !departs {
+			agree(t, flotilla, s, want)
+			return
+		}
+		if diff := want.Diff(flotilla.Play(t, s, &want)); !strings.HasPrefix(diff, fmt.Sprintf("step %d:", known.step)) {
+			t.Errorf("want the first difference at step %d (%s), got:\n%s", known.step, known.why, diff)
+		}
 	})
 }
