@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/protobuf/proto"
@@ -146,7 +147,8 @@ func (d *deployment) invoke(r *request, req *pulumirpc.ResourceInvokeRequest) {
 	d.transformInvoke(r, req, func() {
 		pkg := &pulumirpc.RegisterPackageRequest{Name: name, Version: req.Version, DownloadUrl: req.PluginDownloadURL, Checksums: req.PluginChecksums}
 		d.withProvider(req.Tok, req.Provider, req.PackageRef, pkg, func(p *provider) {
-			if !p.runsCode() {
+			early := slices.ContainsFunc(req.DependsOn, func(u string) bool { return d.nodes[u] != nil && d.nodes[u].unmade })
+			if early || !p.runsCode() {
 				r.answer(&pulumirpc.ResourceInvokeResponse{Return: value.ToStruct(nil), Unknown: true})
 				return
 			}

@@ -44,6 +44,8 @@ type node struct {
 	named, left bool
 	// skipped says that it is not made, and held that a pending create is why.
 	skipped, held, done bool
+	// unmade says that it, or something within it, has no object yet.
+	unmade bool
 }
 
 func (d *deployment) newNode(r *request, res *record.Resource, p *provider, then func(*node)) *node {
@@ -321,6 +323,11 @@ func (d *deployment) takeRecord(n *node, writes []engine.Write) bool {
 // complete lets the program, and the node's children, know the outcome.
 func (d *deployment) complete(n *node) {
 	n.done = true
+	if n.res.Custom && n.res.ID == "" {
+		for m := n; m != nil && !m.unmade && (m == n || !m.res.Custom); m = d.nodes[m.res.Parent] {
+			m.unmade = true
+		}
+	}
 	if n.serves != nil {
 		d.providers[n.serves.ref()] = n.serves
 	}

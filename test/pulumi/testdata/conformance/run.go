@@ -21,6 +21,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
+	"github.com/pulumi/pulumi/pkg/v3/secrets/b64"
 	"github.com/pulumi/pulumi/pkg/v3/secrets/passphrase"
 	"github.com/pulumi/pulumi/pkg/v3/testing/pulumi-test-language/tests"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -189,7 +190,7 @@ func (p *project) snapshot() *deploy.Snapshot {
 	require.NoError(p.l, err)
 	var file struct{ Deployment apitype.DeploymentV3 }
 	require.NoError(p.l, json.Unmarshal(out, &file))
-	snapshot := &deploy.Snapshot{}
+	snapshot := &deploy.Snapshot{SecretsManager: b64.NewBase64SecretsManager()}
 	for _, stored := range file.Deployment.Resources {
 		state, err := stack.DeserializeResource(stored, config.NopDecrypter)
 		require.NoError(p.l, err)
