@@ -12,6 +12,7 @@ linters:
     - usestdlibvars
   settings:
     nolintlint:
+      allow-unused: true # staticcheck does not always see what other modules deprecate
       require-explanation: true
       require-specific: true
   exclusions:

@@ -23,7 +23,7 @@ import (
 
 const usage = `usage:
   farmkeys generate [-dir DIR] [-client NAME]... [-host NAME]...
-  farmkeys grant [-dir DIR] ENDPOINT...`
+  farmkeys grant [-dir DIR] ENDPOINT [more endpoints]`
 
 func main() {
 	if err := run(os.Args[1:]); err != nil {

@@ -58,7 +58,7 @@ type member struct {
 // begin makes a unit an attempt on a seat.
 func (s *Scheduler) begin(u *unit, st *seat) {
 	first, spec := u.calls[0], u.provider.spec
-	a := &attempt{worker: st.worker, spec: spec, claims: u.claims, intent: &journal.Intent{
+	a := &attempt{phase: intending, worker: st.worker, spec: spec, claims: u.claims, intent: &journal.Intent{
 		Attempt: s.next(), Effect: first.Effect, Repeatable: first.Repeatable, Type: first.Type, Action: first.Action,
 		Worker: st.worker.ID, Peer: st.worker.Peer, Provider: spec.Key, Name: spec.Name, Seat: st.index,
 		Ticket: u.ticket, Batch: first.Batch != nil,
