@@ -1,12 +1,12 @@
-// Package bench times Flotilla beside OpenTofu, Terraform and the providers' own
-// cost, on the same work in one run, and checks what each of them made. It prints
-// Markdown tables of medians.
+// Package bench times Flotilla beside OpenTofu, Terraform, Pulumi and the providers'
+// own cost, on the same work in one run, and checks what each of them made. It
+// prints Markdown tables of medians.
 //
 //	make bench                                        everything; over an hour
 //	make bench BENCH=Shapes/flat-2000 BENCHFLAGS='-repeats 5 -peers tofu'
 //	make bench BENCHFLAGS='-scale 0.02 -repeats 1'    a quick proof, not figures
 //
-// The benchmarks are Shapes, OneChange, CriticalPath, SharedParent, IPSets, VMs
-// and Workers. CPU and bytes written cover a command and all that it starts;
+// The benchmarks are Shapes, Pulumi, OneChange, CriticalPath, SharedParent, IPSets,
+// VMs and Workers. CPU and bytes written cover a command and all that it starts;
 // memory is the peak of the largest of those processes.
 package bench

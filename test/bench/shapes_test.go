@@ -180,6 +180,7 @@ func TestShapesRun(t *testing.T) {
 		cycle(t, &results, "flotilla", build(4))
 	}
 	measureFloor(t, &results, 4)
+	pulumiCycle(t, &results, "flotilla", 4)
 	for _, r := range results.rows {
 		if r.median(wall) <= 0 || r.median(memory) < 1 {
 			t.Errorf("%+v", r)

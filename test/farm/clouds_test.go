@@ -36,7 +36,7 @@ func startClouds(t *testing.T, dir, mount, toy string) *clouds {
 	t.Cleanup(func() { _ = server.Close() })
 
 	run(t, "go", "build", "-C", goSDKModule, "-buildvcs=false", "-ldflags=-s -w", "-o", c.program)
-	toyProvider := harness.Binary(t, harness.Program{Name: "pulumi-resource-toy", Package: "./test/pulumi/toy"})
+	toyProvider := harness.Binary(t, harness.ToyProvider)
 	run(t, "cp", "-r", filepath.Join(harness.Mirror(t), "registry.opentofu.org"), c.program, toyProvider, dir)
 	check(t, os.WriteFile(filepath.Join(dir, "tofurc"), fmt.Appendf(nil, "provider_installation {\n filesystem_mirror { path = %q }\n}\n", mount), 0o644))
 	run(t, "chmod", "-R", "a+rX", dir)

@@ -22,6 +22,9 @@ type Program struct {
 	Package string
 }
 
+// PulumiScript is the folder of ScriptedPulumi, which is a module of its own.
+const PulumiScript = "./test/pulumi/testdata/gosdk"
+
 // The programs that the harness knows. Binary builds any other too.
 var (
 	Flotilla       = Program{"flotilla", "./cmd/flotilla"}
@@ -30,6 +33,9 @@ var (
 	SimProvider    = Program{"terraform-provider-sim", "./test/simcloud/cmd/terraform-provider-sim"}
 	SimSDKProvider = Program{"terraform-provider-simsdk", "./test/simcloud/cmd/terraform-provider-simsdk"}
 	SimBatch       = Program{"sim-batch", "./test/simcloud/cmd/sim-batch"}
+	ToyProvider    = Program{"pulumi-resource-toy", "./test/pulumi/toy"}
+	PulumiGoHost   = Program{"pulumi-language-go", "./test/pulumi/gohost"}
+	ScriptedPulumi = Program{"gosdk/pulumi-resource-comp", PulumiScript}
 	NATS           = Program{"nats-server", "github.com/nats-io/nats-server/v2"}
 	Etcd           = Program{"etcd", "go.etcd.io/etcd/server/v3"}
 )
@@ -56,7 +62,7 @@ var findRoot = sync.OnceValues(func() (string, error) {
 // noteSources looks at the programs' sources. go test keeps a cached pass until
 // a file that the test itself looked at changes, and does not see go build's.
 func noteSources(root string) error {
-	for _, name := range []string{"go.mod", "cmd", "internal", "pkg", "test/simcloud"} {
+	for _, name := range []string{"go.mod", "cmd", "internal", "pkg", "test/simcloud", ToyProvider.Package, PulumiGoHost.Package, PulumiScript} {
 		err := filepath.WalkDir(filepath.Join(root, name), func(_ string, _ fs.DirEntry, err error) error { return err })
 		if err != nil && !os.IsNotExist(err) {
 			return err
@@ -115,8 +121,12 @@ func Binary(t testing.TB, p Program) string {
 	}
 	path := filepath.Join(dir, p.Name+exeSuffix())
 	return produce(t, path, func() error {
-		cmd := exec.Command("go", append(args, "-o", path, p.Package)...)
-		cmd.Dir = root
+		dir, pkg := root, p.Package
+		if strings.HasPrefix(pkg, "./") { // It may be in a module of its own.
+			dir, pkg = filepath.Join(root, pkg), "."
+		}
+		cmd := exec.Command("go", append(args, "-o", path, pkg)...)
+		cmd.Dir = dir
 		if out, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("building %s: %w\n%s", p.Name, err, out)
 		}

@@ -45,7 +45,7 @@ func checkNesting(s stack) {
 // path leads to the component provider.
 func onFleet(t *testing.T, path string) (stack, *harness.Fleet) {
 	c := newCloud(t)
-	searchPath := "PATH=" + path + ":" + filepath.Dir(harness.Binary(t, toy)) + ":" + os.Getenv("PATH")
+	searchPath := "PATH=" + path + ":" + filepath.Dir(harness.Binary(t, harness.ToyProvider)) + ":" + os.Getenv("PATH")
 	fleet := harness.StartFleet(t, harness.FleetOptions{Workers: 2, Slots: 1, Lease: 3 * time.Second, Env: []string{c.env(), searchPath}})
 	fleet.AddWorker("-pool", "components")
 	s := newProject(t, c, "-- Pulumi.yaml --\n"+scripted(t)+`-- flotilla.hcl --

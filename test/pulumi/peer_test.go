@@ -21,21 +21,9 @@ import (
 	"github.com/flotilla-iac/flotilla/test/harness"
 )
 
-var goHost = harness.Program{Name: "pulumi-language-go", Package: "./test/pulumi/gohost"}
-
-// withPeer lets a project be run by the Pulumi CLI too, on a backend of its own.
-func withPeer(t testing.TB, s stack) stack {
-	path := strings.Join([]string{harness.Tool(t, "pulumi/bin"), filepath.Dir(harness.Binary(t, goHost)), filepath.Dir(goSDK(t)), os.Getenv("PATH")}, ":")
-	// Nothing listens at the proxy, so the CLI cannot call home whatever it is asked.
-	nowhere := "http://" + harness.FreeAddr(t)
-	s.Env = append(s.Env, "PATH="+path, "PULUMI_BACKEND_URL=file://"+t.TempDir(), "HTTPS_PROXY="+nowhere, "HTTP_PROXY="+nowhere)
-	s.pulumi("stack", "init", "dev").OK()
+func withPeer(s stack) stack {
+	s.WithPulumi()
 	return s
-}
-
-func (s stack) pulumi(args ...string) harness.Result {
-	s.t.Helper()
-	return s.Exec(harness.Tool(s.t, "pulumi/bin/pulumi"), append(args, "--non-interactive")...)
 }
 
 // TestSameProviderCalls runs each scenario under both engines. After every step
@@ -50,11 +38,11 @@ func TestSameProviderCalls(t *testing.T) {
 		scenario := txtar.Parse([]byte(text))
 		t.Run(strings.TrimSpace(string(scenario.Comment)), func(t *testing.T) {
 			t.Parallel()
-			ours, theirs := newStack(t, newCloud(t)), withPeer(t, newStack(t, newCloud(t)))
+			ours, theirs := newStack(t, newCloud(t)), withPeer(newStack(t, newCloud(t)))
 			for _, step := range scenario.Files {
 				compareStep(t, ours, theirs, step)
 			}
-			want, got := exported(theirs.pulumi("stack", "export", "--show-secrets")), exported(ours.Flotilla("state", "pull", "-show-secrets"))
+			want, got := exported(theirs.Pulumi("stack", "export", "--show-secrets")), exported(ours.Flotilla("state", "pull", "-show-secrets"))
 			if diff := cmp.Diff(want, got); diff != "" {
 				t.Errorf("the states differ (-pulumi +flotilla):\n%s", diff)
 			}
@@ -77,7 +65,7 @@ func compareStep(t *testing.T, ours, theirs stack, step txtar.File) {
 			s.with(string(step.Data))
 		}
 	}
-	want, got := theirs.pulumi(args...), ours.Flotilla(args...)
+	want, got := theirs.Pulumi(args...), ours.Flotilla(args...)
 	if (want.Code != 0) != fails || (got.Code != 0) != fails {
 		t.Fatalf("%s:\n%s\n%s", step.Name, want, got)
 	}
@@ -159,7 +147,7 @@ func sortedList(v any) []any {
 // bridged returns a YAML project on the real random provider, through the Terraform bridge.
 func bridged(t *testing.T) stack {
 	t.Parallel()
-	s := withPeer(t, newProject(t, newCloud(t), `-- Pulumi.yaml --
+	s := withPeer(newProject(t, newCloud(t), `-- Pulumi.yaml --
 name: demo
 runtime: yaml
 config:
@@ -187,14 +175,14 @@ parameterization: {name: random, version: 0.0.0, value: %s}
 
 func TestAStackMovesFromPulumi(t *testing.T) {
 	s := bridged(t)
-	s.pulumi("config", "set", "--secret", "prefix", "concealed").OK()
-	s.pulumi("up", "--yes", "--skip-preview").OK()
+	s.Pulumi("config", "set", "--secret", "prefix", "concealed").OK()
+	s.Pulumi("up", "--yes", "--skip-preview").OK()
 	s.Flotilla("preview").OK().Says("Pulumi may already manage this stack", "3 to create")
 
-	s.pulumi("stack", "export", "--file", "state.json").OK()
+	s.Pulumi("stack", "export", "--file", "state.json").OK()
 	s.Flotilla("state", "push", "state.json").OK()
 	s.up("--expect-no-changes").OK().Says("3 unchanged").Omits("Pulumi may", "concealed")
-	if got, want := s.output("password")+"\n", s.pulumi("stack", "output", "--show-secrets", "password").OK().Stdout; got != want {
+	if got, want := s.output("password")+"\n", s.Pulumi("stack", "output", "--show-secrets", "password").OK().Stdout; got != want {
 		t.Errorf("the password is %q, and was %q", got, want)
 	}
 }
@@ -208,7 +196,7 @@ func TestAStackMovesToPulumi(t *testing.T) {
 	if strings.Contains(s.Read("state.json"), password[:8]) {
 		t.Error("the file has the password in clear")
 	}
-	s.pulumi("stack", "import", "--file", "state.json").OK()
-	s.pulumi("preview", "--expect-no-changes").OK().Says("3 unchanged")
-	s.pulumi("stack", "output", "--show-secrets", "password").OK().Says(password)
+	s.Pulumi("stack", "import", "--file", "state.json").OK()
+	s.Pulumi("preview", "--expect-no-changes").OK().Says("3 unchanged")
+	s.Pulumi("stack", "output", "--show-secrets", "password").OK().Says(password)
 }

@@ -23,7 +23,7 @@ runtime: go
 		method hello g whom=you
 		invoke echo said=@hello.greeting
 		export said @echo.said`)
-	if err := os.CopyFS(s.Dir, os.DirFS(source)); err != nil {
+	if err := os.CopyFS(s.Dir, os.DirFS("testdata/gosdk")); err != nil {
 		t.Fatal(err)
 	}
 	s.up().OK().Says("4 created")

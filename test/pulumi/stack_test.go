@@ -6,20 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/flotilla-iac/flotilla/test/harness"
-)
-
-var (
-	toy    = harness.Program{Name: "pulumi-resource-toy", Package: "./test/pulumi/toy"}
-	gosdk  = sync.OnceValues(buildGoSDK)
-	source = must(filepath.Abs(filepath.Join("testdata", "gosdk")))
 )
 
 func must[T any](v T, err error) T {
@@ -29,29 +21,8 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// buildGoSDK builds the program, which is also the component provider.
-func buildGoSDK() (string, error) {
-	// Reading the sources makes go test notice when they change.
-	for _, dir := range []string{source, "toy", "gohost"} {
-		must(os.ReadDir(dir))
-	}
-	path := must(filepath.Abs(filepath.Join("..", "..", "bin", "test", "gosdk", "pulumi-resource-comp")))
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, ".")
-	cmd.Dir = source
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building testdata/gosdk: %w\n%s", err, out)
-	}
-	return path, nil
-}
-
-func goSDK(t testing.TB) string {
-	t.Helper()
-	path, err := gosdk()
-	if err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
+// goSDK returns the scripted program, which is also the component provider.
+func goSDK(t testing.TB) string { return harness.Binary(t, harness.ScriptedPulumi) }
 
 // cloud is the folder of a toy cloud.
 type cloud struct {
@@ -60,7 +31,7 @@ type cloud struct {
 }
 
 func newCloud(t testing.TB) cloud {
-	harness.Binary(t, toy)
+	harness.Binary(t, harness.ToyProvider)
 	return cloud{t, t.TempDir()}
 }
 
