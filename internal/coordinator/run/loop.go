@@ -141,13 +141,17 @@ func (l *loop) send(sends []sched.Send) {
 	}
 }
 
-// check stops a run that should not go on.
+// check stops a run that nobody is left to approve.
 func (l *loop) check() {
 	l.checked = l.now
 	if !l.approved && !l.halted() && l.summary == nil && !l.clientPresent() {
 		l.fail(diag.Errorf("The run was abandoned", "The flotilla command that started it ended before any change was approved."))
 	}
-	if l.shared.LowSpace != nil && l.info.Changes {
+}
+
+// checkSpace follows every commit, since nothing starts without one.
+func (l *loop) checkSpace() {
+	if l.shared.LowSpace != nil && l.summary == nil && !l.halted() {
 		if err := l.shared.LowSpace(); err != nil {
 			l.fail(diag.Errorf("The disk is full", "%v. Nothing new is started, and what was done is kept. Free some space and run the command again.", err))
 		}
@@ -183,7 +187,10 @@ func (l *loop) commitAll() {
 		if l.shared.Committed != nil {
 			l.shared.Committed(time.Since(began))
 		}
-		l.events.Put(func(l *loop) { l.sched.Committed(l.now) })
+		l.events.Put(func(l *loop) {
+			l.sched.Committed(l.now)
+			l.checkSpace()
+		})
 	}
 }
 
