@@ -18,6 +18,10 @@ import (
 // FlushPeriod is how often the file is written during a run.
 const FlushPeriod = 20 * time.Second
 
+// flushRest times the length of a flush is the least pause after it. At a fixed
+// period, the bytes written would grow as the square of the stack's size.
+const flushRest = 100
+
 // Store is the part of an engine.Client that holds stacks.
 type Store interface {
 	State(ctx context.Context, stack string, version int64) (engine.Snapshot, error)
@@ -126,15 +130,17 @@ func (s *Session) During(ctx context.Context, period time.Duration, run func()) 
 	done := make(chan struct{})
 	var flusher sync.WaitGroup
 	flusher.Go(func() {
-		for {
+		for pause := period; ; {
 			select {
 			case <-done:
 				return
-			case <-time.After(period):
+			case <-time.After(pause):
 			}
+			began := time.Now()
 			if err := s.Flush(ctx); err != nil && ctx.Err() == nil {
 				s.options.Warn("Failed to update "+s.Name(), "%v", err)
 			}
+			pause = max(period, min(flushRest*time.Since(began), 15*period))
 		}
 	})
 	defer flusher.Wait()
