@@ -13,11 +13,12 @@ import (
 	"testing"
 
 	"github.com/flotilla-iac/flotilla/internal/terraform/modules"
+	"github.com/flotilla-iac/flotilla/test/harness"
 )
 
 func (s *shell) tofu(line string) string {
 	s.Helper()
-	cmd := exec.CommandContext(s.Context(), "tofu", append(strings.Fields(line), "-no-color")...)
+	cmd := exec.CommandContext(s.Context(), harness.Tofu(s), append(strings.Fields(line), "-no-color")...)
 	cmd.Dir, cmd.Env = s.dir, append(s.env, "CHECKPOINT_DISABLE=1")
 	out, err := cmd.CombinedOutput()
 	if err != nil {
