@@ -1,6 +1,6 @@
 // Package gcpace paces the garbage collector for a process whose heap may be tiny
-// or huge. Go's default lets the heap double, which makes a small run collect
-// hundreds of times and a large one take twice the memory it needs.
+// or huge. Go's default lets the heap double, which suits a large run, but makes
+// a small one collect hundreds of times.
 package gcpace
 
 import (
@@ -14,7 +14,7 @@ const (
 	// slack is the least that the heap may grow by between collections.
 	slack = 64 << 20
 	// leastPercent is how much a large heap may grow by.
-	leastPercent = 50
+	leastPercent = 100
 	// floor is the smallest live heap that the runtime reckons with.
 	floor = 4 << 20
 )

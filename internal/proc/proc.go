@@ -113,3 +113,6 @@ func (p *Process) signal(send func(*group)) {
 		send(p.group)
 	}
 }
+
+// Resident is the memory that the process and its descendants hold. It is 0 on Windows.
+func (p *Process) Resident() int64 { return residentBytes(p.Pid()) }

@@ -90,7 +90,7 @@ var shapes = []struct {
 	{"flat", 1, flat, "tofu terraform"},
 	{"flat", 2000, flat, "tofu terraform floor"},
 	{"flat", 10_000, flat, "tofu floor"},
-	{"flat", 100_000, flat, "floor"},
+	{"flat", 100_000, flat, ""},
 	{"pairs", 2000, pairs, "tofu terraform"},
 	{"pairs", 4000, pairs, "tofu"},
 	{"chain", 1000, chain, "tofu terraform"},

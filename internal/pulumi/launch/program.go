@@ -53,7 +53,7 @@ func (p *Program) Kill() {
 }
 
 // Memory returns the resident bytes of the program's processes, or 0 if the system does not tell.
-func (p *Program) Memory() int64 { return residentBytes(p.process.Pid()) }
+func (p *Program) Memory() int64 { return p.process.Resident() }
 
 // Program starts a project's program.
 func (l *Launcher) Program(ctx context.Context, r Run) (*Program, error) {

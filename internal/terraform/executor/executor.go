@@ -5,7 +5,9 @@ package executor
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
@@ -20,11 +22,12 @@ import (
 
 // New makes the executor of kind step.Kind for one run.
 func New(site engine.Site) engine.Executor {
-	return &executor{site: site, pools: map[build]*pool{}}
+	return &executor{site: site, renewal: defaultRenewal, pools: map[build]*pool{}}
 }
 
 type executor struct {
-	site engine.Site
+	site    engine.Site
+	renewal renewal
 
 	mu    sync.Mutex
 	pools map[build]*pool
@@ -48,7 +51,19 @@ func (e *executor) Open(ctx context.Context, encoded []byte) (engine.Seat, error
 	case addrs.BuiltIn.String():
 		return &providerSeat{provider: builtIn()}, nil
 	}
-	p := e.pool(spec)
+	seat, err := e.start(ctx, spec)
+	switch {
+	case err != nil:
+		return nil, err
+	case spec.Config.IsZero() || seat.configured.Status != engine.OK || slices.Contains(e.site.Env, keepVariable+"=1"):
+		return seat, nil
+	}
+	return newRenewingSeat(seat, e.renewal, func(ctx context.Context) (*providerSeat, error) { return e.start(ctx, spec) }), nil
+}
+
+// start gives a seat a process, and configures it if the spec has a configuration.
+func (e *executor) start(ctx context.Context, spec step.Spec) (*providerSeat, error) {
+	p, began := e.pool(spec), time.Now()
 	proc, err := p.acquire(ctx, !spec.Config.IsZero())
 	if err != nil {
 		return nil, err
@@ -65,6 +80,7 @@ func (e *executor) Open(ctx context.Context, encoded []byte) (engine.Seat, error
 			return nil, seat.configured.Diags.Err()
 		}
 	}
+	seat.took = time.Since(began)
 	return seat, nil
 }
 

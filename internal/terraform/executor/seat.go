@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
@@ -23,6 +24,8 @@ type providerSeat struct {
 	// process and release are nil for the built-in provider.
 	process *plugin.Process
 	release func()
+	// took is how long it took to start.
+	took time.Duration
 }
 
 func (s *providerSeat) Run(ctx context.Context, job engine.Job) engine.Result {

@@ -18,10 +18,16 @@ import (
 	"github.com/flotilla-iac/flotilla/test/simcloud"
 )
 
+func processOf(s engine.Seat) *plugin.Process {
+	if renewing, ok := s.(*renewingSeat); ok {
+		s = renewing.current.Load()
+	}
+	return s.(*providerSeat).process
+}
+
 func TestTheFirstConfiguredSeatTakesOverTheProcessForSchemas(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "sim_thing.a")
-	process := func(s engine.Seat) *plugin.Process { return s.(*providerSeat).process }
 	bare := r.spec
 	bare.Config = schema.Value{}
 	r.executor = New(r.site)
@@ -30,8 +36,8 @@ func TestTheFirstConfiguredSeatTakesOverTheProcessForSchemas(t *testing.T) {
 	forSchemas := r.open(bare)
 	forSchemas.Close()
 	first, second := r.open(r.spec), r.open(r.spec)
-	equal(t, "the first is the same", process(first) == process(forSchemas), true)
-	equal(t, "the second is the same", process(second) == process(first), false)
+	equal(t, "the first is the same", processOf(first) == processOf(forSchemas), true)
+	equal(t, "the second is the same", processOf(second) == processOf(first), false)
 
 	forFunctions := r.open(bare)
 	first.Close()

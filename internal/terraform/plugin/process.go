@@ -44,6 +44,9 @@ func (p *Process) Alive() bool { return !p.child.Exited() }
 // Pid is the process's id.
 func (p *Process) Pid() int { return p.child.Pid() }
 
+// Resident is the memory that the plugin holds, or 0 if that is not known.
+func (p *Process) Resident() int64 { return p.child.Resident() }
+
 // Close ends the process and all its children.
 func (p *Process) Close() {
 	p.closeOnce.Do(func() {
