@@ -92,8 +92,18 @@ batch "vapp" {
 }`)
 }
 
+// eachSchema runs a benchmark on a resource of a few plain attributes, and on one of
+// many nested ones, which costs its provider several times as much to plan.
+func eachSchema(b *testing.B, benchmark func(b *testing.B, typ string)) {
+	for _, typ := range []string{"sim_vm", "sim_thing"} {
+		b.Run(typ, func(b *testing.B) { benchmark(b, typ) })
+	}
+}
+
 // BenchmarkCriticalPath applies a seeded random graph, with slots for all of it.
-func BenchmarkCriticalPath(b *testing.B) {
+func BenchmarkCriticalPath(b *testing.B) { eachSchema(b, criticalPath) }
+
+func criticalPath(b *testing.B, typ string) {
 	n, call := scaled(400), paced(200*time.Millisecond)
 	random := rand.New(rand.NewPCG(1, 2))
 	var files strings.Builder
@@ -102,13 +112,13 @@ func BenchmarkCriticalPath(b *testing.B) {
 		var refs []string
 		for range min(i, 1+random.IntN(3)) {
 			j := i - 1 - random.IntN(min(i, 40))
-			refs, depths[i] = append(refs, fmt.Sprintf("${sim_thing.r%d.id}", j)), max(depths[i], depths[j])
+			refs, depths[i] = append(refs, fmt.Sprintf("${%s.r%d.id}", typ, j)), max(depths[i], depths[j])
 		}
 		depths[i]++
 		longest = max(longest, depths[i])
-		fmt.Fprintf(&files, "resource \"sim_thing\" \"r%d\" {\nname = \"r%d\"\nvalue = \"%s\"\n}\n", i, i, strings.Join(refs, " "))
+		fmt.Fprintf(&files, "resource %q \"r%d\" {\nname = \"r%[2]d\"\nparent = \"p%[2]d\"\nvalue = \"%s\"\n}\n", typ, i, strings.Join(refs, " "))
 	}
-	t := &table{title: fmt.Sprintf("A random graph of %d resources, %d deep, %s each", n, longest, call)}
+	t := &table{title: fmt.Sprintf("A random graph of %d %s, %d deep, %s each", n, typ, longest, call)}
 	for _, step := range []string{"apply", spanStep} {
 		t.add(step, "critical path", cost{Wall: time.Duration(longest) * call})
 	}
@@ -141,13 +151,15 @@ func stop(f *harness.Fleet) {
 // BenchmarkSharedParent has two stacks share a parent that takes one change at a
 // time, beside as much work under other parents. OpenTofu is safe from "busy" only
 // if it runs one stack after the other, with -parallelism=1.
-func BenchmarkSharedParent(b *testing.B) {
+func BenchmarkSharedParent(b *testing.B) { eachSchema(b, sharedParent) }
+
+func sharedParent(b *testing.B, typ string) {
 	n, call := scaled(25), paced(200*time.Millisecond)
 	files := func(stack string) string {
-		return things("sim_thing", stack, "shared", n) + things("sim_thing", stack+"-free", stack+"-${count.index}", n) +
-			"-- flotilla.hcl --\nlimit \"parent\" {\ntypes = [\"sim_thing\"]\nkey = self.parent\n}\n"
+		return things(typ, stack, "shared", n) + things(typ, stack+"-free", stack+"-${count.index}", n) +
+			"-- flotilla.hcl --\nlimit \"parent\" {\ntypes = [\"sim_*\"]\nkey = self.parent\n}\n"
 	}
-	t := &table{title: fmt.Sprintf("Two stacks with %d changes each of one parent, %s each", n, call)}
+	t := &table{title: fmt.Sprintf("Two stacks with %d %s each under one parent, %s a call", n, typ, call)}
 	defer t.print()
 	for _, step := range []string{"apply", spanStep} {
 		t.add(step, "serial minimum", cost{Wall: time.Duration(2*n) * call})
