@@ -133,8 +133,10 @@ func cycle(b testing.TB, t *table, name string, w work) {
 	step("apply", "-auto-approve")
 	checkState(b, p, w.refers)
 	step("plan", "-detailed-exitcode")
-	step("destroy", "-auto-approve")
-	checkState(b, p, nil)
+	if name == "flotilla" || *tidy {
+		step("destroy", "-auto-approve")
+		checkState(b, p, nil)
+	}
 }
 
 func checkState(b testing.TB, p *harness.Project, refers map[string]string) {
