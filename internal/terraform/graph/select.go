@@ -44,22 +44,30 @@ type Selection struct {
 	targets, excludes []addrs.Target
 }
 
-// Select picks the targets and all that they need, or all but the excludes and
-// what needs them. With neither it picks everything.
+// Select picks the targets, or every resource but the excludes and what needs them,
+// and then all that those need. With neither it picks everything.
 func (g *Graph) Select(targets, excludes []addrs.Target) *Selection {
 	s := &Selection{targets: targets, excludes: excludes}
-	if len(targets) > 0 {
-		s.Nodes = g.AddNeeds(g.Where(func(n *Node) bool { return names(targets, n) }))
-		g.addOutputs(s.Nodes)
+	switch {
+	case len(targets) > 0:
+		s.Nodes = g.Where(func(n *Node) bool { return names(targets, n) })
+	case len(excludes) > 0:
+		s.Nodes = g.resourcesBut(excludes)
+	default:
+		s.Nodes = g.Where(func(*Node) bool { return true })
 		return s
 	}
-	out := g.AddDependents(g.Where(func(n *Node) bool { return names(excludes, n) }))
-	s.Nodes = g.Where(func(n *Node) bool {
-		// Where only some instances are excluded the others go on, but no dependent does.
-		return !out[n.ID] || names(excludes, n) && !slices.ContainsFunc(excludes, func(t addrs.Target) bool { return whole(t, n) }) &&
-			!slices.ContainsFunc(n.Needs, func(need *Node) bool { return out[need.ID] })
-	})
+	g.addOutputs(g.AddNeeds(s.Nodes))
 	return s
+}
+
+func (g *Graph) resourcesBut(excludes []addrs.Target) Set {
+	out := g.AddDependents(g.Where(func(n *Node) bool { return names(excludes, n) }))
+	return g.Where(func(n *Node) bool {
+		// Where only some instances are excluded the others go on, but no dependent does.
+		partly := names(excludes, n) && !slices.ContainsFunc(excludes, func(t addrs.Target) bool { return whole(t, n) })
+		return n.Kind == Resource && (!out[n.ID] || partly && !slices.ContainsFunc(n.Needs, func(need *Node) bool { return out[need.ID] }))
+	})
 }
 
 // names reports whether a target covers a resource or check, or some of its instances.

@@ -126,7 +126,7 @@ func (p *Plan) Counts() Counts {
 // HasChanges reports whether there is anything to approve. It is what
 // -detailed-exitcode tells.
 func (p *Plan) HasChanges() bool {
-	return p.Mode == RefreshOnly && len(p.Drift) > 0 ||
+	return p.Mode == RefreshOnly && slices.ContainsFunc(p.Drift, func(c *Change) bool { return c.Action != NoOp }) ||
 		slices.ContainsFunc(p.Changes, func(c *Change) bool { return !c.Unchanged() }) ||
 		slices.ContainsFunc(p.Outputs, func(o Output) bool { return o.Action != NoOp })
 }

@@ -64,7 +64,7 @@ func (p *planner) storedOutput(name string) (change plan.Output, before cty.Valu
 
 // dropOutputs plans the end of the outputs that are no longer wanted.
 func (p *planner) dropOutputs() bool {
-	if len(p.options.targets) > 0 || p.plan.Mode == plan.Destroy && p.partial() {
+	if p.partial() {
 		return true
 	}
 	for name := range p.stack.outputs {
