@@ -1,6 +1,6 @@
 // Package gcpace paces the garbage collector for a process whose heap may be tiny
-// or huge. Go's default lets the heap double, which suits a large run, but makes
-// a small one collect hundreds of times.
+// or huge. Go's default lets the heap double, which makes a small run collect
+// hundreds of times and a very large one take twice the memory it needs.
 package gcpace
 
 import (
@@ -12,9 +12,9 @@ import (
 
 const (
 	// slack is the least that the heap may grow by between collections.
-	slack = 64 << 20
-	// leastPercent is how much a large heap may grow by.
-	leastPercent = 100
+	slack = 40 << 20
+	// plenty is the most, until that is less than half of the heap.
+	plenty = 320 << 20
 	// floor is the smallest live heap that the runtime reckons with.
 	floor = 4 << 20
 )
@@ -29,6 +29,8 @@ func Start() {
 func adjust(struct{}) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(max(leastPercent, int(100*slack/max(live[0].Value.Uint64(), floor))))
+	heap := max(live[0].Value.Uint64(), floor)
+	growth := max(slack, min(heap, plenty), heap/2)
+	debug.SetGCPercent(int(100 * growth / heap))
 	runtime.AddCleanup(new([64]byte), adjust, struct{}{})
 }
