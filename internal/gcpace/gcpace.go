@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// slack is the least that the heap may grow by between collections.
-	slack = 40 << 20
+	// The slack is the least that the heap may grow by between collections. It is a
+	// share of all that has been allocated, so that a short run stays small.
+	leastSlack, mostSlack, slackShare = 24 << 20, 64 << 20, 12
 	// plenty is the most, until that is less than half of the heap.
 	plenty = 320 << 20
 	// floor is the smallest live heap that the runtime reckons with.
@@ -27,9 +28,10 @@ func Start() {
 }
 
 func adjust(struct{}) {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	heap := max(live[0].Value.Uint64(), floor)
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(samples)
+	heap := max(samples[0].Value.Uint64(), floor)
+	slack := min(max(samples[1].Value.Uint64()/slackShare, leastSlack), mostSlack)
 	growth := max(slack, min(heap, plenty), heap/2)
 	debug.SetGCPercent(int(100 * growth / heap))
 	runtime.AddCleanup(new([64]byte), adjust, struct{}{})

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/vmihailenco/msgpack/v5"
 )
@@ -14,19 +15,30 @@ import (
 // maxDepth is far above the deepest real provider schema.
 const maxDepth = 1000
 
+// scratch holds buffers of up to maxScratch bytes. Encodings are often kept for a
+// whole run, so each is copied out, without the room that a grown buffer has to spare.
+var scratch = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+const maxScratch = 256 << 10
+
 // Marshal encodes v as msgpack. Integers take the fewest bytes, and the keys of
 // map[string]string, map[string]bool and map[string]any are sorted.
 func Marshal(v any) ([]byte, error) {
-	var buf bytes.Buffer
+	buf := scratch.Get().(*bytes.Buffer)
+	buf.Reset()
 	enc := msgpack.GetEncoder()
 	defer msgpack.PutEncoder(enc)
-	enc.Reset(&buf)
+	enc.Reset(buf)
 	enc.UseCompactInts(true)
 	enc.SetSortMapKeys(true)
 	if err := enc.Encode(v); err != nil {
 		return nil, fmt.Errorf("encoding %T: %w", v, err)
 	}
-	return buf.Bytes(), nil
+	if buf.Cap() > maxScratch {
+		return buf.Bytes(), nil
+	}
+	defer scratch.Put(buf)
+	return bytes.Clone(buf.Bytes()), nil
 }
 
 // Unmarshal decodes one msgpack value into v, ignoring unknown fields. Before it
