@@ -15,9 +15,6 @@ import (
 	"github.com/flotilla-iac/flotilla/test/simcloud"
 )
 
-// goSDKModule builds to a scripted Pulumi program that is also the component provider "comp".
-const goSDKModule = "test/pulumi/testdata/gosdk"
-
 // clouds are the simulated cloud, for Terraform, and the toy one, for Pulumi.
 type clouds struct {
 	sim     *simcloud.Cloud
@@ -28,14 +25,13 @@ type clouds struct {
 
 // startClouds fills dir with plugins. Workers will see it at mount, and keep the toy cloud at toy.
 func startClouds(t *testing.T, dir, mount, toy string) *clouds {
-	c := &clouds{sim: simcloud.Start(t), program: filepath.Join(os.Getenv("FARM_BUILD")+"-pulumi", "pulumi-resource-comp")}
+	c := &clouds{sim: simcloud.Start(t), program: harness.Binary(t, harness.ScriptedPulumi)}
 	listener, err := net.Listen("tcp", hostAddress+":0")
 	check(t, err)
 	server := &http.Server{Handler: c.sim.Handler(), ReadHeaderTimeout: time.Minute}
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { _ = server.Close() })
 
-	run(t, "go", "build", "-C", goSDKModule, "-buildvcs=false", "-ldflags=-s -w", "-o", c.program)
 	toyProvider := harness.Binary(t, harness.ToyProvider)
 	run(t, "cp", "-r", filepath.Join(harness.Mirror(t), "registry.opentofu.org"), c.program, toyProvider, dir)
 	check(t, os.WriteFile(filepath.Join(dir, "tofurc"), fmt.Appendf(nil, "provider_installation {\n filesystem_mirror { path = %q }\n}\n", mount), 0o644))

@@ -10,6 +10,8 @@ import (
 	"runtime"
 	"syscall"
 	"testing"
+
+	"github.com/flotilla-iac/flotilla/test/harness"
 )
 
 // insideVariable gives the tests, once in their namespaces, a folder for the engine.
@@ -30,7 +32,7 @@ func TestMain(m *testing.M) {
 
 func runIsolated() error {
 	// Modules cannot be fetched once the network is gone.
-	for _, module := range []string{".", goSDKModule} {
+	for _, module := range []string{".", harness.PulumiScript} {
 		if out, err := exec.Command("go", "list", "-C", "../../"+module, "-deps", "./...").CombinedOutput(); err != nil {
 			return fmt.Errorf("%s", out)
 		}
