@@ -169,6 +169,9 @@ func (n *Node) Managed() bool {
 	return n.Kind == Resource && n.Resource.Addr.Resource.Mode == addrs.Managed
 }
 
+// IsRootOutput reports whether the node is an output of the root module.
+func (n *Node) IsRootOutput() bool { return n.Kind == Output && n.Module.Parent == nil }
+
 // InCheck reports whether the node is a check block or the data source of one.
 func (n *Node) InCheck() bool {
 	return n.Kind == Check || n.Kind == Resource && n.Resource.Check != nil

@@ -18,11 +18,25 @@ func (g *Graph) Where(test func(*Node) bool) Set {
 	return set
 }
 
+// view is a graph with some of its edges and resources.
+type view struct {
+	*Graph
+	needs func(*Node) []*Node
+	// counts is true of the resources that are present.
+	counts func(*Node) bool
+}
+
+func (g *Graph) whole() view {
+	return view{g, func(n *Node) []*Node { return n.Needs }, func(n *Node) bool { return n.Kind == Resource }}
+}
+
 // AddNeeds adds to a set all that its nodes need, however indirectly.
-func (g *Graph) AddNeeds(set Set) Set {
-	for _, n := range slices.Backward(g.Nodes) {
+func (g *Graph) AddNeeds(set Set) Set { return g.whole().addNeeds(set) }
+
+func (v view) addNeeds(set Set) Set {
+	for _, n := range slices.Backward(v.Nodes) {
 		if set[n.ID] {
-			for _, need := range n.Needs {
+			for _, need := range v.needs(n) {
 				set[need.ID] = true
 			}
 		}
@@ -30,12 +44,17 @@ func (g *Graph) AddNeeds(set Set) Set {
 	return set
 }
 
-// AddDependents adds to a set all that needs its nodes, however indirectly.
-func (g *Graph) AddDependents(set Set) Set {
-	for _, n := range g.Nodes {
-		set[n.ID] = set[n.ID] || slices.ContainsFunc(n.Needs, func(need *Node) bool { return set[need.ID] })
+// dependents gives the resources that pass a test and all that needs them, however indirectly.
+func (v view) dependents(test func(*Node) bool) Set {
+	set := make(Set, len(v.Nodes))
+	for _, n := range v.Nodes {
+		set[n.ID] = v.counts(n) && test(n) || v.needsAny(n, set)
 	}
 	return set
+}
+
+func (v view) needsAny(n *Node, set Set) bool {
+	return slices.ContainsFunc(v.needs(n), func(need *Node) bool { return set[need.ID] })
 }
 
 // Selection is the part of a graph that -target or -exclude leaves.
@@ -47,26 +66,29 @@ type Selection struct {
 // Select picks the targets, or every resource but the excludes and what needs them,
 // and then all that those need. With neither it picks everything.
 func (g *Graph) Select(targets, excludes []addrs.Target) *Selection {
-	s := &Selection{targets: targets, excludes: excludes}
-	switch {
-	case len(targets) > 0:
-		s.Nodes = g.Where(func(n *Node) bool { return names(targets, n) })
-	case len(excludes) > 0:
-		s.Nodes = g.resourcesBut(excludes)
-	default:
-		s.Nodes = g.Where(func(*Node) bool { return true })
-		return s
-	}
-	g.addOutputs(g.AddNeeds(s.Nodes))
-	return s
+	return &Selection{g.whole().pick(targets, excludes), targets, excludes}
 }
 
-func (g *Graph) resourcesBut(excludes []addrs.Target) Set {
-	out := g.AddDependents(g.Where(func(n *Node) bool { return names(excludes, n) }))
-	return g.Where(func(n *Node) bool {
+func (v view) pick(targets, excludes []addrs.Target) Set {
+	var set Set
+	switch {
+	case len(targets) > 0:
+		set = v.Where(func(n *Node) bool { return (n.Kind == Check || v.counts(n)) && names(targets, n) })
+	case len(excludes) > 0:
+		set = v.resourcesBut(excludes)
+	default:
+		return v.Where(func(*Node) bool { return true })
+	}
+	v.addOutputs(v.addNeeds(set))
+	return set
+}
+
+func (v view) resourcesBut(excludes []addrs.Target) Set {
+	out := v.dependents(func(n *Node) bool { return names(excludes, n) })
+	return v.Where(func(n *Node) bool {
 		// Where only some instances are excluded the others go on, but no dependent does.
 		partly := names(excludes, n) && !slices.ContainsFunc(excludes, func(t addrs.Target) bool { return whole(t, n) })
-		return n.Kind == Resource && (!out[n.ID] || partly && !slices.ContainsFunc(n.Needs, func(need *Node) bool { return out[need.ID] }))
+		return v.counts(n) && (!out[n.ID] || partly && !v.needsAny(n, out))
 	})
 }
 
@@ -85,13 +107,13 @@ func whole(t addrs.Target, n *Node) bool {
 }
 
 // addOutputs adds the root outputs that depend on resources of the set and no others.
-func (g *Graph) addOutputs(set Set) {
-	inside := g.AddDependents(g.Where(func(n *Node) bool { return n.Kind == Resource && set[n.ID] }))
-	outside := g.AddDependents(g.Where(func(n *Node) bool { return n.Kind == Resource && !set[n.ID] }))
-	for _, n := range g.Root.Outputs {
+func (v view) addOutputs(set Set) {
+	inside := v.dependents(func(n *Node) bool { return set[n.ID] })
+	outside := v.dependents(func(n *Node) bool { return !set[n.ID] })
+	for _, n := range v.Root.Outputs {
 		set[n.ID] = inside[n.ID] && !outside[n.ID]
 	}
-	g.AddNeeds(set)
+	v.addNeeds(set)
 }
 
 // Has reports whether an instance of a resource's node is selected.

@@ -136,7 +136,15 @@ func (r *resource) update(a *step.Apply, unsure bool) {
 			r.fail("Object has been deleted", "An update of %s was interrupted, and the object no longer exists. The next plan will create it again.", a.Prior)
 		}
 	}
-	r.converge(a, a.Prior, prior, r.replan(a, prior, unsure))
+	p, base := r.replan(a, prior, unsure), a.Prior.Clone()
+	// As under OpenTofu, an update that comes to nothing leaves the order as it was.
+	if p.action == step.Update || unsure {
+		base.Dependencies = r.target.Dependencies
+	}
+	if p.action == step.Update && !p.marksOnly || unsure {
+		base.CreateBeforeDestroy = r.target.CreateBeforeDestroy
+	}
+	r.converge(a, base, prior, p)
 }
 
 // converge makes an update, if there is one to make, and stores the object.
@@ -147,8 +155,6 @@ func (r *resource) converge(a *step.Apply, base *tfstate.Object, prior object, p
 	}
 	// A provider that fails may give nothing back; the record then stays as it was.
 	if !now.IsNull() {
-		base = base.Clone()
-		base.Dependencies, base.CreateBeforeDestroy = r.target.Dependencies, r.target.CreateBeforeDestroy
 		r.store(a, base, now)
 	}
 	r.unrecorded = false
@@ -193,7 +199,7 @@ func (r *resource) delete(a *step.Apply, unsure bool) {
 	switch {
 	case !left.IsNull():
 		record := r.record(a.Prior, left)
-		record.Address, record.CreateBeforeDestroy = a.Prior.Address, record.CreateBeforeDestroy && record.Deposed == ""
+		record.Address, record.CreateBeforeDestroy = a.Prior.Address, false
 		r.result.Writes, r.answer.Value = []engine.Write{record.Put()}, r.export(left)
 	case !r.failed():
 		r.result.Writes = []engine.Write{a.Prior.Delete()}

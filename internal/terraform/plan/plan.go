@@ -40,6 +40,9 @@ type Plan struct {
 	// Drift holds the Updates and Deletes made outside, sorted. In a RefreshOnly
 	// plan it also holds a NoOp for each object that only moves.
 	Drift []*Change `msgpack:"drift,omitempty"`
+	// Revised says that the refresh changed the record of a managed object, if only in what
+	// Drift does not show: its private data, marks, dependencies or order of replacement.
+	Revised bool `msgpack:"revised,omitempty"`
 	// Relevant lists the attributes that the changes are computed from. Only their
 	// drift is worth showing in a Normal plan, so it is left empty when there is no
 	// drift, unless the plan is Full.
@@ -126,7 +129,7 @@ func (p *Plan) Counts() Counts {
 // HasChanges reports whether there is anything to approve. It is what
 // -detailed-exitcode tells.
 func (p *Plan) HasChanges() bool {
-	return p.Mode == RefreshOnly && slices.ContainsFunc(p.Drift, func(c *Change) bool { return c.Action != NoOp }) ||
+	return p.Mode == RefreshOnly && (p.Revised || slices.ContainsFunc(p.Drift, func(c *Change) bool { return c.Action != NoOp })) ||
 		slices.ContainsFunc(p.Changes, func(c *Change) bool { return !c.Unchanged() }) ||
 		slices.ContainsFunc(p.Outputs, func(o Output) bool { return o.Action != NoOp })
 }

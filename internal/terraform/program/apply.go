@@ -24,6 +24,7 @@ type applier struct {
 	walk
 	plan      *plan.Plan
 	selection *graph.Selection
+	outline   *graph.Outline
 	tasks     *schedule.Schedule
 	resources map[*graph.Node]*resourceTasks
 	// labels names the tasks, for the report of a cycle.
@@ -31,6 +32,10 @@ type applier struct {
 	// held holds the addresses and blocks whose objects a pending create protects.
 	held    map[string]bool
 	deleted map[*tfstate.Object]bool
+	// createFirst holds the makes whose records are to say create_before_destroy.
+	createFirst map[schedule.ID]bool
+	// spare holds the stored instances that a partial apply does not delete.
+	spare map[*graph.Node][]objectID
 	// last is written when all else has ended.
 	last []engine.Write
 }

@@ -19,7 +19,7 @@ import (
 )
 
 // make creates, updates or reads an instance.
-func (a *applier) make(in *instance, c *plan.Change, done func(ok bool)) {
+func (a *applier) make(in *instance, c *plan.Change, createFirst bool, done func(ok bool)) {
 	if in.objects == nil {
 		done(a.about(in, diag.Errorf("The configuration no longer gives a planned instance",
 			"%s was planned, but count or for_each now gives other instances. Something that they read, such as a file, has changed since the plan was made.", in.addr)))
@@ -44,7 +44,7 @@ func (a *applier) make(in *instance, c *plan.Change, done func(ok bool)) {
 		return
 	}
 	request := &step.Apply{
-		Target: withOrder(target, in.node), Action: step.Create, Config: config.Encoded, Ignore: in.node.Resource.Ignore,
+		Target: withOrder(target, in.node, createFirst), Action: step.Create, Config: config.Encoded, Ignore: in.node.Resource.Ignore,
 		Validated: c.Validated, Planned: c.After,
 	}
 	switch c.Action {

@@ -8,17 +8,8 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/schedule"
 )
 
-// providerReach says when a deletion is not ordered against a resource that its
-// provider is configured from.
-type providerReach uint8
-
-const (
-	ifMade providerReach = iota
-	always
-)
-
 // order adds the edges that come from the dependencies in the state.
-func (a *applier) order(steps []schedule.Step, reach providerReach) {
+func (a *applier) order(steps []schedule.Step, slack *slack) {
 	if !slices.ContainsFunc(a.plan.Changes, deletes) {
 		return
 	}
@@ -31,7 +22,7 @@ func (a *applier) order(steps []schedule.Step, reach providerReach) {
 		if step.Kind == schedule.Make {
 			provider = nil
 		} else if sources[provider] == nil {
-			sources[provider] = a.providerSources(provider, reach)
+			sources[provider] = a.providerSources(provider, slack.sources)
 		}
 		if i == 0 || provider != last || !slices.Equal(given, step.Dependencies) {
 			given, used, last = step.Dependencies, far(step.Dependencies), provider
@@ -41,14 +32,16 @@ func (a *applier) order(steps []schedule.Step, reach providerReach) {
 		}
 		steps[i].Dependencies = used
 	}
-	a.tasks.Order(steps)
+	a.tasks.Order(steps, slack.links)
 }
 
-func (a *applier) providerSources(provider *graph.Node, reach providerReach) map[string]bool {
+// providerSources names the resources that a provider is configured from: all, or those
+// that are being made. A deletion cannot precede the making of those.
+func (a *applier) providerSources(provider *graph.Node, all bool) map[string]bool {
 	names := map[string]bool{}
 	set := a.graph.AddNeeds(a.graph.Where(func(n *graph.Node) bool { return n == provider }))
 	for n, r := range a.resources {
-		if set[n.ID] && a.plan.Mode == plan.Normal && (reach == always || len(r.makes) > 0) {
+		if set[n.ID] && a.plan.Mode == plan.Normal && (all || len(r.makes) > 0) {
 			names[n.Resource.Spelling] = true
 		}
 	}

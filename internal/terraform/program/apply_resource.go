@@ -1,6 +1,7 @@
 package program
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -16,9 +17,11 @@ import (
 // Deletions wait for neither: they need no configuration.
 type resourceTasks struct {
 	start, end schedule.ID
-	// lanes lets the instances of a module go at their own pace: within one, a
-	// resource waits only for that instance of those that it refers to directly.
+	// lanes lets the instances of a module go at their own pace. As under OpenTofu, a
+	// resource waits only for its own lane of one that it refers to, but for all lanes
+	// of what that one refers to: for its being ready.
 	lanes    map[addrs.ModuleInstance]lane
+	ready    schedule.ID
 	declared expanded
 	makes    []making
 	// index finds the makes by key. It is built when a reference names one.
@@ -42,7 +45,7 @@ type laneKey struct {
 
 const anyModule addrs.ModuleInstance = "*"
 
-func (r *resourceTasks) find(module addrs.ModuleInstance, key addrs.Key) []schedule.ID {
+func (r *resourceTasks) byKey() map[laneKey][]schedule.ID {
 	if r.index == nil {
 		r.index = map[laneKey][]schedule.ID{}
 		for _, m := range r.makes {
@@ -51,15 +54,35 @@ func (r *resourceTasks) find(module addrs.ModuleInstance, key addrs.Key) []sched
 			}
 		}
 	}
-	return r.index[laneKey{module, key}]
+	return r.index
 }
+
+func (r *resourceTasks) makesKey(module addrs.ModuleInstance, key addrs.Key) bool {
+	return r.byKey()[laneKey{module, key}] != nil
+}
+
+// find gives the makes with some keys.
+func (r *resourceTasks) find(module addrs.ModuleInstance, keys []addrs.Key) iter.Seq[schedule.ID] {
+	return func(yield func(schedule.ID) bool) {
+		for _, key := range keys {
+			for _, id := range r.byKey()[laneKey{module, key}] {
+				if !yield(id) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// keyed reports whether a module instance may have others beside it.
+func keyed(m addrs.ModuleInstance) bool { return strings.Contains(string(m), "[") }
 
 // lanes lists, for the modules that may have several instances, those in which something is made.
 func (a *applier) lanes(owners []*graph.Node) map[*graph.Module][]addrs.ModuleInstance {
 	lanes := map[*graph.Module][]addrs.ModuleInstance{}
 	for i, c := range a.plan.Changes {
 		m, in := owners[i].Module, c.Address.Module
-		if list := lanes[m]; makes(c) && strings.Contains(string(in), "[") && (list == nil || list[len(list)-1] != in) {
+		if list := lanes[m]; makes(c) && keyed(in) && (list == nil || list[len(list)-1] != in) {
 			lanes[m] = append(list, in)
 		}
 	}
@@ -74,6 +97,9 @@ func (a *applier) addResource(n *graph.Node, lanes []addrs.ModuleInstance) (star
 	r.start = a.tasks.Add(0, func(t schedule.Turn) {
 		var ok bool
 		_, r.declared, ok = a.expand(n, a.selection)
+		for _, id := range a.spare[n] {
+			r.declared.keep(id)
+		}
 		t.End(ok)
 	})
 	r.end = a.tasks.Add(0, func(t schedule.Turn) {
@@ -89,7 +115,9 @@ func (a *applier) addResource(n *graph.Node, lanes []addrs.ModuleInstance) (star
 	})
 	a.tasks.Need(r.end, r.start)
 	if len(lanes) > 0 {
-		r.lanes = make(map[addrs.ModuleInstance]lane, len(lanes))
+		r.lanes, r.ready = make(map[addrs.ModuleInstance]lane, len(lanes)), a.tasks.Join()
+		a.tasks.Need(r.ready, r.start)
+		a.tasks.Need(r.end, r.ready)
 	}
 	for _, m := range lanes {
 		l := lane{a.tasks.Join(), a.tasks.Add(0, func(t schedule.Turn) { t.End(a.checkUnchanged(n, r, r.declared[m])) })}
@@ -107,35 +135,55 @@ func (a *applier) connectLanes(n, need *graph.Node) bool {
 	if r == nil || other == nil || r.lanes == nil || n.Module != need.Module || slices.Contains(n.Repeats, need) {
 		return false
 	}
+	keys := a.named(n, need)
 	for m, l := range r.lanes {
-		a.connect(l.start, other.lanes[m].end, n, need, m)
+		if keys == nil {
+			a.tasks.Need(l.start, other.lanes[m].end)
+			a.tasks.Need(l.start, other.ready)
+			continue
+		}
+		a.tasks.Need(l.start, other.start)
+		for id := range other.find(m, keys) {
+			a.tasks.Need(l.start, id)
+		}
 	}
-	a.connect(r.end, other.end, n, need, anyModule)
+	a.connect(r.ready, other.end, n, need)
 	return true
 }
 
-// connect makes a task of n wait for the end of what it needs: for only the
-// instances that it names, if all of those change.
-func (a *applier) connect(task, end schedule.ID, n, need *graph.Node, module addrs.ModuleInstance) {
+// named gives the keys of the instances of need that n uses, if it names them outright
+// and each of them is made in some module instance. Otherwise n waits for the whole.
+func (a *applier) named(n, need *graph.Node) []addrs.Key {
 	keys, r := n.Keys[need], a.resources[need]
-	if keys == nil || slices.ContainsFunc(keys, func(key addrs.Key) bool { return r.find(module, key) == nil }) {
+	if r == nil || slices.ContainsFunc(keys, func(key addrs.Key) bool { return !r.makesKey(anyModule, key) }) {
+		return nil
+	}
+	return keys
+}
+
+// connect makes a task of n wait for the end of what it needs, or for the instances that it names.
+func (a *applier) connect(task, end schedule.ID, n, need *graph.Node) {
+	keys := a.named(n, need)
+	if keys == nil {
 		a.tasks.Need(task, end)
 		return
 	}
-	for _, key := range keys {
-		for _, id := range r.find(module, key) {
-			a.tasks.Need(task, id)
-		}
+	for id := range a.resources[need].find(anyModule, keys) {
+		a.tasks.Need(task, id)
 	}
 }
 
 func (a *applier) addMake(n *graph.Node, c *plan.Change) schedule.ID {
 	r := a.resources[n]
-	id := a.tasks.Add(1, func(t schedule.Turn) {
+	var id schedule.ID
+	id = a.tasks.Add(1, func(t schedule.Turn) {
 		in := &instance{objectID: objectID{addr: c.Address}, node: n, priority: t.Priority()}
 		in.objects, in.index = r.declared.find(c.Address)
-		a.make(in, c, t.End)
+		a.make(in, c, a.createFirst[id], t.End)
 	})
+	if c.Action == plan.CreateThenDelete || n.Resource.Config.CreateBeforeDestroy {
+		a.createFirst[id] = true
+	}
 	l, ok := r.lanes[c.Address.Module]
 	if !ok {
 		l = lane{r.start, r.end}
@@ -155,7 +203,7 @@ func (a *applier) checkUnchanged(n *graph.Node, r *resourceTasks, objects *value
 	ok := true
 	for i := range objects.Len {
 		in := &instance{objectID: objectID{addr: objects.Address(i)}, node: n}
-		if r.find(in.addr.Module, in.addr.Key) == nil && a.selection.Has(n, in.addr) {
+		if !r.makesKey(in.addr.Module, in.addr.Key) && a.selection.Has(n, in.addr) {
 			ok = a.about(in, objects.Preconditions(i)) && a.about(in, objects.Postconditions(i)) && ok
 		}
 	}

@@ -1,9 +1,7 @@
 package program
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
@@ -14,8 +12,9 @@ import (
 
 type label struct {
 	node *graph.Node
-	id   *objectID
-	verb string
+	// id is set for a change.
+	id      *objectID
+	deletes bool
 }
 
 // newApplier builds the tasks of a plan, and starts none.
@@ -28,12 +27,12 @@ func (r *run) newApplier(p *plan.Plan) (*applier, bool) {
 			return nil, r.report(diag.Errorf("Invalid plan", "The plan changes %s, which is not in its configuration or state.", c.Address))
 		}
 	}
-	var cycle diag.List
-	// A deletion cannot precede the making of what its own provider is configured from.
-	for _, reach := range []providerReach{ifMade, always} {
+	slack := &slack{links: map[schedule.Link]bool{}}
+	for {
 		a := &applier{
 			walk: walk{run: r}, plan: p, tasks: schedule.New(r.host),
 			resources: map[*graph.Node]*resourceTasks{}, labels: map[schedule.ID]label{}, held: map[string]bool{},
+			createFirst: map[schedule.ID]bool{},
 		}
 		for _, pending := range r.unresolved(p) {
 			a.hold(pending.Address, pending.Holds)
@@ -42,12 +41,15 @@ func (r *run) newApplier(p *plan.Plan) (*applier, bool) {
 			a.tasks.Track()
 		}
 		a.choose(owners)
-		a.build(owners, reach)
-		if cycle = a.cycle(); cycle == nil {
+		a.build(owners, slack)
+		cycle := a.cycle()
+		if cycle == nil {
 			return a, true
 		}
+		if !a.loosen(slack, cycle) {
+			return nil, r.report(cycleError(cycle))
+		}
 	}
-	return nil, r.report(cycle)
 }
 
 func makes(c *plan.Change) bool {
@@ -56,41 +58,59 @@ func makes(c *plan.Change) bool {
 
 // choose works out which nodes must be evaluated.
 func (a *applier) choose(owners []*graph.Node) {
-	a.selection = a.graph.Select(nil, nil)
-	if a.plan.Mode == plan.Normal {
+	normal := a.plan.Mode == plan.Normal
+	if a.selection = a.graph.Select(nil, nil); normal {
 		a.selection = a.selected()
 	}
-	needed := a.graph.Where(func(n *graph.Node) bool {
-		return a.plan.Mode == plan.Normal && a.selection.Nodes[n.ID] && (isRootOutput(n) || n.Checked())
-	})
-	var providers []*graph.Node
+	needed := a.graph.Where(func(n *graph.Node) bool { return normal && a.selection.Nodes[n.ID] && n.Checked() })
+	// Nothing waits for a provider that has no change to make, nor for what it needs.
+	idle := a.graph.Where(func(n *graph.Node) bool { return n.Kind == graph.Provider })
 	for i, c := range a.plan.Changes {
 		n := owners[i]
 		if !makes(c) && !deletes(c) {
 			continue
 		}
 		needed[n.ID] = needed[n.ID] || makes(c)
-		if a.resources[n] == nil {
+		if provider := n.Resource.Provider; a.resources[n] == nil {
 			a.resources[n] = &resourceTasks{changed: true}
-			providers = append(providers, n.Resource.Provider)
-			needed[n.Resource.Provider.ID] = true
+			needed[provider.ID], idle[provider.ID] = true, false
 		}
 	}
-	// Nothing waits for a provider that has no change to make, nor for what it needs.
-	idle := a.graph.Where(func(n *graph.Node) bool { return n.Kind == graph.Provider })
-	for _, n := range providers {
-		idle[n.ID] = false
+	a.outline = a.graph.Outline(a.graph.Where(func(n *graph.Node) bool {
+		return needed[n.ID] || normal && (n.IsRootOutput() || n.Kind != graph.Resource && n.Checked())
+	}))
+	again := a.outline.Select(a.selection)
+	for _, n := range a.graph.Root.Outputs {
+		needed[n.ID] = normal && (a.selection.Nodes[n.ID] || again[n.ID])
 	}
 	for _, n := range slices.Backward(a.graph.Nodes) {
-		for _, need := range n.Needs {
-			needed[need.ID] = needed[need.ID] || needed[n.ID] && !idle[need.ID]
+		if needed[n.ID] {
+			for _, need := range a.outline.Needs(n) {
+				needed[need.ID] = needed[need.ID] || !idle[need.ID]
+			}
 		}
 	}
-	a.values = a.newValues(values.Apply, needed, a.plan.Mode != plan.Normal)
+	a.values = a.newValues(values.Apply, needed, !normal)
 	a.values.Known = a.plan.Known
+	if a.values.Sparse && normal {
+		a.findSpare()
+	}
 }
 
-func (a *applier) build(owners []*graph.Node, reach providerReach) {
+func (a *applier) findSpare() {
+	deleted := map[objectID]bool{}
+	for _, c := range a.plan.Changes {
+		deleted[objectID{c.Address, c.Deposed}] = c.Action == plan.Delete
+	}
+	a.spare = map[*graph.Node][]objectID{}
+	for id := range a.stack.objects {
+		if n := a.owner(id); !deleted[id] {
+			a.spare[n] = append(a.spare[n], id)
+		}
+	}
+}
+
+func (a *applier) build(owners []*graph.Node, slack *slack) {
 	lanes := a.lanes(owners)
 	// starts and ends are the same for all nodes but resources.
 	starts, ends := make([]schedule.ID, len(a.graph.Nodes)), make([]schedule.ID, len(a.graph.Nodes))
@@ -111,13 +131,17 @@ func (a *applier) build(owners []*graph.Node, reach providerReach) {
 		steps = a.addChange(steps, owners[i], c, ends)
 	}
 	for _, n := range a.graph.Nodes {
-		for _, need := range n.Needs {
-			if a.values.Nodes[n.ID] && a.values.Nodes[need.ID] && !a.connectLanes(n, need) {
-				a.connect(starts[n.ID], ends[need.ID], n, need, anyModule)
+		if !a.values.Nodes[n.ID] {
+			continue
+		}
+		for _, need := range a.outline.Needs(n) {
+			if a.values.Nodes[need.ID] && !a.connectLanes(n, need) {
+				a.connect(starts[n.ID], ends[need.ID], n, need)
 			}
 		}
 	}
-	a.order(steps, reach)
+	a.inherit()
+	a.order(steps, slack)
 	a.checkLast(steps)
 	a.holdReplacements(steps)
 }
@@ -137,7 +161,7 @@ func (a *applier) evaluate(n *graph.Node, done func(ok bool)) {
 		return
 	}
 	ok := a.report(a.values.Evaluate(n))
-	if ok && isRootOutput(n) {
+	if ok && n.IsRootOutput() {
 		w, stored := a.outputRecord(n)
 		if ok = stored; ok {
 			a.last = append(a.last, w)
@@ -181,7 +205,7 @@ func (a *applier) addChange(steps []schedule.Step, n *graph.Node, c *plan.Change
 			a.tasks.Need(step.ID, steps[i].ID)
 		}
 	}
-	a.labels[step.ID] = label{node: n, id: id, verb: " (destroy)"}
+	a.labels[step.ID] = label{node: n, id: id, deletes: true}
 	return append(steps, step)
 }
 
@@ -202,24 +226,4 @@ func (a *applier) checkLast(steps []schedule.Step) {
 		}
 		a.tasks.Need(r.start, *changed)
 	}
-}
-
-func (a *applier) cycle() diag.List {
-	var names, lines []string
-	for _, id := range a.tasks.Cycle() {
-		l, ok := a.labels[id]
-		if !ok {
-			continue
-		}
-		name := l.node.String()
-		if l.id != nil {
-			name = l.id.addr.String() + l.verb
-		}
-		names, lines = append(names, name), append(lines, fmt.Sprintf("  %s%s", name, l.node.Place()))
-	}
-	if names == nil {
-		return nil
-	}
-	return diag.Errorf("Cycle: "+strings.Join(names, ", "), "Each of these changes must wait for the next, and the last for the first:\n\n%s\n\n"+
-		"The order of deletions comes from the dependencies and create_before_destroy settings in the state. Apply a part of the changes first, with -target.", strings.Join(lines, "\n"))
 }

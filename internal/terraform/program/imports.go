@@ -135,7 +135,7 @@ func (p *planner) adopt(in *instance) {
 		p.finish(false)
 		return
 	}
-	request := &step.Plan{Target: withOrder(target, in.node), ImportID: p.input.ID, RefreshOnly: true}
+	request := &step.Plan{Target: withOrder(target, in.node, in.node.Resource.CreateBeforeDestroy), ImportID: p.input.ID, RefreshOnly: true}
 	p.call(in, engine.Call{Action: engine.ActionImport}, step.Request{Plan: request}, func(r seats.Reply) {
 		if !r.OK() || r.Answer.Planned == nil || r.Answer.Planned.Refreshed == nil {
 			p.finish(false)

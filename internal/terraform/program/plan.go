@@ -32,7 +32,7 @@ type planner struct {
 	previous map[addrs.Instance]addrs.Instance
 	// doomed holds what a partial destroy is to delete; nil stands for everything.
 	doomed map[objectID]bool
-	// refreshed is what a destroy reads again, and rehearsed what its data sources need.
+	// refreshed is what a destroy reads again, and rehearsed what it first plans as if it were to stay.
 	refreshed *graph.Selection
 	rehearsed graph.Set
 
@@ -166,7 +166,7 @@ func (p *planner) visit(n *graph.Node, priority int, done func(ok bool)) {
 	case graph.Resource:
 		p.resource(n, priority, done)
 	case graph.Output:
-		done(p.report(p.values.Evaluate(n)) && p.keepKnown(n) && (!isRootOutput(n) || p.output(n)))
+		done(p.report(p.values.Evaluate(n)) && p.keepKnown(n) && (!n.IsRootOutput() || p.output(n)))
 	default:
 		done(p.report(p.values.Evaluate(n)))
 	}

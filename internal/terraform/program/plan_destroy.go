@@ -1,6 +1,7 @@
 package program
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
@@ -10,7 +11,7 @@ import (
 )
 
 // chooseDoomed selects for a destroy. Resources are evaluated only as far as
-// providers and data sources need their values.
+// providers, data sources and outputs need their values.
 func (p *planner) chooseDoomed() {
 	p.doomed = p.doomedObjects()
 	p.selection = p.graph.Select(nil, nil)
@@ -20,18 +21,25 @@ func (p *planner) chooseDoomed() {
 		if slices.ContainsFunc(p.stored[n], func(id objectID) bool { return p.doomed[id] }) {
 			return true
 		}
-		wanted := n.Kind == graph.Resource || isRootOutput(n) && !p.skipRefresh
+		wanted := n.Kind == graph.Resource || n.IsRootOutput() && !p.skipRefresh
 		return p.refreshed.Nodes[n.ID] && (n.Kind == graph.Variable && n.Module.Parent == nil || wanted && anything)
 	}))
 	p.rehearsed = p.graph.AddNeeds(p.graph.Where(func(n *graph.Node) bool {
-		return n.Kind == graph.Resource && !n.Managed() && p.refreshed.Nodes[n.ID]
+		// The value of an output matters if it will stay, or tells whether there is one to delete.
+		output := n.IsRootOutput() && (p.partial() || p.stack.outputs[n.Name] == nil)
+		return p.refreshed.Nodes[n.ID] && (output || n.Kind == graph.Resource && !n.Managed())
 	}))
 }
 
 // refreshes reports whether an instance is to be read again. A partial destroy may
 // delete more than it reads.
 func (p *planner) refreshes(in *instance) bool {
-	return !p.skipRefresh && (p.refreshed == nil || p.refreshed.Has(in.node, in.addr))
+	return !p.skipRefresh && (p.refreshed == nil || p.refreshed.Has(in.node, in.addr) || in.stranded && p.refreshed.Nodes[in.node.ID])
+}
+
+// covers reports whether -target and -exclude leave an instance to be planned from its configuration.
+func (p *planner) covers(n *graph.Node, addr addrs.Instance) bool {
+	return cmp.Or(p.refreshed, p.selection).Has(n, addr)
 }
 
 // rehearse plans an instance as if it were to stay, and then for its deletion. A

@@ -1,6 +1,7 @@
 package program
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
@@ -41,6 +42,13 @@ func (e expanded) find(addr addrs.Instance) (objects *values.Objects, index int)
 	return nil, 0
 }
 
+// keep leaves a stored object in the value of its resource.
+func (e expanded) keep(id objectID) {
+	if objects := e[id.addr.Module]; objects != nil && id.deposed == "" {
+		objects.Keep(id.addr.Key)
+	}
+}
+
 // resource plans all the instances that a node declares, and all its stored objects.
 func (p *planner) resource(n *graph.Node, priority int, done func(ok bool)) {
 	all, declared, ok := p.expand(n, p.selection)
@@ -61,6 +69,11 @@ func (p *planner) resource(n *graph.Node, priority int, done func(ok bool)) {
 	}
 	total := starts[len(all)]
 	extra := p.undeclared(n, declared)
+	for _, id := range extra {
+		if p.plan.Mode == plan.RefreshOnly || !p.covers(n, id.addr) {
+			declared.keep(id)
+		}
+	}
 	schedule.Spread(total+len(extra), func(i int, done func(bool)) {
 		in := &instance{node: n, priority: priority}
 		if i < total {
@@ -69,11 +82,12 @@ func (p *planner) resource(n *graph.Node, priority int, done func(ok bool)) {
 			in.addr = in.objects.Address(in.index)
 		} else {
 			in.objectID = extra[i-total]
+			in.stranded = n.Resource.Config != nil && in.deposed == "" && declared[in.addr.Module] == nil
 		}
 		switch {
 		case p.host.Cancelled():
 			done(false)
-		case !p.selection.Has(n, in.addr):
+		case !p.selection.Has(n, in.addr) && !in.stranded:
 			done(true)
 		case !n.Managed():
 			p.dataSource(in, declared, done)
@@ -191,7 +205,7 @@ func (p *planner) storedOnly(in *instance, declared expanded, done func(ok bool)
 func (p *planner) fate(in *instance) plan.Action {
 	stored, removed := p.stack.objects[in.objectID], in.node.Resource.Removed
 	switch {
-	case p.plan.Mode == plan.RefreshOnly, p.doomed != nil && !p.doomed[in.objectID]:
+	case p.plan.Mode == plan.RefreshOnly, !p.selection.Has(in.node, in.addr), p.doomed != nil && !p.doomed[in.objectID]:
 		return plan.NoOp
 	case removed != nil && !removed.Destroy, stored != nil && stored.SkipDestroy:
 		return plan.Forget
@@ -267,6 +281,10 @@ func (p *planner) newChange(in *instance) *plan.Change {
 
 // noteRefresh takes what a refresh found into the stack and the plan's drift.
 func (p *planner) noteRefresh(in *instance, drift plan.Change, planned *step.Planned) {
+	if old, now := p.stack.objects[in.objectID], planned.Refreshed; planned.Gone || !planned.Stored.IsZero() || old != nil && now != nil &&
+		(!bytes.Equal(old.Private, now.Private) || len(old.Sensitive) != len(now.Sensitive)) {
+		p.plan.Revised = true
+	}
 	switch {
 	case planned.Gone:
 		p.stack.remove(in.objectID)
@@ -306,7 +324,7 @@ func (p *planner) recordOrder(in *instance, matches bool) {
 		dependencies = slices.Compact(slices.Sorted(slices.Values(slices.Concat(o.Dependencies, dependencies))))
 	}
 	if o.CreateBeforeDestroy != r.CreateBeforeDestroy || !slices.Equal(o.Dependencies, dependencies) {
-		o = o.Clone()
+		o, p.plan.Revised = o.Clone(), true
 		o.Dependencies, o.CreateBeforeDestroy = dependencies, r.CreateBeforeDestroy
 		p.stack.put(o)
 	}

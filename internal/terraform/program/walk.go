@@ -73,6 +73,9 @@ type instance struct {
 	objects  *values.Objects
 	index    int
 	priority int
+	// stranded says that its block is declared, but its module instance is not.
+	// OpenTofu then reads it even if a partial plan is about other instances.
+	stranded bool
 	// fresh says that the object has been read in this walk.
 	fresh bool
 }
@@ -127,8 +130,8 @@ func (w *walk) target(in *instance) (step.Target, bool) {
 }
 
 // withOrder adds to a target what a new record says of the order of changes.
-func withOrder(t step.Target, n *graph.Node) step.Target {
-	t.Dependencies, t.CreateBeforeDestroy = n.Resource.Declared, n.Resource.CreateBeforeDestroy
+func withOrder(t step.Target, n *graph.Node, createFirst bool) step.Target {
+	t.Dependencies, t.CreateBeforeDestroy = n.Resource.Declared, createFirst
 	return t
 }
 
@@ -214,5 +217,3 @@ func (w *walk) outputRecord(n *graph.Node) (engine.Write, bool) {
 	o.Deprecated = n.Output.Deprecated
 	return o.Put(), true
 }
-
-func isRootOutput(n *graph.Node) bool { return n.Kind == graph.Output && n.Module.Parent == nil }

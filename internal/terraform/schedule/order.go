@@ -30,16 +30,24 @@ type Step struct {
 	Dependencies []string
 }
 
+// Link is the order between the deletions of a resource and either the deletions
+// or the makes of one that it depends on.
+type Link struct {
+	Resource, Dependency string
+	Make                 bool
+}
+
 // Order makes the deletions among some steps wait, and be waited for:
 //
 //   - An object is deleted before those that it depends on.
 //   - A Delete precedes the making of the objects that it depends on, and of those
 //     that depend on it. A DeleteLast follows both.
 //
-// Different instances of one module have nothing to do with each other. Steps
-// with the same dependencies should be next to each other: they then share their
-// edges, as the instances of a resource that is depended on always do.
-func (s *Schedule) Order(steps []Step) {
+// The loose links are left out, and different instances of one module have nothing
+// to do with each other. Steps with the same dependencies should be next to each
+// other: they then share their edges, as the instances of a resource that is
+// depended on always do.
+func (s *Schedule) Order(steps []Step, loose map[Link]bool) {
 	if !slices.ContainsFunc(steps, func(step Step) bool { return step.Kind != Make }) {
 		return
 	}
@@ -64,26 +72,30 @@ func (s *Schedule) Order(steps []Step) {
 			switch b := blocks[name]; {
 			case b == nil || name == g.Resource:
 			case b.module != module:
-				s.relate(g, &b.all)
+				s.relate(g, name, &b.all, loose)
 			case b.in[g.Module] != nil:
-				s.relate(g, b.in[g.Module])
+				s.relate(g, name, b.in[g.Module], loose)
 			}
 		}
 	}
 }
 
 // relate orders a group against the steps of a resource that it depends on.
-func (s *Schedule) relate(g *group, dependency *[kinds]set) {
+func (s *Schedule) relate(g *group, name string, dependency *[kinds]set, loose map[Link]bool) {
 	if g.Kind == Make {
 		s.sequence(&dependency[Delete], &g.set)
 		s.sequence(&g.set, &dependency[DeleteLast])
 		return
 	}
-	s.sequence(&g.set, &dependency[Delete])
-	s.sequence(&g.set, &dependency[DeleteLast])
-	if g.Kind == Delete {
+	if !loose[Link{g.Resource, name, false}] {
+		s.sequence(&g.set, &dependency[Delete])
+		s.sequence(&g.set, &dependency[DeleteLast])
+	}
+	switch {
+	case loose[Link{g.Resource, name, true}]:
+	case g.Kind == Delete:
 		s.sequence(&g.set, &dependency[Make])
-	} else {
+	default:
 		s.sequence(&dependency[Make], &g.set)
 	}
 }

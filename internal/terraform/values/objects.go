@@ -1,6 +1,9 @@
 package values
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
@@ -20,6 +23,8 @@ type Objects struct {
 	node  *graph.Node
 	cells []cell
 	whole cty.Value
+	// kept holds the keys of stored instances that are not declared.
+	kept []addrs.Key
 	// config is shared by all instances if it uses neither count nor each.
 	config *Config
 	memo   eval.Memo
@@ -51,8 +56,10 @@ func Decode(s eval.Scope, body *eval.Body) (*Config, diag.List) {
 }
 
 // Address is that of instance i.
-func (o *Objects) Address(i int) addrs.Instance {
-	return addrs.Instance{Module: o.Module.Addr, Resource: o.node.Resource.Addr.Resource, Key: o.Key(i)}
+func (o *Objects) Address(i int) addrs.Instance { return o.address(o.Key(i)) }
+
+func (o *Objects) address(key addrs.Key) addrs.Instance {
+	return addrs.Instance{Module: o.Module.Addr, Resource: o.node.Resource.Addr.Resource, Key: key}
 }
 
 // Scope is that of the expressions of instance i.
@@ -114,27 +121,66 @@ func (o *Objects) Value(i int) cty.Value {
 	if !eval.Absent(c.decoded) {
 		return c.decoded
 	}
+	if c.encoded.IsZero() {
+		c.decoded = o.stored(o.Key(i))
+	} else if decoded, err := c.encoded.Decode(o.node.Resource.Schema.Block.ImpliedType()); err == nil {
+		c.decoded = decoded
+	} else {
+		c.decoded = AnyObject(o.node)
+	}
+	c.encoded = schema.Value{}
+	return c.decoded
+}
+
+func (o *Objects) stored(key addrs.Key) cty.Value {
 	block := o.node.Resource.Schema.Block
-	value := AnyObject(o.node)
-	if !c.encoded.IsZero() {
-		if decoded, err := c.encoded.Decode(block.ImpliedType()); err == nil {
-			value = decoded
-		}
-	} else if stored := o.Module.all.Stored(o.Address(i)); stored != nil {
+	if stored := o.Module.all.Stored(o.address(key)); stored != nil {
 		if decoded, err := stored.UnmarkedValue(block.ImpliedType()); err == nil {
-			value = schema.Mark(decoded, block.SensitivePaths(decoded, stored.Sensitive))
+			return schema.Mark(decoded, block.SensitivePaths(decoded, stored.Sensitive))
 		}
 	}
-	c.encoded, c.decoded = schema.Value{}, value
-	return value
+	return AnyObject(o.node)
+}
+
+// Keep makes a stored instance part of the resource's value, even if it is not declared.
+func (o *Objects) Keep(key addrs.Key) {
+	_, declared := o.Index(key)
+	if !declared && !o.Unknown && key.Kind() == o.Kind.KeyKind() && (o.Kind != eval.Count || key.Int() < MaxResourceInstances) {
+		o.kept = append(o.kept, key)
+	}
 }
 
 // Whole gives the value of the resource, with all its instances.
 func (o *Objects) Whole() cty.Value {
 	if eval.Absent(o.whole) {
-		o.whole = o.Collect(o.existing)
+		o.whole = o.withKept(o.Collect(o.existing))
 	}
 	return o.whole
+}
+
+func (o *Objects) withKept(declared cty.Value) cty.Value {
+	kept := slices.DeleteFunc(slices.Clone(o.kept), func(key addrs.Key) bool { return o.Module.all.Stored(o.address(key)) == nil })
+	switch {
+	case len(kept) == 0:
+		return declared
+	case o.Kind == eval.Count:
+		all := declared.AsValueSlice()
+		for _, key := range kept {
+			for len(all) <= key.Int() {
+				all = append(all, AnyObject(o.node))
+			}
+			all[key.Int()] = o.stored(key)
+		}
+		return cty.TupleVal(all)
+	case o.Kind == eval.ForEach:
+		all := map[string]cty.Value{}
+		maps.Copy(all, declared.AsValueMap())
+		for _, key := range kept {
+			all[key.Text()] = o.stored(key)
+		}
+		return cty.ObjectVal(all)
+	}
+	return o.stored(addrs.NoKey)
 }
 
 func (o *Objects) existing(i int) cty.Value {

@@ -61,7 +61,7 @@ func (in *Instance) resource(n *graph.Node, parts []eval.Part) cty.Value {
 	named := make(map[string]cty.Value, len(parts))
 	for _, part := range parts {
 		i, ok := objects.Index(part.Key)
-		if !ok {
+		if !ok || eval.Absent(objects.existing(i)) {
 			return objects.Whole()
 		}
 		named[attributeFor(part.Key)] = objects.Value(i)

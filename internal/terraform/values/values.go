@@ -38,7 +38,7 @@ type Options struct {
 	// then no error, and failed conditions of resources and outputs only warn.
 	Lenient bool
 	// Sparse is for walks that skip instances. A resource's value then lacks those
-	// that have no object.
+	// that have no object, and has those that Objects.Keep names.
 	Sparse bool
 
 	Variables      map[string]cty.Value
