@@ -18,18 +18,23 @@ type graph map[string][]string
 
 func (p *player) tracePath() string { return filepath.Join(p.scratch, "trace") }
 
-// learnOrder gives the order that OpenTofu's graph puts on the calls of the step
-// just played, without the edges that follow from others.
-func (p *player) learnOrder(plan *jsonPlan, ledger simcloud.Ledger) []edge {
+// takeGraph reads the graph of the step just played, and is nil if it applied nothing.
+func (p *player) takeGraph() graph {
 	trace, err := os.ReadFile(p.tracePath())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	p.check(errors.Join(err, os.Remove(p.tracePath())))
+	return applyGraph(string(trace))
+}
+
+// learnOrder gives the order that OpenTofu's graph puts on the calls of a step,
+// without the edges that follow from others.
+func (p *player) learnOrder(g graph, plan *jsonPlan, ledger simcloud.Ledger) []edge {
 	if plan == nil {
 		return nil
 	}
-	g, made := applyGraph(string(trace)), lastCalls(ledger)
+	made := lastCalls(ledger)
 	if len(g) == 0 && len(ledger.Matching(simcloud.Match{})) > 0 {
 		p.t.Fatal("OpenTofu made changes, but its trace shows no apply graph")
 	}

@@ -17,6 +17,7 @@ type resourceChange struct {
 	Address  string `json:"address"`
 	Previous string `json:"previous_address"`
 	Type     string `json:"type"`
+	Name     string `json:"name"`
 	Deposed  string `json:"deposed"`
 	Reason   string `json:"action_reason"`
 	Change   change `json:"change"`

@@ -24,6 +24,7 @@ type player struct {
 	dir      string // relative to the project
 
 	needs   map[string]bool // what init has seen
+	spared  map[string]bool // the resources that removed blocks say to keep
 	stale   bool            // init must run before the next command
 	masks   []string
 	last    harness.Result
@@ -49,11 +50,9 @@ func (e Engine) Play(t testing.TB, s Scenario, reference *Transcript) Transcript
 			}
 			want = reference.Entries[n]
 		}
-		entry := p.command(st, want)
-		if e.judge && st.expect == "?" {
-			if transcript.Cut = breakdown.FindString(p.last.Stderr); transcript.Cut != "" {
-				break
-			}
+		entry, lapse := p.command(st, want)
+		if transcript.Cut = lapse; lapse != "" {
+			break
 		}
 		p.entries = append(p.entries, entry)
 	}
@@ -61,12 +60,8 @@ func (e Engine) Play(t testing.TB, s Scenario, reference *Transcript) Transcript
 	return transcript
 }
 
-// breakdown matches OpenTofu's own failures on valid configurations, which are
-// not for Flotilla to copy.
-var breakdown = regexp.MustCompile(`Error: Cycle|OPENTOFU CRASH|bug in OpenTofu`)
-
 func (e Engine) newPlayer(t testing.TB, s Scenario) *player {
-	p := &player{t: t, engine: e, scenario: s, cloud: simcloud.Start(t), scratch: t.TempDir(), needs: map[string]bool{}, stale: true}
+	p := &player{t: t, engine: e, scenario: s, cloud: simcloud.Start(t), scratch: t.TempDir(), needs: map[string]bool{}, spared: map[string]bool{}, stale: true}
 	p.project = harness.NewProject(t, "", "TF_INPUT=0", "TF_CLI_ARGS=-no-color", p.cloud.Env())
 	if e.judge {
 		// OpenTofu's time goes on starting itself and its plugins, which these shorten.
@@ -140,6 +135,9 @@ func (p *player) edit(layer string) {
 			p.stale = p.stale || !p.needs[f.Name+mention]
 			p.needs[f.Name+mention] = true
 		}
+		for _, block := range forgotten.FindAllSubmatch(f.Data, -1) {
+			p.spared[string(block[1])] = true
+		}
 	}
 }
 
@@ -179,7 +177,11 @@ func (p *player) exec(env []string, args ...string) harness.Result {
 }
 
 // command runs a step's commands, and notes all that came of them.
-func (p *player) command(st step, want Entry) Entry {
+func (p *player) command(st step, want Entry) (entry Entry, lapse string) {
+	var mend func(simcloud.Ledger)
+	if p.engine.judge && st.expect == "?" {
+		mend = p.keepMarks()
+	}
 	calls := len(p.cloud.Ledger())
 	order := parseOrder(want.Facts)
 	restore := slowDown(p.cloud, order)
@@ -191,7 +193,14 @@ func (p *player) command(st step, want Entry) Entry {
 		if failed := p.last.Code == 1; st.expect != "?" && failed != (st.expect == "!") {
 			p.t.Fatalf("the scenario is wrong at %q:\n%s", st.line, p.last)
 		}
-		order = p.learnOrder(run.plan, ledger)
+		g := p.takeGraph()
+		if mend != nil {
+			if lapse = p.lapse(run.plan, g); lapse != "" {
+				return entry, lapse
+			}
+			mend(ledger)
+		}
+		order = p.learnOrder(g, run.plan, ledger)
 	}
 	facts := slices.Concat(run.facts, callFacts(ledger, !run.planFailed), orderFacts(order, ledger), p.storedFacts())
 	for i, fact := range facts {
@@ -201,7 +210,7 @@ func (p *player) command(st step, want Entry) Entry {
 		Title:    fmt.Sprintf("%d: %s", len(p.entries)+1, st.line),
 		Facts:    facts,
 		evidence: p.last.String() + "\n" + ledger.String(),
-	}
+	}, ""
 }
 
 // outcome is what the commands of a step said.

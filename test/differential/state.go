@@ -9,6 +9,8 @@ import (
 	"strings"
 )
 
+const stateName = "terraform.tfstate"
+
 type stateFile struct {
 	Outputs map[string]struct {
 		Value, Type json.RawMessage
@@ -67,7 +69,7 @@ func (p *player) readStored() map[string]string {
 			return err
 		case entry.Name() == ".terraform" || entry.Name() == ".flotilla":
 			return fs.SkipDir
-		case name == "terraform.tfstate":
+		case name == stateName:
 			p.readState(stored, "", p.project.Read(name))
 		case strings.HasSuffix(name, ".tfstate"):
 			p.readState(stored, name+": ", p.project.Read(name))

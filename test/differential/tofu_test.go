@@ -6,9 +6,12 @@ import (
 	"crypto/sha256"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/flotilla-iac/flotilla/internal/atomicfile"
@@ -74,61 +77,24 @@ func TestRealProviders(t *testing.T) {
 	})
 }
 
-// departures lists the generated scenarios that are known to meet a difference
-// from docs/compatibility.md, with the step at which they must do so.
-var departures = map[string]struct {
-	step int
-	why  string
-}{
-	"seed-2":   {3, skipsTargeted},
-	"seed-17":  {2, readsUntargeted},
-	"seed-19":  {5, dropsMarks},
-	"seed-26":  {7, outputs},
-	"seed-40":  {5, dropsOrder},
-	"seed-41":  {6, dropsMarks},
-	"seed-48":  {4, dropsOrder},
-	"seed-52":  {5, dropsMarks},
-	"seed-54":  {6, dropsMarks},
-	"seed-56":  {2, dropsOrder},
-	"seed-62":  {4, dropsOrder},
-	"seed-67":  {3, skipsTargeted},
-	"seed-74":  {1, dropsOrder},
-	"seed-75":  {1, dropsOrder},
-	"seed-78":  {4, skipsTargeted},
-	"seed-79":  {6, dropsMarks},
-	"seed-85":  {1, dropsOrder},
-	"seed-89":  {5, outputs},
-	"seed-90":  {2, dropsOrder},
-	"seed-93":  {1, dropsOrder},
-	"seed-94":  {1, dropsOrder},
-	"seed-96":  {2, outputs},
-	"seed-195": {2, exitsTwo},
-	"seed-201": {3, dropsOrder},
-}
-
-const (
-	skipsTargeted   = "OpenTofu leaves out a planned change under -target"
-	readsUntargeted = "OpenTofu reads objects that a destroy does not target"
-	dropsMarks      = "OpenTofu drops sensitive marks when a delete fails"
-	dropsOrder      = "OpenTofu drops an inherited create_before_destroy"
-	exitsTwo        = "OpenTofu's -refresh-only exits 2 without drift"
-	outputs         = "an output differs, for a reason that is not yet known"
-)
-
+// TestGeneratedAgainstTofu logs how much it compared, and how often a lapse cut it short.
 func TestGeneratedAgainstTofu(t *testing.T) {
 	ask, flotilla := oracle(t), Embedded(t)
+	var mu sync.Mutex
+	steps, cuts := 0, map[string]int{}
+	t.Cleanup(func() {
+		t.Logf("%d steps compared", steps)
+		for _, why := range slices.Sorted(maps.Keys(cuts)) {
+			t.Logf("%d scenarios ended early, at a lapse of OpenTofu's: %s", cuts[why], why)
+		}
+	})
 	eachSeed(t, func(t *testing.T, s Scenario) {
 		want := ask(t, s)
-		if want.Cut != "" {
-			t.Logf("OpenTofu broke down at step %d (%s); the steps before it are compared", len(want.Entries)+1, want.Cut)
-		}
-		known, departs := departures[s.Name]
-		if !departs {
-			agree(t, flotilla, s, want)
-			return
-		}
-		if diff := want.Diff(flotilla.Play(t, s, &want)); !strings.HasPrefix(diff, fmt.Sprintf("step %d:", known.step)) {
-			t.Errorf("want the first difference at step %d (%s), got:\n%s", known.step, known.why, diff)
+		agree(t, flotilla, s, want)
+		mu.Lock()
+		defer mu.Unlock()
+		if steps += len(want.Entries); want.Cut != "" {
+			cuts[want.Cut]++
 		}
 	})
 }

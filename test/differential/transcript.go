@@ -13,7 +13,7 @@ type Transcript struct {
 	// Digest is the scenario's.
 	Digest  string
 	Entries []Entry
-	// Cut is why the transcript ends early: OpenTofu itself broke down on the next step.
+	// Cut is why the transcript ends early: the next step met a lapse of OpenTofu's.
 	Cut string
 }
 

@@ -59,9 +59,15 @@ func (o *Outline) Needs(n *Node) []*Node {
 	return n.Needs
 }
 
+func (o *Outline) view() view {
+	return view{o.graph, o.Needs, func(n *Node) bool { return n.Kind == Resource && o.live[n.ID] }}
+}
+
+// AddNeeds adds to a set all that its nodes wait for, however indirectly.
+func (o *Outline) AddNeeds(set Set) { o.view().addNeeds(set) }
+
 // Select picks again what was picked from the whole graph. As resources that were left
 // out no longer count, it may reach outputs that the first selection did not.
 func (o *Outline) Select(first *Selection) Set {
-	v := view{o.graph, o.Needs, func(n *Node) bool { return n.Kind == Resource && o.live[n.ID] }}
-	return v.pick(first.targets, first.excludes)
+	return o.view().pick(first.targets, first.excludes)
 }

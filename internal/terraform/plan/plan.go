@@ -28,7 +28,7 @@ const (
 )
 
 // Plan is the outcome of planning. Unless it is Full, it says nothing of
-// resources that stay as they are.
+// resources that stay as they are, but to name those that have conditions.
 type Plan struct {
 	Mode Mode `msgpack:"mode,omitempty"`
 	// Timestamp is what plantimestamp() gives.
@@ -53,8 +53,7 @@ type Plan struct {
 	Schemas map[string]*schema.Provider `msgpack:"schemas,omitempty"`
 
 	// Full says that Changes holds the NoOps too, and that the fields below are set.
-	Full   bool    `msgpack:"full,omitempty"`
-	Checks []Check `msgpack:"checks,omitempty"`
+	Full bool `msgpack:"full,omitempty"`
 	// Variables holds the root module's, encoded with cty.DynamicPseudoType.
 	Variables map[string]schema.Value `msgpack:"variables,omitempty"`
 	// Prior holds the records of the stack after moves, imports and refresh.
@@ -65,6 +64,8 @@ type Plan struct {
 	// Edit turns the stack into the prior state, and is an apply's first commit.
 	// It and the fields below are left out of a plan that is sent only to be shown.
 	Edit engine.Edit `msgpack:"edit,omitempty"`
+	// Checks holds the results of conditions. An apply starts from the same objects.
+	Checks []Check `msgpack:"checks,omitempty"`
 	// Configured holds a digest of each provider configuration, by address. An
 	// apply that computes the same one goes on with the same provider processes.
 	Configured map[string][]byte `msgpack:"configured,omitempty"`

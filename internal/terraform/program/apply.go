@@ -32,6 +32,8 @@ type applier struct {
 	// held holds the addresses and blocks whose objects a pending create protects.
 	held    map[string]bool
 	deleted map[*tfstate.Object]bool
+	// busy holds the providers that have changes to make. The others are not started.
+	busy map[*graph.Node]bool
 	// createFirst holds the makes whose records are to say create_before_destroy.
 	createFirst map[schedule.ID]bool
 	// spare holds the stored instances that a partial apply does not delete.
@@ -150,7 +152,7 @@ func (a *applier) begin() {
 		a.finish(false)
 		return
 	}
-	a.seats.Keep(a.values.Nodes)
+	a.seats.Keep(a.graph.Where(func(n *graph.Node) bool { return a.busy[n] }))
 	edit, counts := a.plan.Edit, a.plan.Counts()
 	edit.Writes = slices.Clone(edit.Writes)
 	forgotten := map[string]bool{}

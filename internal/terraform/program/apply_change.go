@@ -18,11 +18,15 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/values"
 )
 
-// make creates, updates or reads an instance.
+// make creates, updates or reads an instance, or checks one that stays as it is.
 func (a *applier) make(in *instance, c *plan.Change, createFirst bool, done func(ok bool)) {
 	if in.objects == nil {
 		done(a.about(in, diag.Errorf("The configuration no longer gives a planned instance",
 			"%s was planned, but count or for_each now gives other instances. Something that they read, such as a file, has changed since the plan was made.", in.addr)))
+		return
+	}
+	if c.Action == plan.NoOp {
+		done(a.about(in, in.objects.Preconditions(in.index)) && a.about(in, in.objects.Postconditions(in.index)))
 		return
 	}
 	if c.Action != plan.Update && a.holdsCreate(in.addr) {

@@ -6,18 +6,10 @@ import (
 	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
 	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
 	"github.com/flotilla-iac/flotilla/internal/terraform/schedule"
 )
-
-// slack is the order among deletions that an apply gives up to be free of cycles.
-// As under OpenTofu, that is only ever order between objects of different providers.
-type slack struct {
-	// sources frees a deletion from all resources that its provider is configured
-	// from. It is free in any case from those that are being made.
-	sources bool
-	links   map[schedule.Link]bool
-}
 
 // cycle lists tasks of which each waits for the next and the last for the first, or nil.
 func (a *applier) cycle() (labels []label) {
@@ -29,28 +21,37 @@ func (a *applier) cycle() (labels []label) {
 	return labels
 }
 
-// loosen adds slack that may break a cycle, and is false if there is no more to give.
-func (a *applier) loosen(s *slack, cycle []label) bool {
-	if a.plan.Mode != plan.Normal {
-		return false
-	}
-	if !s.sources {
-		s.sources = true
-		return true
-	}
+// loosen gives up a link of a cycle, and is false if there is none to give. As under
+// OpenTofu, that is only ever order between objects of different providers.
+func (a *applier) loosen(loose map[schedule.Link]bool, cycle []label) bool {
 	// Where a dependency has been turned round, records name both directions. The
 	// objects to be deleted were made under the one that is no longer declared.
 	var choice schedule.Link
+	var provider *graph.Node
 	for i, l := range cycle {
 		for _, other := range []label{cycle[(i+1)%len(cycle)], cycle[(i+len(cycle)-1)%len(cycle)]} {
 			link, ok := a.crossing(l, other)
-			if ok && !s.links[link] && (choice.Resource == "" || slices.Contains(l.node.Resource.Declared, link.Dependency)) {
-				choice = link
+			if ok && !loose[link] && (provider == nil || slices.Contains(l.node.Resource.Declared, link.Dependency)) {
+				choice, provider = link, l.node.Resource.Provider
 			}
 		}
 	}
-	s.links[choice] = true
-	return choice.Resource != ""
+	if provider == nil || a.plan.Mode != plan.Normal {
+		return false
+	}
+	loose[choice] = true
+	// What a provider is configured from stands in the way of all its deletions alike.
+	sources := a.graph.AddNeeds(a.graph.Where(func(n *graph.Node) bool { return n == provider }))
+	if slices.ContainsFunc(cycle, func(l label) bool { return l.node == provider }) &&
+		slices.ContainsFunc(cycle, func(l label) bool { return sources[l.node.ID] && l.node.String() == choice.Dependency }) {
+		for n := range a.resources {
+			if n.Resource.Provider == provider {
+				choice.Resource = n.Resource.Spelling
+				loose[choice] = true
+			}
+		}
+	}
+	return true
 }
 
 // crossing gives the link from a deletion to a change, by another provider, of one of its dependencies.

@@ -14,9 +14,7 @@ import (
 func (a *applier) inherit() {
 	// blocks holds the nodes that hand it on to all they need, and heirs says in which
 	// module instances all makes of a resource have it.
-	blocks := a.graph.Where(func(n *graph.Node) bool {
-		return n.Managed() && n.Checked() && a.selection.Nodes[n.ID] && n.Resource.Config.CreateBeforeDestroy
-	})
+	blocks := make(graph.Set, len(a.graph.Nodes))
 	type place struct {
 		node   *graph.Node
 		module addrs.ModuleInstance

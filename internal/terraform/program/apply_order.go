@@ -4,48 +4,23 @@ import (
 	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
-	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
 	"github.com/flotilla-iac/flotilla/internal/terraform/schedule"
 )
 
 // order adds the edges that come from the dependencies in the state.
-func (a *applier) order(steps []schedule.Step, slack *slack) {
+func (a *applier) order(steps []schedule.Step, loose map[schedule.Link]bool) {
 	if !slices.ContainsFunc(a.plan.Changes, deletes) {
 		return
 	}
-	sources := map[*graph.Node]map[string]bool{}
 	far := a.farDependencies(steps)
 	var given, used []string
-	var last *graph.Node
 	for i, step := range steps {
-		provider := a.labels[step.ID].node.Resource.Provider
-		if step.Kind == schedule.Make {
-			provider = nil
-		} else if sources[provider] == nil {
-			sources[provider] = a.providerSources(provider, slack.sources)
-		}
-		if i == 0 || provider != last || !slices.Equal(given, step.Dependencies) {
-			given, used, last = step.Dependencies, far(step.Dependencies), provider
-			if skip := sources[provider]; len(skip) > 0 {
-				used = slices.DeleteFunc(slices.Clone(used), func(name string) bool { return skip[name] })
-			}
+		if !slices.Equal(given, step.Dependencies) {
+			given, used = step.Dependencies, far(step.Dependencies)
 		}
 		steps[i].Dependencies = used
 	}
-	a.tasks.Order(steps, slack.links)
-}
-
-// providerSources names the resources that a provider is configured from: all, or those
-// that are being made. A deletion cannot precede the making of those.
-func (a *applier) providerSources(provider *graph.Node, all bool) map[string]bool {
-	names := map[string]bool{}
-	set := a.graph.AddNeeds(a.graph.Where(func(n *graph.Node) bool { return n == provider }))
-	for n, r := range a.resources {
-		if set[n.ID] && a.plan.Mode == plan.Normal && (all || len(r.makes) > 0) {
-			names[n.Resource.Spelling] = true
-		}
-	}
-	return names
+	a.tasks.Order(steps, loose)
 }
 
 // farDependencies returns a function that completes a list which may have been cut

@@ -9,7 +9,6 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
 	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
 	"github.com/flotilla-iac/flotilla/internal/terraform/schedule"
-	"github.com/flotilla-iac/flotilla/internal/terraform/values"
 )
 
 // resourceTasks is how a resource takes part in an apply. start works out its
@@ -57,10 +56,6 @@ func (r *resourceTasks) byKey() map[laneKey][]schedule.ID {
 	return r.index
 }
 
-func (r *resourceTasks) makesKey(module addrs.ModuleInstance, key addrs.Key) bool {
-	return r.byKey()[laneKey{module, key}] != nil
-}
-
 // find gives the makes with some keys.
 func (r *resourceTasks) find(module addrs.ModuleInstance, keys []addrs.Key) iter.Seq[schedule.ID] {
 	return func(yield func(schedule.ID) bool) {
@@ -74,15 +69,12 @@ func (r *resourceTasks) find(module addrs.ModuleInstance, keys []addrs.Key) iter
 	}
 }
 
-// keyed reports whether a module instance may have others beside it.
-func keyed(m addrs.ModuleInstance) bool { return strings.Contains(string(m), "[") }
-
 // lanes lists, for the modules that may have several instances, those in which something is made.
 func (a *applier) lanes(owners []*graph.Node) map[*graph.Module][]addrs.ModuleInstance {
 	lanes := map[*graph.Module][]addrs.ModuleInstance{}
 	for i, c := range a.plan.Changes {
 		m, in := owners[i].Module, c.Address.Module
-		if list := lanes[m]; makes(c) && keyed(in) && (list == nil || list[len(list)-1] != in) {
+		if list := lanes[m]; (makes(c) || a.rechecks(owners[i], c)) && strings.Contains(string(in), "[") && (list == nil || list[len(list)-1] != in) {
 			lanes[m] = append(list, in)
 		}
 	}
@@ -103,15 +95,9 @@ func (a *applier) addResource(n *graph.Node, lanes []addrs.ModuleInstance) (star
 		t.End(ok)
 	})
 	r.end = a.tasks.Add(0, func(t schedule.Turn) {
-		ok := true
-		for _, m := range a.values.Instances(n.Module) {
-			if _, checked := r.lanes[m.Addr]; !checked {
-				ok = a.checkUnchanged(n, r, r.declared[m.Addr]) && ok
-			}
-		}
 		r.declared = nil
 		a.values.Done(n)
-		t.End(ok)
+		t.End(true)
 	})
 	a.tasks.Need(r.end, r.start)
 	if len(lanes) > 0 {
@@ -120,7 +106,7 @@ func (a *applier) addResource(n *graph.Node, lanes []addrs.ModuleInstance) (star
 		a.tasks.Need(r.end, r.ready)
 	}
 	for _, m := range lanes {
-		l := lane{a.tasks.Join(), a.tasks.Add(0, func(t schedule.Turn) { t.End(a.checkUnchanged(n, r, r.declared[m])) })}
+		l := lane{a.tasks.Join(), a.tasks.Join()}
 		a.tasks.Need(l.start, r.start)
 		a.tasks.Need(l.end, l.start)
 		a.tasks.Need(r.end, l.end)
@@ -155,7 +141,7 @@ func (a *applier) connectLanes(n, need *graph.Node) bool {
 // and each of them is made in some module instance. Otherwise n waits for the whole.
 func (a *applier) named(n, need *graph.Node) []addrs.Key {
 	keys, r := n.Keys[need], a.resources[need]
-	if r == nil || slices.ContainsFunc(keys, func(key addrs.Key) bool { return !r.makesKey(anyModule, key) }) {
+	if r == nil || slices.ContainsFunc(keys, func(key addrs.Key) bool { return r.byKey()[laneKey{anyModule, key}] == nil }) {
 		return nil
 	}
 	return keys
@@ -176,7 +162,11 @@ func (a *applier) connect(task, end schedule.ID, n, need *graph.Node) {
 func (a *applier) addMake(n *graph.Node, c *plan.Change) schedule.ID {
 	r := a.resources[n]
 	var id schedule.ID
-	id = a.tasks.Add(1, func(t schedule.Turn) {
+	cost := 1
+	if c.Action == plan.NoOp {
+		cost = 0
+	}
+	id = a.tasks.Add(cost, func(t schedule.Turn) {
 		in := &instance{objectID: objectID{addr: c.Address}, node: n, priority: t.Priority()}
 		in.objects, in.index = r.declared.find(c.Address)
 		a.make(in, c, a.createFirst[id], t.End)
@@ -192,20 +182,4 @@ func (a *applier) addMake(n *graph.Node, c *plan.Change) schedule.ID {
 	a.tasks.Need(l.end, id)
 	r.makes = append(r.makes, making{id, c.Address.Module, c.Address.Key})
 	return id
-}
-
-// checkUnchanged evaluates the conditions of the instances that have no change,
-// since what they refer to may have.
-func (a *applier) checkUnchanged(n *graph.Node, r *resourceTasks, objects *values.Objects) bool {
-	if !n.Checked() || a.plan.Mode != plan.Normal || objects == nil {
-		return true
-	}
-	ok := true
-	for i := range objects.Len {
-		in := &instance{objectID: objectID{addr: objects.Address(i)}, node: n}
-		if !r.makesKey(in.addr.Module, in.addr.Key) && a.selection.Has(n, in.addr) {
-			ok = a.about(in, objects.Preconditions(i)) && a.about(in, objects.Postconditions(i)) && ok
-		}
-	}
-	return ok
 }

@@ -1,8 +1,6 @@
 package program
 
 import (
-	"slices"
-
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
 	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
@@ -27,7 +25,7 @@ func (r *run) newApplier(p *plan.Plan) (*applier, bool) {
 			return nil, r.report(diag.Errorf("Invalid plan", "The plan changes %s, which is not in its configuration or state.", c.Address))
 		}
 	}
-	slack := &slack{links: map[schedule.Link]bool{}}
+	loose := map[schedule.Link]bool{}
 	for {
 		a := &applier{
 			walk: walk{run: r}, plan: p, tasks: schedule.New(r.host),
@@ -41,12 +39,12 @@ func (r *run) newApplier(p *plan.Plan) (*applier, bool) {
 			a.tasks.Track()
 		}
 		a.choose(owners)
-		a.build(owners, slack)
+		a.build(owners, loose)
 		cycle := a.cycle()
 		if cycle == nil {
 			return a, true
 		}
-		if !a.loosen(slack, cycle) {
+		if !a.loosen(loose, cycle) {
 			return nil, r.report(cycleError(cycle))
 		}
 	}
@@ -56,42 +54,42 @@ func makes(c *plan.Change) bool {
 	return c.Action != plan.NoOp && c.Action != plan.Delete && c.Action != plan.Forget
 }
 
+// rechecks reports whether an instance stays as it is but has its conditions evaluated
+// again, since what they refer to may change.
+func (a *applier) rechecks(n *graph.Node, c *plan.Change) bool {
+	return c.Action == plan.NoOp && c.Deposed == "" && n.Managed() && n.Checked() && a.plan.Mode == plan.Normal
+}
+
 // choose works out which nodes must be evaluated.
 func (a *applier) choose(owners []*graph.Node) {
 	normal := a.plan.Mode == plan.Normal
 	if a.selection = a.graph.Select(nil, nil); normal {
 		a.selection = a.selected()
 	}
-	needed := a.graph.Where(func(n *graph.Node) bool { return normal && a.selection.Nodes[n.ID] && n.Checked() })
-	// Nothing waits for a provider that has no change to make, nor for what it needs.
-	idle := a.graph.Where(func(n *graph.Node) bool { return n.Kind == graph.Provider })
+	always := func(n *graph.Node) bool {
+		return normal && (n.IsRootOutput() || n.Kind == graph.Check || n.Kind == graph.Variable && n.Checked())
+	}
+	needed := a.graph.Where(func(n *graph.Node) bool { return always(n) && a.selection.Nodes[n.ID] })
+	a.busy = map[*graph.Node]bool{}
 	for i, c := range a.plan.Changes {
 		n := owners[i]
-		if !makes(c) && !deletes(c) {
-			continue
-		}
-		needed[n.ID] = needed[n.ID] || makes(c)
-		if provider := n.Resource.Provider; a.resources[n] == nil {
+		needed[n.ID] = needed[n.ID] || makes(c) || a.rechecks(n, c)
+		if provider := n.Resource.Provider; a.resources[n] == nil && (makes(c) || deletes(c)) {
 			a.resources[n] = &resourceTasks{changed: true}
-			needed[provider.ID], idle[provider.ID] = true, false
+			needed[provider.ID], a.busy[provider] = true, true
 		}
 	}
-	a.outline = a.graph.Outline(a.graph.Where(func(n *graph.Node) bool {
-		return needed[n.ID] || normal && (n.IsRootOutput() || n.Kind != graph.Resource && n.Checked())
-	}))
+	a.outline = a.graph.Outline(a.graph.Where(func(n *graph.Node) bool { return needed[n.ID] || always(n) }))
 	again := a.outline.Select(a.selection)
 	for _, n := range a.graph.Root.Outputs {
-		needed[n.ID] = normal && (a.selection.Nodes[n.ID] || again[n.ID])
+		needed[n.ID] = needed[n.ID] || normal && again[n.ID]
 	}
-	for _, n := range slices.Backward(a.graph.Nodes) {
-		if needed[n.ID] {
-			for _, need := range a.outline.Needs(n) {
-				needed[need.ID] = needed[need.ID] || !idle[need.ID]
-			}
-		}
-	}
+	a.outline.AddNeeds(needed)
 	a.values = a.newValues(values.Apply, needed, !normal)
 	a.values.Known = a.plan.Known
+	if normal {
+		a.values.Expect(a.plan.Checks)
+	}
 	if a.values.Sparse && normal {
 		a.findSpare()
 	}
@@ -110,7 +108,7 @@ func (a *applier) findSpare() {
 	}
 }
 
-func (a *applier) build(owners []*graph.Node, slack *slack) {
+func (a *applier) build(owners []*graph.Node, loose map[schedule.Link]bool) {
 	lanes := a.lanes(owners)
 	// starts and ends are the same for all nodes but resources.
 	starts, ends := make([]schedule.ID, len(a.graph.Nodes)), make([]schedule.ID, len(a.graph.Nodes))
@@ -141,7 +139,7 @@ func (a *applier) build(owners []*graph.Node, slack *slack) {
 		}
 	}
 	a.inherit()
-	a.order(steps, slack)
+	a.order(steps, loose)
 	a.checkLast(steps)
 	a.holdReplacements(steps)
 }
@@ -156,7 +154,7 @@ func (a *applier) addValue(n *graph.Node) schedule.ID {
 }
 
 func (a *applier) evaluate(n *graph.Node, done func(ok bool)) {
-	if n.Kind == graph.Provider {
+	if a.busy[n] {
 		a.configure(n, done)
 		return
 	}
@@ -177,6 +175,9 @@ func (a *applier) addChange(steps []schedule.Step, n *graph.Node, c *plan.Change
 	prior := a.stack.objects[*id]
 	if prior != nil && n.Managed() {
 		step.Dependencies = prior.Dependencies
+	}
+	if a.rechecks(n, c) {
+		a.addMake(n, c)
 	}
 	var made schedule.ID
 	if makes(c) {

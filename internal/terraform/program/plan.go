@@ -182,8 +182,8 @@ func (p *planner) conclude(ok bool, next func(*plan.Plan)) {
 	slices.SortFunc(p.plan.Changes, byAddress)
 	slices.SortFunc(p.plan.Drift, byAddress)
 	slices.SortFunc(p.plan.Outputs, func(a, b plan.Output) int { return strings.Compare(a.Name, b.Name) })
-	if p.plan.Mode == plan.RefreshOnly {
-		p.stack.write(checksRecord(p.values.Checks()))
+	if p.plan.Checks = p.values.Checks(); p.plan.Mode == plan.RefreshOnly {
+		p.stack.write(checksRecord(p.plan.Checks))
 	}
 	if len(p.plan.Drift) > 0 || p.plan.Full && p.plan.Mode != plan.Destroy {
 		p.plan.Relevant = p.relevant()
@@ -221,7 +221,7 @@ func (p *planner) keepMoved() bool {
 
 // fill adds what only a Full plan has.
 func (p *planner) fill() {
-	p.plan.Checks, p.plan.Prior, p.plan.Basis = p.values.Checks(), p.stack.edited(), p.stack.basis(p.pending)
+	p.plan.Prior, p.plan.Basis = p.stack.edited(), p.stack.basis(p.pending)
 	p.plan.Variables = map[string]schema.Value{}
 	for name, value := range p.variables {
 		if encoded, err := schema.Encode(value, cty.DynamicPseudoType); err == nil && !p.graph.Root.Variables[name].Variable.Ephemeral {
@@ -276,7 +276,7 @@ func (r *run) show(p *plan.Plan, ok bool) {
 func (r *run) sendPlan(p *plan.Plan) bool {
 	shown := *p
 	if !p.Full {
-		shown.Edit, shown.Configured, shown.Known = engine.Edit{}, nil, nil
+		shown.Edit, shown.Checks, shown.Configured, shown.Known = engine.Edit{}, nil, nil, nil
 	}
 	data, err := shown.Encode()
 	if err != nil {

@@ -27,8 +27,19 @@ func (p *planner) chooseDoomed() {
 	p.rehearsed = p.graph.AddNeeds(p.graph.Where(func(n *graph.Node) bool {
 		// The value of an output matters if it will stay, or tells whether there is one to delete.
 		output := n.IsRootOutput() && (p.partial() || p.stack.outputs[n.Name] == nil)
-		return p.refreshed.Nodes[n.ID] && (output || n.Kind == graph.Resource && !n.Managed())
+		return p.refreshed.Nodes[n.ID] && (output || n.Kind == graph.Resource && (!n.Managed() || p.outlivesDependency(n)))
 	}))
+}
+
+// outlivesDependency reports whether a record of a resource names a dependency that its
+// block does not. That holds only until the object is found to match the block.
+func (p *planner) outlivesDependency(n *graph.Node) bool {
+	return n.Resource.Config != nil && slices.ContainsFunc(p.stored[n], func(id objectID) bool {
+		return slices.ContainsFunc(p.stack.objects[id].Dependencies, func(name string) bool {
+			_, declared := slices.BinarySearch(n.Resource.Dependencies, name)
+			return !declared
+		})
+	})
 }
 
 // refreshes reports whether an instance is to be read again. A partial destroy may
@@ -55,6 +66,7 @@ func (p *planner) rehearse(in *instance, declared expanded, done func(ok bool)) 
 			done(false)
 			return
 		}
+		p.recordOrder(in, planned.Action == step.NoOp)
 		in.fresh = true
 		p.storedOnly(in, declared, func(ok bool) {
 			if planned.Action != step.NoOp {

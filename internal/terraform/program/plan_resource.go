@@ -153,6 +153,7 @@ func (p *planner) declared(in *instance, importID string, done func(ok bool)) {
 				c.Action = plan.CreateThenDelete
 			}
 		}
+		in.imported = c.ImportID != ""
 		p.recordOrder(in, c.Action == plan.NoOp)
 		done(p.add(in, c) && p.settle(in, c.After))
 	})
@@ -312,13 +313,13 @@ func (p *planner) noteRefresh(in *instance, drift plan.Change, planned *step.Pla
 // it used to, so the old dependencies are kept beside the new.
 func (p *planner) recordOrder(in *instance, matches bool) {
 	o, r := p.stack.objects[in.objectID], in.node.Resource
-	if o == nil {
+	if o == nil || p.plan.Mode == plan.Destroy && !p.refreshes(in) {
 		return
 	}
 	dependencies := r.Dependencies
 	switch {
 	case matches, slices.Equal(o.Dependencies, dependencies):
-	case !p.refreshes(in):
+	case !p.refreshes(in), in.imported:
 		dependencies = o.Dependencies
 	default:
 		dependencies = slices.Compact(slices.Sorted(slices.Values(slices.Concat(o.Dependencies, dependencies))))
@@ -334,6 +335,8 @@ func (p *planner) recordOrder(in *instance, matches bool) {
 func (p *planner) add(in *instance, c *plan.Change) bool {
 	if !c.Unchanged() || p.plan.Full {
 		p.plan.Changes = append(p.plan.Changes, c)
+	} else if in.node.Checked() {
+		p.plan.Changes = append(p.plan.Changes, &plan.Change{Address: c.Address, Deposed: c.Deposed, Provider: c.Provider})
 	}
 	if c.Action == plan.NoOp {
 		return true

@@ -76,8 +76,8 @@ type instance struct {
 	// stranded says that its block is declared, but its module instance is not.
 	// OpenTofu then reads it even if a partial plan is about other instances.
 	stranded bool
-	// fresh says that the object has been read in this walk.
-	fresh bool
+	// fresh says that the object has been read in this walk, and imported that it had no record before.
+	fresh, imported bool
 }
 
 func (in *instance) provider() addrs.Provider {

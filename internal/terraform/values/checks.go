@@ -40,6 +40,26 @@ func (c *checked) object(address string) *verdict {
 	return c.byAddress[address]
 }
 
+// Expect names the objects whose conditions a plan has met. Each has an unknown
+// result until it is met again.
+func (v *Values) Expect(planned []plan.Check) {
+	byAddress := map[string]plan.Check{}
+	for _, c := range planned {
+		byAddress[c.Address] = c
+	}
+	for _, n := range v.Graph.Nodes {
+		if !n.Checked() {
+			continue
+		}
+		if c, ok := byAddress[n.String()]; ok && (c.Status != plan.Unknown || len(c.Objects) > 0) {
+			results := v.checked(n)
+			for _, o := range c.Objects {
+				results.object(o.Address)
+			}
+		}
+	}
+}
+
 // FailCheck makes a check block fail in a module instance, because of errors in its data source.
 func (v *Values) FailCheck(n *graph.Node, m addrs.ModuleInstance, diags diag.List) {
 	result := v.checked(n).object(n.In(m))

@@ -96,7 +96,7 @@ func (v *Values) Expand(n *graph.Node, want func(*Instance) bool) (all []*Object
 		return all, diags
 	}
 	v.nodes[n.ID].objects = all
-	if n.Checked() {
+	if n.Checked() && v.Phase == Plan {
 		c := v.checked(n)
 		for _, objects := range all {
 			for i := range objects.Len {

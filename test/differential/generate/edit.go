@@ -18,6 +18,8 @@ func (g *generator) edit() {
 		n.value++
 	case roll < 40:
 		n.image++
+	case roll < 43:
+		g.adopt()
 	case roll < 50:
 		g.insert(m, g.IntN(len(m.nodes)+1))
 	case roll < 60:
@@ -39,6 +41,18 @@ func (g *generator) edit() {
 		g.rename(p)
 	}
 	m.dropStaleRefs()
+}
+
+// adopt puts an object into the cloud, and a block for it at the end of the root module.
+func (g *generator) adopt() {
+	n := &node{kind: thing, name: g.newName(), imported: true}
+	n.label = n.name
+	g.root.nodes = append(g.root.nodes, n)
+	g.wire(g.root, len(g.root.nodes)-1)
+	g.step("cloud put %s %s 0", thing, n.name)
+	if g.chance(70) {
+		g.step("cloud drift %s-1 image 0", n.name)
+	}
 }
 
 func (g *generator) remove(p place) {
@@ -63,6 +77,9 @@ func (g *generator) rename(p place) {
 func (g *generator) command(verb string, withOptions bool) {
 	if p, ok := g.somewhere(thing, legacy); ok && len(g.steps) > 0 && g.chance(25) {
 		g.step(pick(g, "? cloud remove %s-1", "? cloud drift %s-1 value drifted", "? cloud drift %s-1 image drifted"), p.objectName())
+	}
+	if p, ok := g.somewhere(thing, legacy, builtin); ok && withOptions && g.chance(8) {
+		g.step("? run %s '%s'", pick(g, "taint", "taint", "state rm"), p.within+p.node().address()+p.node().firstKey())
 	}
 	var option string
 	if withOptions {

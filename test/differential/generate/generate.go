@@ -36,6 +36,9 @@ func Scenario(seed uint64) string {
 		for _, f := range g.root.files() {
 			archive.Files = append(archive.Files, txtar.File{Name: fmt.Sprintf("%d/%s", round, f.Name), Data: f.Data})
 		}
+		for _, n := range g.root.nodes {
+			n.imported = false
+		}
 		g.step("edit %d", round)
 		g.command(pick(g, "apply", "apply", "apply-saved"), true)
 	}
@@ -69,21 +72,30 @@ func (g *generator) newModule(dir string, depth, nodes int) *module {
 func (g *generator) insert(m *module, at int) {
 	n := &node{kind: pick(g, thing, thing, thing, thing, thing, legacy, builtin, echo, local, call, call), name: g.newName()}
 	n.label = n.name
-	if n.kind == call && m.depth == maxDepth {
+	switch {
+	case n.kind == call && m.depth == maxDepth:
 		n.kind = thing
+	case g.chance(3):
+		n.kind = check
+	case m.depth == 0 && g.chance(5):
+		n.kind = alias
 	}
 	if n.kind == call {
 		n.child = g.newModule(m.dir+n.name+"/", m.depth+1, 1+g.IntN(3))
 	}
 	n.createFirst, n.ignoreValue, n.secret = g.chance(20), g.chance(10), g.chance(10)
+	n.checked, n.brittle = g.chance(10), g.chance(15)
 	m.nodes = slices.Insert(m.nodes, at, n)
 	g.repeat(n)
 	g.wire(m, at)
 }
 
 func (g *generator) repeat(n *node) {
-	if n.kind != local {
+	if n.kind.repeats() {
 		n.repeat, n.size = pick(g, single, single, single, counted, keyed), pick(g, 0, 1, 2, 2, 2, 3)
+		if n.leader = nil; g.chance(5) {
+			n.repeat = optional
+		}
 	}
 }
 
@@ -91,15 +103,21 @@ func (g *generator) repeat(n *node) {
 func (g *generator) wire(m *module, at int) {
 	n := m.nodes[at]
 	n.valueRefs, n.imageRefs = g.refs(m, at, 70), g.refs(m, at, 35)
-	n.dependsOn, n.triggeredBy = nil, nil
+	n.dependsOn, n.leader, n.provider, n.trigger = nil, nil, nil, ref{}
 	if at == 0 {
 		return
 	}
-	if other := pick(g, m.nodes[:at]...); other.kind != local && g.chance(20) {
+	if other := pick(g, m.nodes[:at]...); other.kind.repeats() && g.chance(20) {
 		n.dependsOn = other
 	}
 	if other := pick(g, m.nodes[:at]...); other.kind.managed() && g.chance(12) {
-		n.triggeredBy = other
+		n.trigger = ref{other, pick(g, "id", "output"), g.chance(50)}
+	}
+	if other := pick(g, m.nodes[:at]...); n.kind.repeats() && other.firstKey() != "" && g.chance(30) {
+		n.leader, n.repeat = other, other.repeat
+	}
+	if other := pick(g, m.nodes[:at]...); other.kind == alias && (n.kind == thing || n.kind == echo) {
+		n.provider = other
 	}
 }
 
@@ -112,6 +130,8 @@ func (g *generator) refs(m *module, before, percent int) []ref {
 		}
 		r := ref{to: pick(g, m.nodes[:before]...), attribute: "output", first: g.chance(30)}
 		switch r.to.kind {
+		case check, alias:
+			continue
 		case call:
 			r.attribute = "out"
 		case builtin:
@@ -135,7 +155,7 @@ type place struct {
 func (p place) node() *node { return p.module.nodes[p.index] }
 
 func (p place) objectName() string {
-	return p.prefix + p.node().name + [...]string{"", "_0", "_a"}[p.node().repeat]
+	return p.prefix + p.node().name + [...]string{"", "_0", "_a", ""}[p.node().repeat]
 }
 
 func (m *module) places(within, prefix string) []place {
