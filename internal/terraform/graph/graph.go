@@ -133,7 +133,7 @@ type ResourceBlock struct {
 	// CreateBeforeDestroy is also set by SpreadCreateBeforeDestroy.
 	CreateBeforeDestroy bool
 	// Dependencies is what the state is to record; see MaxDependencies.
-	// Declared is the same without leftovers, for a record that an apply writes.
+	// Declared is the same without the leftovers that are deleted, for a record that an apply writes.
 	Dependencies, Declared []string
 
 	// dependsOn is what depends_on names and, for a data source, the managed

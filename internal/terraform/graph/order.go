@@ -100,8 +100,8 @@ func (g *Graph) recordDependencies() {
 		}
 		all := closure(n, direct, seen)
 		n.Resource.Dependencies, last = spell(all), n
-		if n.Resource.Declared = n.Resource.Dependencies; slices.ContainsFunc(all, (*Node).leftover) {
-			n.Resource.Declared = spell(slices.DeleteFunc(all, (*Node).leftover))
+		if n.Resource.Declared = n.Resource.Dependencies; slices.ContainsFunc(all, (*Node).doomed) {
+			n.Resource.Declared = spell(slices.DeleteFunc(all, (*Node).doomed))
 		}
 	}
 }
@@ -151,6 +151,11 @@ func closure(n *Node, direct [][]*Node, seen []*Node) []*Node {
 }
 
 func (n *Node) leftover() bool { return n.Resource.Config == nil }
+
+// doomed is true of a leftover that is to be deleted rather than forgotten.
+func (n *Node) doomed() bool {
+	return n.leftover() && (n.Resource.Removed == nil || n.Resource.Removed.Destroy)
+}
 
 func spell(resources []*Node) (names []string) {
 	for _, d := range resources {

@@ -125,7 +125,10 @@ func (r *resource) create(a *step.Apply) {
 		base.Tainted = a.Taint || r.failed()
 		r.store(a, base, made)
 	}
-	r.unrecorded = false
+	if r.unrecorded = false; made.IsNull() && a.Prior != nil {
+		// The object that was to be deposed stays the current one.
+		r.answer.Value = r.export(r.load(a.Prior))
+	}
 }
 
 func (r *resource) update(a *step.Apply, unsure bool) {
@@ -156,6 +159,8 @@ func (r *resource) converge(a *step.Apply, base *tfstate.Object, prior object, p
 	// A provider that fails may give nothing back; the record then stays as it was.
 	if !now.IsNull() {
 		r.store(a, base, now)
+	} else {
+		r.answer.Value = r.export(prior)
 	}
 	r.unrecorded = false
 }

@@ -135,8 +135,14 @@ func (a *applier) update(in *instance, request *step.Apply, done func(ok bool)) 
 		if r.OK() {
 			a.summary.Done.Change++
 		}
-		done(r.OK() && a.settle(in, r.Answer.Value))
+		done(a.conclude(in, r, r.OK()))
 	})
+}
+
+// conclude settles an instance after its change. What a failure has left is held
+// against the postconditions too.
+func (a *applier) conclude(in *instance, r seats.Reply, ok bool) bool {
+	return !r.Answer.Value.IsZero() && a.settle(in, r.Answer.Value) && ok
 }
 
 // offer plans a create again, so that a batch adapter can be told its final values.
@@ -185,14 +191,14 @@ func (a *applier) created(in *instance, r seats.Reply, done func(ok bool)) {
 		a.hold(in.addr.String(), in.node.Resource.Declared)
 	}
 	if !r.OK() {
-		done(false)
+		done(a.conclude(in, r, false))
 		return
 	}
 	finish := func(ok bool) {
 		if ok {
 			a.summary.Done.Add++
 		}
-		done(ok && a.settle(in, r.Answer.Value))
+		done(a.conclude(in, r, ok))
 	}
 	list := provisioners(in.node, false)
 	if len(list) == 0 {

@@ -1,6 +1,8 @@
 package program
 
 import (
+	"slices"
+
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
 	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
@@ -69,20 +71,21 @@ func (a *applier) choose(owners []*graph.Node) {
 	always := func(n *graph.Node) bool {
 		return normal && (n.IsRootOutput() || n.Kind == graph.Check || n.Kind == graph.Variable && n.Checked())
 	}
-	needed := a.graph.Where(func(n *graph.Node) bool { return always(n) && a.selection.Nodes[n.ID] })
+	needed, live := make(graph.Set, len(a.graph.Nodes)), a.graph.Where(always)
 	a.busy = map[*graph.Node]bool{}
 	for i, c := range a.plan.Changes {
 		n := owners[i]
-		needed[n.ID] = needed[n.ID] || makes(c) || a.rechecks(n, c)
+		needed[n.ID] = needed[n.ID] || makes(c)
+		live[n.ID] = live[n.ID] || makes(c) || a.rechecks(n, c)
 		if provider := n.Resource.Provider; a.resources[n] == nil && (makes(c) || deletes(c)) {
 			a.resources[n] = &resourceTasks{changed: true}
-			needed[provider.ID], a.busy[provider] = true, true
+			needed[provider.ID], live[provider.ID], a.busy[provider] = true, true, true
 		}
 	}
-	a.outline = a.graph.Outline(a.graph.Where(func(n *graph.Node) bool { return needed[n.ID] || always(n) }))
+	a.outline = a.graph.Outline(slices.Clone(live))
 	again := a.outline.Select(a.selection)
-	for _, n := range a.graph.Root.Outputs {
-		needed[n.ID] = needed[n.ID] || normal && again[n.ID]
+	for _, n := range a.graph.Nodes {
+		needed[n.ID] = needed[n.ID] || live[n.ID] && (again[n.ID] || n.IsRootOutput() && a.selection.Nodes[n.ID])
 	}
 	a.outline.AddNeeds(needed)
 	a.values = a.newValues(values.Apply, needed, !normal)
@@ -176,7 +179,7 @@ func (a *applier) addChange(steps []schedule.Step, n *graph.Node, c *plan.Change
 	if prior != nil && n.Managed() {
 		step.Dependencies = prior.Dependencies
 	}
-	if a.rechecks(n, c) {
+	if a.rechecks(n, c) && a.values.Nodes[n.ID] {
 		a.addMake(n, c)
 	}
 	var made schedule.ID

@@ -35,6 +35,8 @@ type planner struct {
 	// refreshed is what a destroy reads again, and rehearsed what it first plans as if it were to stay.
 	refreshed *graph.Selection
 	rehearsed graph.Set
+	// settings holds what providers are configured from, once that has been asked.
+	settings graph.Set
 
 	// changes holds the updates and replacements, for replace_triggered_by.
 	changes map[addrs.Instance]*plan.Change

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
 	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
 	"github.com/flotilla-iac/flotilla/internal/terraform/schema"
 	"github.com/flotilla-iac/flotilla/internal/terraform/tfstate"
@@ -35,9 +36,20 @@ func (p *planner) dataSource(in *instance, declared expanded, done func(ok bool)
 	case p.plan.Mode == plan.Normal:
 		done(p.deferRead(in, config, reason))
 	default:
-		// No read will follow, so the stored value is the best there is.
+		// No read will follow. OpenTofu drops the stored value, but a provider must not
+		// lose its settings just before it is to read or delete.
+		if !p.configuresProvider(in.node) {
+			p.stack.remove(in.objectID)
+		}
 		done(true)
 	}
+}
+
+func (p *planner) configuresProvider(n *graph.Node) bool {
+	if p.settings == nil {
+		p.settings = p.graph.AddNeeds(p.graph.Where(func(n *graph.Node) bool { return n.Kind == graph.Provider }))
+	}
+	return p.settings[n.ID]
 }
 
 func (p *planner) reasonToWait(in *instance, config *values.Config) plan.Reason {

@@ -313,13 +313,15 @@ func (p *planner) noteRefresh(in *instance, drift plan.Change, planned *step.Pla
 // it used to, so the old dependencies are kept beside the new.
 func (p *planner) recordOrder(in *instance, matches bool) {
 	o, r := p.stack.objects[in.objectID], in.node.Resource
-	if o == nil || p.plan.Mode == plan.Destroy && !p.refreshes(in) {
+	// OpenTofu leaves an imported object's to its first change, unless it has dependencies and needs none.
+	early := in.imported && !p.skipRefresh && (!matches || len(r.Dependencies) == 0)
+	if o == nil || early || p.plan.Mode == plan.Destroy && !p.refreshes(in) {
 		return
 	}
 	dependencies := r.Dependencies
 	switch {
 	case matches, slices.Equal(o.Dependencies, dependencies):
-	case !p.refreshes(in), in.imported:
+	case !p.refreshes(in):
 		dependencies = o.Dependencies
 	default:
 		dependencies = slices.Compact(slices.Sorted(slices.Values(slices.Concat(o.Dependencies, dependencies))))
