@@ -23,11 +23,11 @@ var (
 )
 
 // lapse says why OpenTofu's answer to the step just played is no measure, if it is none.
-func (p *player) lapse(plan *jsonPlan, g graph) string {
-	if failure := breakdown.FindString(p.last.Stderr); failure != "" || plan == nil {
+func (p *player) lapse(run outcome, g graph) string {
+	if failure := breakdown.FindString(run.planErrors + p.last.Stderr); failure != "" || run.plan == nil {
 		return failure
 	}
-	for _, r := range plan.Resources {
+	for _, r := range run.plan.Resources {
 		switch action := r.Change.action(); {
 		case action == "delete" && p.spared[r.Type+"."+r.Name]:
 			return "it deletes what a removed block says to keep"

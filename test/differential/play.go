@@ -195,7 +195,7 @@ func (p *player) command(st step, want Entry) (entry Entry, lapse string) {
 		}
 		g := p.takeGraph()
 		if mend != nil {
-			if lapse = p.lapse(run.plan, g); lapse != "" {
+			if lapse = p.lapse(run, g); lapse != "" {
 				return entry, lapse
 			}
 			mend(ledger)
@@ -218,6 +218,7 @@ type outcome struct {
 	facts      []string
 	plan       *jsonPlan
 	planFailed bool
+	planErrors string
 }
 
 func (p *player) dispatch(st step) outcome {
@@ -275,7 +276,7 @@ func (p *player) plan(file string, args []string) outcome {
 	p.last = p.exec(nil, append([]string{"plan", "-detailed-exitcode", "-out=" + file}, args...)...)
 	o := outcome{facts: []string{fmt.Sprint("plan exits ", p.last.Code)}}
 	if p.last.Code != 0 && p.last.Code != 2 || strings.Contains(p.last.Stderr, "goroutine ") {
-		o.planFailed = true
+		o.planFailed, o.planErrors = true, p.last.Stderr
 		return o
 	}
 	p.exec(nil, "show", "-json", file).OK().JSON(&o.plan)

@@ -89,12 +89,14 @@ func (b *builder) defineLifecycle(at site) {
 	var keys []hcl.Traversal
 	for _, trigger := range c.ReplaceTriggeredBy {
 		watched := addrs.Reference{Subject: addrs.Subject{Resource: trigger.Resource}, Range: trigger.Expr.Range()}
-		b.dependOn(at, []addrs.Reference{watched})
 		for _, t := range trigger.Expr.Variables() {
 			if t.RootName() == "count" || t.RootName() == "each" {
 				keys = append(keys, t)
+			} else if ref, diags := addrs.ParseReference(t); !diags.HasErrors() {
+				watched.Key = ref.Key
 			}
 		}
+		b.dependOn(at, []addrs.Reference{watched})
 	}
 	if len(c.ReplaceTriggeredBy) > 0 {
 		r.TriggerKeys, _ = eval.NewUses(keys)

@@ -32,6 +32,8 @@ type applier struct {
 	// held holds the addresses and blocks whose objects a pending create protects.
 	held    map[string]bool
 	deleted map[*tfstate.Object]bool
+	// reached is what -target and -exclude leave of the outline.
+	reached graph.Set
 	// busy holds the providers that have changes to make. The others are not started.
 	busy map[*graph.Node]bool
 	// createFirst holds the makes whose records are to say create_before_destroy.

@@ -83,9 +83,9 @@ func (a *applier) choose(owners []*graph.Node) {
 		}
 	}
 	a.outline = a.graph.Outline(slices.Clone(live))
-	again := a.outline.Select(a.selection)
+	a.reached = a.outline.Select(a.selection)
 	for _, n := range a.graph.Nodes {
-		needed[n.ID] = needed[n.ID] || live[n.ID] && (again[n.ID] || n.IsRootOutput() && a.selection.Nodes[n.ID])
+		needed[n.ID] = needed[n.ID] || live[n.ID] && (a.reached[n.ID] || n.IsRootOutput() && a.selection.Nodes[n.ID])
 	}
 	a.outline.AddNeeds(needed)
 	a.values = a.newValues(values.Apply, needed, !normal)
@@ -179,7 +179,7 @@ func (a *applier) addChange(steps []schedule.Step, n *graph.Node, c *plan.Change
 	if prior != nil && n.Managed() {
 		step.Dependencies = prior.Dependencies
 	}
-	if a.rechecks(n, c) && a.values.Nodes[n.ID] {
+	if a.rechecks(n, c) && a.reached[n.ID] {
 		a.addMake(n, c)
 	}
 	var made schedule.ID
