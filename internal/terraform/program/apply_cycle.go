@@ -60,7 +60,8 @@ func (a *applier) crossing(l, other label) (schedule.Link, bool) {
 		return schedule.Link{}, false
 	}
 	link := schedule.Link{Resource: l.node.Resource.Spelling, Dependency: other.node.Resource.Spelling, Make: !other.deletes}
-	return link, slices.Contains(a.stack.objects[*l.id].Dependencies, link.Dependency)
+	stored := a.stack.objects[*l.id].Dependencies
+	return link, len(stored) >= graph.MaxDependencies || slices.Contains(stored, link.Dependency)
 }
 
 func cycleError(cycle []label) diag.List {

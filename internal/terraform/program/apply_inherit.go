@@ -12,6 +12,9 @@ import (
 // whether or not anything changes. OpenTofu stores this narrower result, and orders
 // the deletion of an object by it if its block is gone before the next plan.
 func (a *applier) inherit() {
+	if len(a.createFirst) == 0 {
+		return
+	}
 	// blocks holds the nodes that hand it on to all they need, and heirs says in which
 	// module instances all makes of a resource have it.
 	blocks := make(graph.Set, len(a.graph.Nodes))

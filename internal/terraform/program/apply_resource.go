@@ -12,7 +12,7 @@ import (
 )
 
 // resourceTasks is how a resource takes part in an apply. start works out its
-// instances, the changes that make something follow, and end waits for those.
+// instances, the changes that make or check something follow, and end waits for those.
 // Deletions wait for neither: they need no configuration.
 type resourceTasks struct {
 	start, end schedule.ID
