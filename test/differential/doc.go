@@ -10,6 +10,9 @@
 // The order is OpenTofu's own apply graph, read from its trace log. Flotilla must
 // obey every edge while the earlier call is slowed down, and is otherwise free.
 //
+// In a step that may fail, a lapse of OpenTofu's own ends the transcript or is
+// mended; see lapses.go.
+//
 // # Steps
 //
 // A step must succeed under OpenTofu, unless it starts with "!" (it must fail)

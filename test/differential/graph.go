@@ -18,14 +18,13 @@ type graph map[string][]string
 
 func (p *player) tracePath() string { return filepath.Join(p.scratch, "trace") }
 
-// takeGraph reads the graph of the step just played, and is nil if it applied nothing.
-func (p *player) takeGraph() graph {
+// takeTrace reads the log of the step just played, which is empty if it applied nothing.
+func (p *player) takeTrace() string {
 	trace, err := os.ReadFile(p.tracePath())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+	if !errors.Is(err, fs.ErrNotExist) {
+		p.check(errors.Join(err, os.Remove(p.tracePath())))
 	}
-	p.check(errors.Join(err, os.Remove(p.tracePath())))
-	return applyGraph(string(trace))
+	return string(trace)
 }
 
 // learnOrder gives the order that OpenTofu's graph puts on the calls of a step,

@@ -23,7 +23,7 @@ var (
 )
 
 // lapse says why OpenTofu's answer to the step just played is no measure, if it is none.
-func (p *player) lapse(run outcome, g graph) string {
+func (p *player) lapse(run outcome, trace string, g graph) string {
 	if failure := breakdown.FindString(run.planErrors + p.last.Stderr); failure != "" || run.plan == nil {
 		return failure
 	}
@@ -34,6 +34,11 @@ func (p *player) lapse(run outcome, g graph) string {
 		case action != "no-op" && g != nil && !g.carriesOut(r):
 			return "it leaves out a change that its plan showed"
 		}
+	}
+	// It looks for cycles before it has turned the edges of create_before_destroy round,
+	// and in no fixed order. A failure then does not hold back all that it should.
+	if p.last.Code == 1 && strings.Contains(trace, "skipping inter-provider edge") {
+		return "it fails after it has dropped order between providers"
 	}
 	return ""
 }

@@ -193,9 +193,10 @@ func (p *player) command(st step, want Entry) (entry Entry, lapse string) {
 		if failed := p.last.Code == 1; st.expect != "?" && failed != (st.expect == "!") {
 			p.t.Fatalf("the scenario is wrong at %q:\n%s", st.line, p.last)
 		}
-		g := p.takeGraph()
+		trace := p.takeTrace()
+		g := applyGraph(trace)
 		if mend != nil {
-			if lapse = p.lapse(run, g); lapse != "" {
+			if lapse = p.lapse(run, trace, g); lapse != "" {
 				return entry, lapse
 			}
 			mend(ledger)

@@ -73,14 +73,18 @@ func (v view) pick(targets, excludes []addrs.Target) Set {
 	var set Set
 	switch {
 	case len(targets) > 0:
-		set = v.Where(func(n *Node) bool { return (n.Kind == Check || v.counts(n)) && names(targets, n) })
+		set = v.Where(func(n *Node) bool { return v.counts(n) && names(targets, n) })
 	case len(excludes) > 0:
 		set = v.resourcesBut(excludes)
 	default:
 		return v.Where(func(*Node) bool { return true })
 	}
 	v.addOutputs(v.addNeeds(set))
-	return set
+	// A check cannot be targeted, but comes along with a module that is needed whole.
+	for _, n := range v.Nodes {
+		set[n.ID] = set[n.ID] || n.InCheck() && n.Module.Close != nil && set[n.Module.Close.ID]
+	}
+	return v.addNeeds(set)
 }
 
 func (v view) resourcesBut(excludes []addrs.Target) Set {
@@ -92,14 +96,9 @@ func (v view) resourcesBut(excludes []addrs.Target) Set {
 	})
 }
 
-// names reports whether a target covers a resource or check, or some of its instances.
+// names reports whether a target covers a resource, or some of its instances.
 func names(targets []addrs.Target, n *Node) bool {
-	return slices.ContainsFunc(targets, func(t addrs.Target) bool {
-		if n.Kind == Check {
-			return t.IsModule() && t.Module.Module().Contains(n.Module.Config.Path)
-		}
-		return n.Kind == Resource && t.ContainsConfig(n.Resource.Addr)
-	})
+	return n.Kind == Resource && slices.ContainsFunc(targets, func(t addrs.Target) bool { return t.ContainsConfig(n.Resource.Addr) })
 }
 
 func whole(t addrs.Target, n *Node) bool {
