@@ -89,10 +89,12 @@ func (b *builder) defineLifecycle(at site) {
 	var keys []hcl.Traversal
 	for _, trigger := range c.ReplaceTriggeredBy {
 		watched := addrs.Reference{Subject: addrs.Subject{Resource: trigger.Resource}, Range: trigger.Expr.Range()}
+		other := at.module.Resources[trigger.Resource]
+		keyed := other != nil && other.Repeat.Kind.KeyKind() != addrs.NoKeyKind
 		for _, t := range trigger.Expr.Variables() {
 			if t.RootName() == "count" || t.RootName() == "each" {
 				keys = append(keys, t)
-			} else if ref, diags := addrs.ParseReference(t); !diags.HasErrors() {
+			} else if ref, diags := addrs.ParseReference(t); keyed && !diags.HasErrors() {
 				watched.Key = ref.Key
 			}
 		}

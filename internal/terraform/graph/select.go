@@ -61,12 +61,15 @@ func (v view) needsAny(n *Node, set Set) bool {
 type Selection struct {
 	Nodes             Set
 	targets, excludes []addrs.Target
+	// barred holds the excludes and all that needs them.
+	barred Set
 }
 
 // Select picks the targets, or every resource but the excludes and what needs them,
 // and then all that those need. With neither it picks everything.
 func (g *Graph) Select(targets, excludes []addrs.Target) *Selection {
-	return &Selection{g.whole().pick(targets, excludes), targets, excludes}
+	v := g.whole()
+	return &Selection{v.pick(targets, excludes), targets, excludes, v.dependents(func(n *Node) bool { return names(excludes, n) })}
 }
 
 func (v view) pick(targets, excludes []addrs.Target) Set {
@@ -122,6 +125,17 @@ func (s *Selection) Has(n *Node, i addrs.Instance) bool {
 		return false
 	}
 	return !names(s.targets, n) || slices.ContainsFunc(s.targets, contains)
+}
+
+// HasDeposed reports whether the deposed objects of an instance are selected. Nothing
+// refers to them, and they need only their provider and their module.
+func (s *Selection) HasDeposed(n *Node, i addrs.Instance) bool {
+	contains := func(t addrs.Target) bool { return t.Contains(i) }
+	if len(s.targets) > 0 {
+		return slices.ContainsFunc(s.targets, contains) || n.Module.Close != nil && s.Nodes[n.Module.Close.ID]
+	}
+	barred := func(need *Node) bool { return need != nil && s.barred[need.ID] }
+	return !slices.ContainsFunc(s.excludes, contains) && !barred(n.Resource.Provider) && !barred(n.Module.Expand)
 }
 
 // HasAny reports whether a resource may have selected instances in a module instance.

@@ -39,7 +39,7 @@ type applier struct {
 	// createFirst holds the makes whose records are to say create_before_destroy.
 	createFirst map[schedule.ID]bool
 	// spare holds the stored instances that a partial apply does not delete.
-	spare map[*graph.Node][]objectID
+	spare map[addrs.AbsResource][]objectID
 	// last is written when all else has ended.
 	last []engine.Write
 }

@@ -142,7 +142,7 @@ func (a *applier) update(in *instance, request *step.Apply, done func(ok bool)) 
 // conclude settles an instance after its change. What a failure has left is held
 // against the postconditions too.
 func (a *applier) conclude(in *instance, r seats.Reply, ok bool) bool {
-	return !r.Answer.Value.IsZero() && a.settle(in, r.Answer.Value) && ok
+	return (ok || !r.Answer.Value.IsZero()) && a.settle(in, r.Answer.Value) && ok
 }
 
 // offer plans a create again, so that a batch adapter can be told its final values.

@@ -3,6 +3,7 @@ package program
 import (
 	"slices"
 
+	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
 	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
 	"github.com/flotilla-iac/flotilla/internal/terraform/values"
@@ -50,10 +51,10 @@ func (a *applier) findSpare() {
 	for _, c := range a.plan.Changes {
 		deleted[objectID{c.Address, c.Deposed}] = c.Action == plan.Delete
 	}
-	a.spare = map[*graph.Node][]objectID{}
+	a.spare = map[addrs.AbsResource][]objectID{}
 	for id := range a.stack.objects {
-		if n := a.owner(id); !deleted[id] {
-			a.spare[n] = append(a.spare[n], id)
+		if resource := id.addr.Abs(); !deleted[id] {
+			a.spare[resource] = append(a.spare[resource], id)
 		}
 	}
 }

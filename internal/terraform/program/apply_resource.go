@@ -9,13 +9,15 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
 	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
 	"github.com/flotilla-iac/flotilla/internal/terraform/schedule"
+	"github.com/flotilla-iac/flotilla/internal/terraform/values"
 )
 
-// resourceTasks is how a resource takes part in an apply. start works out its
-// instances, the changes that make or check something follow, and end waits for those.
-// Deletions wait for neither: they need no configuration.
+// resourceTasks is how a resource takes part in an apply. The changes that make or check
+// something follow start, and end waits for those. Deletions wait for neither: they need
+// no configuration.
 type resourceTasks struct {
-	start, end schedule.ID
+	// expanded works out the instances in all module instances. Without lanes it is start.
+	start, expanded, end schedule.ID
 	// lanes lets the instances of a module go at their own pace. As under OpenTofu, a
 	// resource waits only for its own lane of one that it refers to, but for all lanes
 	// of what that one refers to: for its being ready.
@@ -86,27 +88,26 @@ func (a *applier) addResource(n *graph.Node, lanes []addrs.ModuleInstance) (star
 		a.resources[n] = &resourceTasks{}
 	}
 	r := a.resources[n]
-	r.start = a.tasks.Add(0, func(t schedule.Turn) {
-		var ok bool
-		_, r.declared, ok = a.expand(n, a.selection)
-		for _, id := range a.spare[n] {
-			r.declared.keep(id)
-		}
-		t.End(ok)
-	})
+	r.declared = expanded{}
+	r.expanded = a.tasks.Add(0, func(t schedule.Turn) { t.End(a.declare(n, a.values.Instances(n.Module)...)) })
 	r.end = a.tasks.Add(0, func(t schedule.Turn) {
 		r.declared = nil
 		a.values.Done(n)
 		t.End(true)
 	})
-	a.tasks.Need(r.end, r.start)
-	if len(lanes) > 0 {
-		r.lanes, r.ready = make(map[addrs.ModuleInstance]lane, len(lanes)), a.tasks.Join()
-		a.tasks.Need(r.ready, r.start)
-		a.tasks.Need(r.end, r.ready)
+	a.tasks.Need(r.end, r.expanded)
+	if r.start = r.expanded; len(lanes) == 0 {
+		return r.start, r.end
 	}
+	r.start, r.ready, r.lanes = a.tasks.Join(), a.tasks.Join(), make(map[addrs.ModuleInstance]lane, len(lanes))
+	a.tasks.Need(r.expanded, r.start)
+	a.tasks.Need(r.ready, r.expanded)
+	a.tasks.Need(r.end, r.ready)
 	for _, m := range lanes {
-		l := lane{a.tasks.Join(), a.tasks.Join()}
+		l := lane{a.tasks.Add(0, func(t schedule.Turn) {
+			in := a.values.Find(n.Module, m)
+			t.End(in == nil || a.declare(n, in))
+		}), a.tasks.Join()}
 		a.tasks.Need(l.start, r.start)
 		a.tasks.Need(l.end, l.start)
 		a.tasks.Need(r.end, l.end)
@@ -115,10 +116,29 @@ func (a *applier) addResource(n *graph.Node, lanes []addrs.ModuleInstance) (star
 	return r.start, r.end
 }
 
+// declare works out a resource's instances in some module instances, where that is still to do.
+func (a *applier) declare(n *graph.Node, modules ...*values.Instance) bool {
+	declared := a.resources[n].declared
+	for _, m := range modules {
+		if _, tried := declared[m.Addr]; !tried {
+			objects, diags := a.values.ExpandIn(n, m, func(m *values.Instance) bool { return a.selection.HasAny(n, m.Addr) })
+			declared[m.Addr] = objects
+			a.report(diags)
+			for _, id := range a.spare[addrs.AbsResource{Module: m.Addr, Resource: n.Resource.Addr.Resource}] {
+				declared.keep(id)
+			}
+		}
+		if declared[m.Addr] == nil {
+			return false
+		}
+	}
+	return true
+}
+
 // connectLanes makes a resource wait for another lane by lane, and reports whether that was possible.
 func (a *applier) connectLanes(n, need *graph.Node) bool {
 	r, other := a.resources[n], a.resources[need]
-	if r == nil || other == nil || r.lanes == nil || n.Module != need.Module || slices.Contains(n.Repeats, need) {
+	if r == nil || other == nil || r.lanes == nil || n.Module != need.Module {
 		return false
 	}
 	keys := a.named(n, need)
@@ -128,12 +148,13 @@ func (a *applier) connectLanes(n, need *graph.Node) bool {
 			a.tasks.Need(l.start, other.ready)
 			continue
 		}
-		a.tasks.Need(l.start, other.start)
-		for id := range other.find(m, keys) {
-			a.tasks.Need(l.start, id)
-		}
+		a.await(l.start, other, m, keys)
 	}
-	a.connect(r.ready, other.end, n, need)
+	if slices.Contains(n.Repeats, need) {
+		a.connect(r.expanded, other.end, n, need)
+	} else {
+		a.connect(r.ready, other.end, n, need)
+	}
 	return true
 }
 
@@ -154,8 +175,18 @@ func (a *applier) connect(task, end schedule.ID, n, need *graph.Node) {
 		a.tasks.Need(task, end)
 		return
 	}
-	for id := range a.resources[need].find(anyModule, keys) {
+	a.await(task, a.resources[need], anyModule, keys)
+}
+
+// await makes a task wait for the makes with some keys, and until it can tell the instances.
+func (a *applier) await(task schedule.ID, r *resourceTasks, module addrs.ModuleInstance, keys []addrs.Key) {
+	told := false
+	for id := range r.find(module, keys) {
 		a.tasks.Need(task, id)
+		told = module != anyModule
+	}
+	if !told {
+		a.tasks.Need(task, r.expanded)
 	}
 }
 

@@ -65,7 +65,7 @@ func (r *run) plan(next func(*plan.Plan)) {
 				r.finish(false)
 				return
 			}
-			p.values = r.newValues(values.Plan, p.selection.Nodes, p.plan.Mode != plan.Normal)
+			p.values = r.newValues(values.Plan, p.visited(), p.plan.Mode != plan.Normal)
 			p.visitAll(p.visit, func(ok bool) { p.conclude(ok, next) })
 		})
 	})
@@ -113,7 +113,6 @@ func (p *planner) choose() bool {
 	} else {
 		p.selection = p.selected()
 	}
-	p.dropIdleProviders(p.selection.Nodes)
 	if p.partial() {
 		p.report(diag.Warningf("Resource targeting is in effect", "This plan is limited by -target or -exclude, so it may not hold all the changes that the configuration asks for.\n\n"+
 			"These options are for exceptional cases, such as recovering from errors."))
@@ -135,6 +134,30 @@ func (p *planner) choose() bool {
 	slices.Sort(missed)
 	return p.report(diag.Errorf("Moved resource instances excluded by targeting", "Instances in the state have new addresses in the configuration. "+
 		"A plan must cover both the old and the new ones, but -target or -exclude leaves out:\n%s", strings.Join(missed, "\n")))
+}
+
+// visited gives the nodes to walk: those that are selected, and any other that has
+// deposed objects which are.
+func (p *planner) visited() graph.Set {
+	set, providers := slices.Clone(p.selection.Nodes), make(graph.Set, len(p.graph.Nodes))
+	for n, ids := range p.stored {
+		if !set[n.ID] && slices.ContainsFunc(ids, func(id objectID) bool { return id.deposed != "" && p.covers(n, id) }) {
+			set[n.ID], providers[n.Resource.Provider.ID] = true, true
+		}
+	}
+	for id, needed := range p.graph.AddNeeds(providers) {
+		set[id] = set[id] || needed
+	}
+	p.dropIdleProviders(set)
+	return set
+}
+
+// selects reports whether a selection holds an object.
+func selects(s *graph.Selection, n *graph.Node, id objectID) bool {
+	if id.deposed != "" {
+		return s.HasDeposed(n, id.addr)
+	}
+	return s.Has(n, id.addr)
 }
 
 // selected gives what -target and -exclude leave, and settles the order of its replacements.

@@ -45,12 +45,12 @@ func (p *planner) outlivesDependency(n *graph.Node) bool {
 // refreshes reports whether an instance is to be read again. A partial destroy may
 // delete more than it reads.
 func (p *planner) refreshes(in *instance) bool {
-	return !p.skipRefresh && (p.refreshed == nil || p.refreshed.Has(in.node, in.addr) || in.stranded && p.refreshed.Nodes[in.node.ID])
+	return !p.skipRefresh && (p.refreshed == nil || p.covers(in.node, in.objectID) || in.stranded && p.refreshed.Nodes[in.node.ID])
 }
 
-// covers reports whether -target and -exclude leave an instance to be planned from its configuration.
-func (p *planner) covers(n *graph.Node, addr addrs.Instance) bool {
-	return cmp.Or(p.refreshed, p.selection).Has(n, addr)
+// covers reports whether -target and -exclude leave an object, before a destroy adds its dependents.
+func (p *planner) covers(n *graph.Node, id objectID) bool {
+	return selects(cmp.Or(p.refreshed, p.selection), n, id)
 }
 
 // rehearse plans an instance as if it were to stay, and then for its deletion. A
@@ -79,7 +79,8 @@ func (p *planner) rehearse(in *instance, declared expanded, done func(ok bool)) 
 }
 
 // doomedObjects gives the targets and all that depends on them in the state, or all
-// but the excludes and what they depend on. It is nil if there are neither.
+// but the excludes and what they depend on. A deposed object counts only by its own
+// address. It is nil if there are neither.
 func (r *run) doomedObjects() map[objectID]bool {
 	if !r.partial() {
 		return nil
@@ -88,13 +89,17 @@ func (r *run) doomedObjects() map[objectID]bool {
 	reached := map[objectID]bool{}
 	var queue []objectID
 	for id, o := range r.stack.objects {
+		named := slices.ContainsFunc(slices.Concat(r.options.targets, r.options.excludes), func(t addrs.Target) bool { return t.Contains(id.addr) })
+		if reached[id] = named; id.deposed != "" {
+			continue
+		}
 		block := id.addr.Config().String()
 		byBlock[block] = append(byBlock[block], id)
 		for _, name := range o.Dependencies {
 			byDependency[name] = append(byDependency[name], id)
 		}
-		if slices.ContainsFunc(slices.Concat(r.options.targets, r.options.excludes), func(t addrs.Target) bool { return t.Contains(id.addr) }) {
-			reached[id], queue = true, append(queue, id)
+		if named {
+			queue = append(queue, id)
 		}
 	}
 	type link struct {

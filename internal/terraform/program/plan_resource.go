@@ -51,6 +51,10 @@ func (e expanded) keep(id objectID) {
 
 // resource plans all the instances that a node declares, and all its stored objects.
 func (p *planner) resource(n *graph.Node, priority int, done func(ok bool)) {
+	if !p.selection.Nodes[n.ID] {
+		p.deposedOnly(n, priority, done)
+		return
+	}
 	all, declared, ok := p.expand(n, p.selection)
 	var imports map[addrs.Instance]string
 	if ok && p.plan.Mode == plan.Normal {
@@ -70,7 +74,7 @@ func (p *planner) resource(n *graph.Node, priority int, done func(ok bool)) {
 	total := starts[len(all)]
 	extra := p.undeclared(n, declared)
 	for _, id := range extra {
-		if p.plan.Mode == plan.RefreshOnly || !p.covers(n, id.addr) {
+		if p.plan.Mode == plan.RefreshOnly || !p.covers(n, id) {
 			declared.keep(id)
 		}
 	}
@@ -87,7 +91,7 @@ func (p *planner) resource(n *graph.Node, priority int, done func(ok bool)) {
 		switch {
 		case p.host.Cancelled():
 			done(false)
-		case !p.selection.Has(n, in.addr) && !in.stranded:
+		case !selects(p.selection, n, in.objectID) && !in.stranded:
 			done(true)
 		case !n.Managed():
 			p.dataSource(in, declared, done)
@@ -98,6 +102,14 @@ func (p *planner) resource(n *graph.Node, priority int, done func(ok bool)) {
 		default:
 			p.storedOnly(in, declared, done)
 		}
+	}, done)
+}
+
+// deposedOnly plans the deposed objects of a resource that is itself left out.
+func (p *planner) deposedOnly(n *graph.Node, priority int, done func(ok bool)) {
+	ids := slices.DeleteFunc(p.stored[n], func(id objectID) bool { return id.deposed == "" || !p.covers(n, id) })
+	schedule.Spread(len(ids), func(i int, done func(bool)) {
+		p.storedOnly(&instance{objectID: ids[i], node: n, priority: priority}, nil, done)
 	}, done)
 }
 
@@ -206,7 +218,7 @@ func (p *planner) storedOnly(in *instance, declared expanded, done func(ok bool)
 func (p *planner) fate(in *instance) plan.Action {
 	stored, removed := p.stack.objects[in.objectID], in.node.Resource.Removed
 	switch {
-	case p.plan.Mode == plan.RefreshOnly, !p.selection.Has(in.node, in.addr), p.doomed != nil && !p.doomed[in.objectID]:
+	case p.plan.Mode == plan.RefreshOnly, !selects(p.selection, in.node, in.objectID), p.doomed != nil && !p.doomed[in.objectID]:
 		return plan.NoOp
 	case removed != nil && !removed.Destroy, stored != nil && stored.SkipDestroy:
 		return plan.Forget

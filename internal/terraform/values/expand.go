@@ -79,23 +79,39 @@ func (v *Values) closeModule(m *graph.Module) {
 	}
 }
 
-// Expand works out the instances of a declared resource, in each instance of its
-// module. Where want is false a failure is no error, and leaves them unknown.
-func (v *Values) Expand(n *graph.Node, want func(*Instance) bool) (all []*Objects, diags diag.List) {
-	for _, in := range v.Instances(n.Module) {
-		x, more := v.expand(n, in, &v.objectInstances, MaxResourceInstances)
-		if more.HasErrors() && !want(in) {
-			x, more = &eval.Expansion{Kind: n.Repeat.Kind, Unknown: true}, nil
-		}
-		if diags = append(diags, more...); more.HasErrors() {
+// ExpandIn works out the instances of a declared resource in one instance of its module,
+// unless that is done. Where want is false a failure is no error, and leaves them unknown.
+func (v *Values) ExpandIn(n *graph.Node, in *Instance, want func(*Instance) bool) (*Objects, diag.List) {
+	state := &v.nodes[n.ID]
+	if state.objects != nil && state.objects[in.index] != nil {
+		return state.objects[in.index], nil
+	}
+	x, diags := v.expand(n, in, &v.objectInstances, MaxResourceInstances)
+	if diags.HasErrors() {
+		if want(in) {
 			return nil, diags
 		}
-		all = append(all, &Objects{Expansion: x, Module: in, node: n})
+		x, diags = &eval.Expansion{Kind: n.Repeat.Kind, Unknown: true}, nil
 	}
-	if v.Phase == Validate {
-		return all, diags
+	objects := &Objects{Expansion: x, Module: in, node: n}
+	if v.Phase != Validate {
+		if state.objects == nil {
+			state.objects = make([]*Objects, len(v.Instances(n.Module)))
+		}
+		state.objects[in.index] = objects
 	}
-	v.nodes[n.ID].objects = all
+	return objects, diags
+}
+
+// Expand is ExpandIn for each instance of the module.
+func (v *Values) Expand(n *graph.Node, want func(*Instance) bool) (all []*Objects, diags diag.List) {
+	for _, in := range v.Instances(n.Module) {
+		objects, more := v.ExpandIn(n, in, want)
+		if diags = append(diags, more...); objects == nil {
+			return nil, diags
+		}
+		all = append(all, objects)
+	}
 	if n.Checked() && v.Phase == Plan {
 		c := v.checked(n)
 		for _, objects := range all {

@@ -46,7 +46,7 @@ func AnyObject(n *graph.Node) cty.Value { return cty.UnknownVal(n.Resource.Schem
 
 func (in *Instance) resource(n *graph.Node, parts []eval.Part) cty.Value {
 	all := in.all.nodes[n.ID].objects
-	if all == nil {
+	if all == nil || all[in.index] == nil {
 		if n.Repeat.Kind == eval.Single {
 			return AnyObject(n)
 		}

@@ -64,6 +64,8 @@ type Values struct {
 type module struct {
 	functions *hcl.EvalContext
 	instances []*Instance
+	// byAddr is built when it is first asked for.
+	byAddr map[addrs.ModuleInstance]*Instance
 	// calls is indexed like the instances of the parent.
 	calls []call
 }
@@ -127,6 +129,18 @@ func (v *Values) hold(n *graph.Node, by int) {
 
 // Instances lists the instances of a module whose Expand has been evaluated.
 func (v *Values) Instances(m *graph.Module) []*Instance { return v.modules[m.ID].instances }
+
+// Find gives the instance at an address, or nil, of a module whose Expand has been evaluated.
+func (v *Values) Find(m *graph.Module, addr addrs.ModuleInstance) *Instance {
+	state := &v.modules[m.ID]
+	if state.byAddr == nil {
+		state.byAddr = make(map[addrs.ModuleInstance]*Instance, len(state.instances))
+		for _, in := range state.instances {
+			state.byAddr[in.Addr] = in
+		}
+	}
+	return state.byAddr[addr]
+}
 
 // Output gives the value of an output in instance i of its module, until its node is Done.
 func (v *Values) Output(n *graph.Node, i int) cty.Value { return v.at(n, i) }
