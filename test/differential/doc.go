@@ -38,5 +38,5 @@
 //	go test ./test/differential -run TestScenarios/NAME -keep   and leave the folder
 //	go test ./test/differential -run TestScenarios -fleet       on three workers
 //	make record                                                 after changing a scenario
-//	go test -tags realtools ./test/differential -run TestGenerated -seeds 500 -timeout 0
+//	go test -tags realtools ./test/differential -run TestGenerated -seeds 500 -timeout 0 [-rough]
 package differential

@@ -13,21 +13,26 @@ import (
 var (
 	seeds     = flag.Uint64("seeds", 6, "how many scenarios to generate")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first")
+	rough     = flag.Bool("rough", false, "generate more failures and partial runs")
 )
 
 // eachSeed runs a parallel subtest for every generated scenario. One that fails is
 // saved, to be cut down and added to testdata/scenarios.
 func eachSeed(t *testing.T, test func(*testing.T, Scenario)) {
+	odds := generate.Calm
+	if *rough {
+		odds = generate.Rough
+	}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		name := fmt.Sprint("seed-", seed)
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := Parse(name, generate.Scenario(seed))
+			s := Parse(name, generate.Scenario(seed, odds))
 			t.Cleanup(func() {
 				if t.Failed() {
 					path := filepath.Join(os.TempDir(), "flotilla-"+name+".txtar")
 					must(t, os.WriteFile(path, []byte(s.Text), 0o644))
-					t.Logf("the scenario is in %s; -seed %d -seeds 1 plays it again", path, seed)
+					t.Logf("the scenario is in %s; -seed %d -seeds 1 -rough=%t plays it again", path, seed, *rough)
 				}
 			})
 			test(t, s)

@@ -88,6 +88,27 @@ type Expansion struct {
 	values []cty.Value
 }
 
+// Listed gives the expansion that has some keys, leaving out those of another kind.
+// A count has the gaps between its keys too, and for_each has no values.
+func Listed(kind RepeatKind, keys []addrs.Key) *Expansion {
+	x := &Expansion{Kind: kind}
+	for _, key := range keys {
+		switch {
+		case key.Kind() != kind.KeyKind():
+		case kind == Count:
+			x.Len = max(x.Len, key.Int()+1)
+		case kind == ForEach:
+			x.keys, x.Len = append(x.keys, key.Text()), x.Len+1
+		default:
+			x.Len = 1
+		}
+	}
+	if slices.Sort(x.keys); kind == Single {
+		x.Len = 1
+	}
+	return x
+}
+
 // Key is that of instance i.
 func (x *Expansion) Key(i int) addrs.Key {
 	switch x.Kind {
@@ -148,8 +169,11 @@ func (x *Expansion) Collect(instance func(i int) cty.Value) cty.Value {
 	case x.Len == 0:
 		return cty.NullVal(cty.DynamicPseudoType)
 	}
-	if v := instance(0); !Absent(v) {
+	switch v := instance(0); {
+	case !Absent(v):
 		return v
+	case x.Kind == Enabled:
+		return cty.NullVal(cty.DynamicPseudoType)
 	}
 	return cty.DynamicVal
 }

@@ -178,13 +178,6 @@ func (n *Node) lasting() bool {
 
 // Awaited lists the managed resources whose changes put off the reading of a data source.
 func (g *Graph) Awaited(data *Node) []*Node {
-	starts := data.Needs
-	if !data.Checked() {
-		starts = slices.Clone(data.Resource.dependsOn)
-		for m := data.Module; m != nil; m = m.Parent {
-			starts = append(starts, m.dependsOn...)
-		}
-	}
 	var found []*Node
 	seen := map[*Node]bool{}
 	var visit func(n *Node, through bool)
@@ -200,8 +193,19 @@ func (g *Graph) Awaited(data *Node) []*Node {
 			visit(need, true)
 		}
 	}
-	for _, n := range starts {
-		visit(n, data.Checked())
+	// Conditions and the depends_on of a module look through resources, to all behind them.
+	if data.Checked() {
+		for _, n := range data.Needs {
+			visit(n, true)
+		}
+	}
+	for m := data.Module; m != nil; m = m.Parent {
+		for _, n := range m.dependsOn {
+			visit(n, true)
+		}
+	}
+	for _, n := range data.Resource.dependsOn {
+		visit(n, false)
 	}
 	return found
 }

@@ -33,20 +33,15 @@ func (g *Graph) Outline(live Set) *Outline {
 		for _, need := range n.Needs {
 			if need.Kind != Resource || !n.IsRootOutput() {
 				keep(need)
-				continue
-			}
-			for _, source := range need.keySources() {
-				keep(source)
 			}
 		}
 	}
 	return &Outline{g, live}
 }
 
-// keySources lists what it takes to tell a resource's instances.
-func (n *Node) keySources() []*Node {
-	return slices.DeleteFunc(slices.Clone(n.Repeats), func(need *Node) bool { return need.Kind == Provider })
-}
+// Has reports whether a node is part of the outline. A root output takes the value of a
+// resource that is not from the state.
+func (o *Outline) Has(n *Node) bool { return o.live[n.ID] }
 
 // Needs lists what a node waits for.
 func (o *Outline) Needs(n *Node) []*Node {
@@ -54,7 +49,7 @@ func (o *Outline) Needs(n *Node) []*Node {
 	case n.Kind == Close:
 		return slices.DeleteFunc(slices.Clone(n.Needs), func(need *Node) bool { return need.Kind != Close && !o.live[need.ID] })
 	case n.Kind == Resource && !o.live[n.ID]:
-		return n.keySources()
+		return nil
 	}
 	return n.Needs
 }

@@ -38,8 +38,8 @@ type applier struct {
 	busy map[*graph.Node]bool
 	// createFirst holds the makes whose records are to say create_before_destroy.
 	createFirst map[schedule.ID]bool
-	// spare holds the stored instances that a partial apply does not delete.
-	spare map[addrs.AbsResource][]objectID
+	// spare holds the keys of stored instances that stay, whether or not they are declared.
+	spare map[addrs.AbsResource][]addrs.Key
 	// last is written when all else has ended.
 	last []engine.Write
 }
@@ -156,26 +156,14 @@ func (a *applier) begin() {
 	}
 	a.seats.Keep(a.graph.Where(func(n *graph.Node) bool { return a.busy[n] }))
 	edit, counts := a.plan.Edit, a.plan.Counts()
-	edit.Writes = slices.Clone(edit.Writes)
-	forgotten := map[string]bool{}
-	a.deleted = map[*tfstate.Object]bool{}
-	for _, c := range a.plan.Changes {
-		if c.Action == plan.Forget {
-			a.deleted[a.stack.objects[objectID{c.Address, c.Deposed}]] = true
-			forgotten[tfstate.ObjectKey(c.Address, c.Deposed)] = true
-		}
-	}
-	edit.Writes = slices.DeleteFunc(edit.Writes, func(w engine.Write) bool { return forgotten[w.Key] })
-	for key := range forgotten {
-		edit.Writes = append(edit.Writes, engine.Write{Key: key})
-	}
+	edit.Writes, a.deleted = slices.Clone(edit.Writes), map[*tfstate.Object]bool{}
 	if a.summary.HasChanges {
 		edit.Writes = append(edit.Writes, a.nextSerial()...)
 	}
 	// The tasks hold what they need, and let go of it one by one.
 	a.plan.Changes, a.plan.Drift, a.plan.Prior, a.labels = nil, nil, nil, nil
 	a.commit("prior", edit, func() {
-		a.summary.Applied, a.summary.Done.Import, a.summary.Done.Forget = true, counts.Import, counts.Forget
+		a.summary.Applied, a.summary.Done.Import = true, counts.Import
 		a.tasks.Run(a.end)
 	})
 }

@@ -259,6 +259,15 @@ func (a *applier) delete(in *instance, c *plan.Change, done func(ok bool)) {
 	a.provision(in, scope, list, nil, proceed)
 }
 
+func (a *applier) forget(id objectID, done func(ok bool)) {
+	key := tfstate.ObjectKey(id.addr, id.deposed)
+	a.commit("forget "+key, engine.Edit{Writes: []engine.Write{{Key: key}}}, func() {
+		a.deleted[a.stack.objects[id]] = true
+		a.summary.Done.Forget++
+		done(true)
+	})
+}
+
 // provisioners lists those of a resource that run on its creation, or its deletion.
 func provisioners(n *graph.Node, onDestroy bool) (list []graph.Provisioner) {
 	for _, p := range n.Resource.Provisioners {

@@ -25,6 +25,9 @@ func (a *applier) choose(owners []*graph.Node) {
 		n := owners[i]
 		needed[n.ID] = needed[n.ID] || makes(c)
 		live[n.ID] = live[n.ID] || makes(c) || a.rechecks(n, c)
+		for _, need := range a.beforeForgetting(n, c) {
+			needed[need.ID], live[need.ID] = true, true
+		}
 		if provider := n.Resource.Provider; a.resources[n] == nil && (makes(c) || deletes(c)) {
 			a.resources[n] = &resourceTasks{changed: true}
 			needed[provider.ID], live[provider.ID], a.busy[provider] = true, true, true
@@ -40,21 +43,36 @@ func (a *applier) choose(owners []*graph.Node) {
 	a.values.Known = a.plan.Known
 	if normal {
 		a.values.Expect(a.plan.Checks)
-	}
-	if a.values.Sparse && normal {
 		a.findSpare()
 	}
 }
 
+// findSpare lists the stored instances that stay, for the resources whose values may hold
+// some that are not declared: all in a partial apply, and those outside the outline.
 func (a *applier) findSpare() {
+	a.spare = map[addrs.AbsResource][]addrs.Key{}
+	outside := map[addrs.AbsResource]*graph.Node{}
+	for addr, n := range a.graph.Root.Resources {
+		if a.values.Nodes[n.ID] && !a.outline.Has(n) {
+			outside[addrs.AbsResource{Resource: addr}] = n
+		}
+	}
+	if len(outside) == 0 && !a.values.Sparse {
+		return
+	}
 	deleted := map[objectID]bool{}
 	for _, c := range a.plan.Changes {
-		deleted[objectID{c.Address, c.Deposed}] = c.Action == plan.Delete
-	}
-	a.spare = map[addrs.AbsResource][]objectID{}
-	for id := range a.stack.objects {
-		if resource := id.addr.Abs(); !deleted[id] {
-			a.spare[resource] = append(a.spare[resource], id)
+		if c.Action == plan.Delete || c.Action == plan.Forget {
+			deleted[objectID{c.Address, c.Deposed}] = true
 		}
+	}
+	for id := range a.stack.objects {
+		if resource := id.addr.Abs(); id.deposed == "" && !deleted[id] && (a.values.Sparse || outside[resource] != nil) {
+			a.spare[resource] = append(a.spare[resource], id.addr.Key)
+		}
+	}
+	for resource, n := range outside {
+		a.values.Recall(n, a.spare[resource])
+		delete(a.spare, resource)
 	}
 }

@@ -124,8 +124,8 @@ func (a *applier) declare(n *graph.Node, modules ...*values.Instance) bool {
 			objects, diags := a.values.ExpandIn(n, m, func(m *values.Instance) bool { return a.selection.HasAny(n, m.Addr) })
 			declared[m.Addr] = objects
 			a.report(diags)
-			for _, id := range a.spare[addrs.AbsResource{Module: m.Addr, Resource: n.Resource.Addr.Resource}] {
-				declared.keep(id)
+			for _, key := range a.spare[addrs.AbsResource{Module: m.Addr, Resource: n.Resource.Addr.Resource}] {
+				declared.keep(m.Addr, key)
 			}
 		}
 		if declared[m.Addr] == nil {

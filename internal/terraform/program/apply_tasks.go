@@ -1,6 +1,8 @@
 package program
 
 import (
+	"slices"
+
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
 	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
@@ -57,6 +59,14 @@ func makes(c *plan.Change) bool {
 // again, since what they refer to may change.
 func (a *applier) rechecks(n *graph.Node, c *plan.Change) bool {
 	return c.Action == plan.NoOp && c.Deposed == "" && n.Managed() && n.Checked() && a.plan.Mode == plan.Normal
+}
+
+// beforeForgetting lists what a change waits for if it forgets an object.
+func (a *applier) beforeForgetting(n *graph.Node, c *plan.Change) []*graph.Node {
+	if c.Action != plan.Forget || a.plan.Mode != plan.Normal {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(n.Needs), func(need *graph.Node) bool { return need != n.Resource.Provider && need != n.Module.Expand })
 }
 
 func (a *applier) build(owners []*graph.Node, loose map[schedule.Link]bool) {
@@ -126,6 +136,12 @@ func (a *applier) addChange(steps []schedule.Step, n *graph.Node, c *plan.Change
 	prior := a.stack.objects[*id]
 	if prior != nil && n.Managed() {
 		step.Dependencies = prior.Dependencies
+	}
+	if c.Action == plan.Forget {
+		task := a.tasks.Add(0, func(t schedule.Turn) { a.forget(*id, t.End) })
+		for _, need := range a.beforeForgetting(n, c) {
+			a.tasks.Need(task, ends[need.ID])
+		}
 	}
 	if a.rechecks(n, c) && a.reached[n.ID] {
 		a.addMake(n, c)

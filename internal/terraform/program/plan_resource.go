@@ -43,9 +43,9 @@ func (e expanded) find(addr addrs.Instance) (objects *values.Objects, index int)
 }
 
 // keep leaves a stored object in the value of its resource.
-func (e expanded) keep(id objectID) {
-	if objects := e[id.addr.Module]; objects != nil && id.deposed == "" {
-		objects.Keep(id.addr.Key)
+func (e expanded) keep(module addrs.ModuleInstance, key addrs.Key) {
+	if objects := e[module]; objects != nil {
+		objects.Keep(key)
 	}
 }
 
@@ -74,8 +74,8 @@ func (p *planner) resource(n *graph.Node, priority int, done func(ok bool)) {
 	total := starts[len(all)]
 	extra := p.undeclared(n, declared)
 	for _, id := range extra {
-		if p.plan.Mode == plan.RefreshOnly || !p.covers(n, id) {
-			declared.keep(id)
+		if id.deposed == "" && (p.plan.Mode == plan.RefreshOnly || !p.covers(n, id)) {
+			declared.keep(id.addr.Module, id.addr.Key)
 		}
 	}
 	schedule.Spread(total+len(extra), func(i int, done func(bool)) {

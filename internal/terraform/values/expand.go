@@ -1,9 +1,12 @@
 package values
 
 import (
+	"slices"
+
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/eval"
 	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
 )
@@ -101,6 +104,12 @@ func (v *Values) ExpandIn(n *graph.Node, in *Instance, want func(*Instance) bool
 		state.objects[in.index] = objects
 	}
 	return objects, diags
+}
+
+// Recall gives a resource of the root module the instances that are stored, in place of Expand.
+func (v *Values) Recall(n *graph.Node, keys []addrs.Key) {
+	keys = slices.DeleteFunc(keys, func(key addrs.Key) bool { return key.Kind() == addrs.IntKeyKind && key.Int() >= MaxResourceInstances })
+	v.nodes[n.ID].objects = []*Objects{{Expansion: eval.Listed(n.Repeat.Kind, keys), Module: v.First(n.Module), node: n}}
 }
 
 // Expand is ExpandIn for each instance of the module.

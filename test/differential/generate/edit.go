@@ -85,7 +85,7 @@ func (g *generator) command(verb string, withOptions bool) {
 	if withOptions {
 		option = g.option()
 	}
-	if !g.chance(25) {
+	if !g.chance(g.odds.fail) {
 		g.step("? %s%s", verb, option)
 		return
 	}
@@ -96,7 +96,7 @@ func (g *generator) command(verb string, withOptions bool) {
 	}
 	g.step("? %s%s", verb, option)
 	g.step("cloud heal")
-	if g.chance(50) {
+	if g.chance(g.odds.retry) {
 		g.step("? %s", verb)
 	}
 }
@@ -107,18 +107,19 @@ func (g *generator) option() string {
 		return ""
 	}
 	address, key := p.within+p.node().address(), p.node().firstKey()
+	partial, other := g.odds.partial, g.odds.other
 	switch roll := g.IntN(100); {
-	case roll < 12:
+	case roll < partial*4/6:
 		return fmt.Sprintf(" '-target=%s%s'", address, pick(g, "", key))
-	case roll < 15:
+	case roll < partial*5/6:
 		return fmt.Sprintf(" '-exclude=%s'", address)
-	case roll < 18:
+	case roll < partial:
 		return fmt.Sprintf(" -destroy '-target=%s'", address)
-	case roll < 28 && p.node().kind != call:
+	case roll < partial+other-9 && p.node().kind != call:
 		return fmt.Sprintf(" '-replace=%s%s'", address, key)
-	case roll < 33:
+	case roll < partial+other-4:
 		return " -refresh=false"
-	case roll < 37:
+	case roll < partial+other:
 		return " -refresh-only"
 	}
 	return ""

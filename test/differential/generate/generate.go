@@ -16,16 +16,33 @@ const (
 	maxDepth = 2
 )
 
+// Odds says, in percent, how often some things happen.
+type Odds struct {
+	// fail is for a command to meet faults, and retry for it to be repeated after them.
+	fail, retry int
+	// partial and other are for a command to have -target or -exclude, or another option.
+	partial, other int
+	createFirst    int
+}
+
+var (
+	// Calm mostly leaves a stack whole.
+	Calm = Odds{fail: 25, retry: 50, partial: 18, other: 19, createFirst: 20}
+	// Rough piles partial runs on failures, and so on deposed and tainted objects.
+	Rough = Odds{fail: 60, retry: 10, partial: 54, other: 23, createFirst: 35}
+)
+
 type generator struct {
 	*rand.Rand
+	odds  Odds
 	root  *module
 	names int
 	steps []string
 }
 
 // Scenario returns the text of the scenario that a seed stands for.
-func Scenario(seed uint64) string {
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
+func Scenario(seed uint64, odds Odds) string {
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), odds: odds}
 	g.root = g.newModule("", 0, 3+g.IntN(5))
 	archive := &txtar.Archive{Files: g.root.files()}
 	g.command("apply", false)
@@ -83,7 +100,7 @@ func (g *generator) insert(m *module, at int) {
 	if n.kind == call {
 		n.child = g.newModule(m.dir+n.name+"/", m.depth+1, 1+g.IntN(3))
 	}
-	n.createFirst, n.ignoreValue, n.secret = g.chance(20), g.chance(10), g.chance(10)
+	n.createFirst, n.ignoreValue, n.secret = g.chance(g.odds.createFirst), g.chance(10), g.chance(10)
 	n.checked, n.brittle = g.chance(10), g.chance(15)
 	m.nodes = slices.Insert(m.nodes, at, n)
 	g.repeat(n)
