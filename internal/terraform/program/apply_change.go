@@ -190,6 +190,9 @@ func (a *applier) created(in *instance, r seats.Reply, done func(ok bool)) {
 	if r.Status == engine.Unknown {
 		a.hold(in.addr.String(), in.node.Resource.Declared)
 	}
+	if r.Status == engine.Failed && r.Answer.Value.IsZero() {
+		in.objects.Unmade(in.index)
+	}
 	if !r.OK() {
 		done(a.conclude(in, r, false))
 		return

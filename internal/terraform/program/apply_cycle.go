@@ -1,6 +1,7 @@
 package program
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -60,7 +61,7 @@ func (a *applier) crossing(l, other label) (schedule.Link, bool) {
 		return schedule.Link{}, false
 	}
 	link := schedule.Link{Resource: l.node.Resource.Spelling, Dependency: other.node.Resource.Spelling, Make: !other.deletes}
-	stored := a.stack.objects[*l.id].Dependencies
+	stored := cmp.Or(a.stack.current(l.id.addr), a.stack.objects[*l.id]).Dependencies
 	return link, len(stored) >= graph.MaxDependencies || slices.Contains(stored, link.Dependency)
 }
 

@@ -211,6 +211,20 @@ func (o *Objects) Postconditions(i int) diag.List {
 	return o.judge(i, scope, rules, "Resource postcondition failed")
 }
 
+// Unmade notes the results of the postconditions of instance i, which could not be created.
+// They add nothing to that error.
+func (o *Objects) Unmade(i int) {
+	rules := o.node.Resource.Postconditions
+	if len(rules) == 0 {
+		return
+	}
+	scope := o.Scope(i)
+	if scope.Self = AnyObject(o.node); o.Kind == eval.Enabled {
+		scope.Self = cty.NullVal(scope.Self.Type())
+	}
+	o.judge(i, scope, rules, "")
+}
+
 func (o *Objects) judge(i int, scope eval.Scope, rules []eval.Rule, summary string) diag.List {
 	address := o.Address(i).String()
 	return o.Module.all.judge(o.node, address, scope, rules, summary).About(address)
