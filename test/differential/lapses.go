@@ -35,13 +35,16 @@ func (p *player) lapse(run outcome, trace string, g graph) string {
 			return "it leaves out a change that its plan showed"
 		}
 	}
-	// It looks for cycles before it has turned the edges of create_before_destroy round,
-	// and in no fixed order. A failure then does not hold back all that it should.
-	if p.last.Code == 1 && strings.Contains(trace, "skipping inter-provider edge") {
+	if p.last.Code == 1 && dropsOrder(trace) {
 		return "it fails after it has dropped order between providers"
 	}
 	return ""
 }
+
+// dropsOrder reports whether OpenTofu broke a cycle between providers. It picks the edge by
+// chance, and before it has turned those of create_before_destroy round. Its order is
+// then no measure, and a failure does not hold back all that it should.
+func dropsOrder(trace string) bool { return strings.Contains(trace, "skipping inter-provider edge") }
 
 // carriesOut reports whether the graph has the vertices for a change.
 func (g graph) carriesOut(r resourceChange) bool {

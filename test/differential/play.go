@@ -201,7 +201,9 @@ func (p *player) command(st step, want Entry) (entry Entry, lapse string) {
 			}
 			mend(ledger)
 		}
-		order = p.learnOrder(g, run.plan, ledger)
+		if mend == nil || !dropsOrder(trace) {
+			order = p.learnOrder(g, run.plan, ledger)
+		}
 	}
 	facts := slices.Concat(run.facts, callFacts(ledger, !run.planFailed), orderFacts(order, ledger), p.storedFacts())
 	for i, fact := range facts {
