@@ -58,6 +58,9 @@ func (n *node) block() string {
 	case local:
 		return fmt.Sprintf("locals { %s = %s }", n.label, value)
 	case check:
+		if len(n.valueRefs) == 0 { // an assertion must refer to something
+			value = template(n.value, []ref{{}})
+		}
 		return fmt.Sprintf("check %q {\n  %s\n}", n.label, strings.Join(condition("assert", "length("+value+") < 9"), "\n  "))
 	case alias:
 		return fmt.Sprintf("provider \"sim\" {\n  alias = %q\n  region = %s\n}", n.label, value)
