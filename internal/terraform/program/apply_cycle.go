@@ -1,7 +1,6 @@
 package program
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -61,7 +60,7 @@ func (a *applier) crossing(l, other label) (schedule.Link, bool) {
 		return schedule.Link{}, false
 	}
 	link := schedule.Link{Resource: l.node.Resource.Spelling, Dependency: other.node.Resource.Spelling, Make: !other.deletes}
-	stored := cmp.Or(a.stack.current(l.id.addr), a.stack.objects[*l.id]).Dependencies
+	stored := a.storedDependencies(*l.id)
 	return link, len(stored) >= graph.MaxDependencies || slices.Contains(stored, link.Dependency)
 }
 

@@ -1,11 +1,18 @@
 package program
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
 	"github.com/flotilla-iac/flotilla/internal/terraform/schedule"
 )
+
+// storedDependencies gives those that order an object's changes. As under OpenTofu a deposed
+// object goes by its successor's, since its own may have been turned round.
+func (a *applier) storedDependencies(id objectID) []string {
+	return cmp.Or(a.stack.current(id.addr), a.stack.objects[id]).Dependencies
+}
 
 // order adds the edges that come from the dependencies in the state.
 func (a *applier) order(steps []schedule.Step, loose map[schedule.Link]bool) {

@@ -1,7 +1,6 @@
 package program
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
@@ -136,8 +135,7 @@ func (a *applier) addChange(steps []schedule.Step, n *graph.Node, c *plan.Change
 	step := schedule.Step{Resource: n.Resource.Spelling, Module: c.Address.Module, Dependencies: n.Resource.Declared}
 	prior := a.stack.objects[*id]
 	if prior != nil && n.Managed() {
-		// As under OpenTofu a deposed object goes by its successor's. Its own may have been turned round since.
-		step.Dependencies = cmp.Or(a.stack.current(c.Address), prior).Dependencies
+		step.Dependencies = a.storedDependencies(*id)
 	}
 	if c.Action == plan.Forget {
 		task := a.tasks.Add(0, func(t schedule.Turn) { a.forget(*id, t.End) })

@@ -88,8 +88,9 @@ func (r *run) doomedObjects() map[objectID]bool {
 	byBlock, byDependency := map[string][]objectID{}, map[string][]objectID{}
 	reached := map[objectID]bool{}
 	var queue []objectID
+	given := slices.Concat(r.options.targets, r.options.excludes)
 	for id, o := range r.stack.objects {
-		named := slices.ContainsFunc(slices.Concat(r.options.targets, r.options.excludes), func(t addrs.Target) bool { return t.Contains(id.addr) })
+		named := slices.ContainsFunc(given, func(t addrs.Target) bool { return t.Contains(id.addr) })
 		if reached[id] = named; id.deposed != "" {
 			continue
 		}
