@@ -37,7 +37,7 @@ tools:
 
 # Static binaries in dist/OS_ARCH. For other machines: make dist PLATFORMS='linux/arm64 darwin/arm64'
 # VERSION overrides the version that Go takes from git.
-STAMP = $(if $(VERSION),-X github.com/flotilla-iac/flotilla/internal/buildinfo.version=$(VERSION))
+STAMP = $(if $(VERSION),-X github.com/flotilla-iac/flotilla/internal/platform/buildinfo.version=$(VERSION))
 
 dist:
 	@set -e; for platform in $(PLATFORMS); do \

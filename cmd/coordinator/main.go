@@ -8,25 +8,24 @@ import (
 	"os"
 
 	"github.com/flotilla-iac/flotilla/internal/coordinator"
-	"github.com/flotilla-iac/flotilla/internal/daemon"
-	"github.com/flotilla-iac/flotilla/internal/dial"
-	"github.com/flotilla-iac/flotilla/internal/languages"
-	"github.com/flotilla-iac/flotilla/internal/seal"
-	"github.com/flotilla-iac/flotilla/internal/state"
+	"github.com/flotilla-iac/flotilla/internal/fleet/connect"
+	"github.com/flotilla-iac/flotilla/internal/fleet/daemon"
+	"github.com/flotilla-iac/flotilla/internal/store/seal"
+	"github.com/flotilla-iac/flotilla/internal/store/state"
 )
 
 func main() {
 	d := daemon.New("coordinator", "Plans runs, sends their calls to workers and commits the results. SIGTERM hands its runs to another coordinator.")
 	var key, keyFile string
-	dial.StringSetting(d.Flags, os.Getenv, &key, "state-key", "The `key` that encrypts state: 32 bytes in base64. Older keys may follow, with commas between")
-	dial.StringSetting(d.Flags, os.Getenv, &keyFile, "state-key-file", "A `file` that holds the state key")
+	connect.StringSetting(d.Flags, os.Getenv, &key, "state-key", "The `key` that encrypts state: 32 bytes in base64. Older keys may follow, with commas between")
+	connect.StringSetting(d.Flags, os.Getenv, &keyFile, "state-key-file", "A `file` that holds the state key")
 	reseal := d.Flags.Bool("reseal", false, "Encrypt all stored data with the first state key, and exit")
 
 	d.Main(func(ctx context.Context) (err error) {
 		if key == "" && keyFile == "" {
 			return errors.New("no state key: set FLOTILLA_STATE_KEY or FLOTILLA_STATE_KEY_FILE; make one with \"openssl rand -base64 32\"")
 		}
-		cfg := coordinator.Config{Programs: languages.Programs(), Log: d.Log, Lease: d.Lease, Quarantine: d.Quarantine}
+		cfg := coordinator.Config{Programs: programs(), Log: d.Log, Lease: d.Lease, Quarantine: d.Quarantine}
 		if cfg.Ring, err = seal.LoadRing(key, keyFile); err != nil {
 			return err
 		}

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/flotilla-iac/flotilla/internal/vcd"
+	"github.com/flotilla-iac/flotilla/cmd/vcd-vapp-batch/internal/vcd"
 )
 
 const usage = `vcd-vapp-batch takes no arguments, and is run by Flotilla. Name it in flotilla.hcl:

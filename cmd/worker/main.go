@@ -6,28 +6,27 @@ import (
 	"errors"
 	"os"
 
-	"github.com/flotilla-iac/flotilla/internal/bus"
-	"github.com/flotilla-iac/flotilla/internal/daemon"
-	"github.com/flotilla-iac/flotilla/internal/dial"
-	"github.com/flotilla-iac/flotilla/internal/languages"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
+	"github.com/flotilla-iac/flotilla/internal/fleet/connect"
+	"github.com/flotilla-iac/flotilla/internal/fleet/daemon"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/fleet/rpc"
 	"github.com/flotilla-iac/flotilla/internal/worker"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
 func main() {
 	d := daemon.New("worker", "Runs provider calls for a fleet. SIGTERM lets the calls in flight finish; a second one interrupts them.")
-	cfg := worker.Config{Executors: languages.Executors(), Env: dial.WithoutCredentials(os.Environ())}
-	d.Flags.IntVar(&cfg.Slots, "slots", protocol.DefaultSlots, d.Setting("slots", "The most calls at once"))
+	cfg := worker.Config{Executors: executors(), Env: connect.WithoutCredentials(os.Environ())}
+	d.Flags.IntVar(&cfg.Slots, "slots", messages.DefaultSlots, d.Setting("slots", "The most calls at once"))
 	d.Flags.IntVar(&cfg.Seats, "seats", 0, d.Setting("seats", "The most provider processes at once; 0 is no limit"))
-	d.Flags.StringVar(&cfg.Pool, "pool", protocol.DefaultPool, d.Setting("pool", "The `name` by which a policy picks this worker"))
+	d.Flags.StringVar(&cfg.Pool, "pool", messages.DefaultPool, d.Setting("pool", "The `name` by which a policy picks this worker"))
 	d.Flags.StringVar(&cfg.CacheDir, "cache-dir", "", d.Setting("cache-dir", "The `folder` for installed providers and their schemas"))
 
 	d.Main(func(ctx context.Context) error {
 		if cfg.Slots < 1 || cfg.Seats < 0 {
 			return errors.New("-slots must be at least 1, and -seats cannot be negative")
 		}
-		if cfg.Pool == protocol.LocalPool || cfg.Pool == "" {
+		if cfg.Pool == messages.LocalPool || cfg.Pool == "" {
 			return errors.New(`-pool needs a name, and "local" is the user's own machine`)
 		}
 		if cfg.CacheDir == "" {
@@ -43,9 +42,9 @@ func main() {
 			return err
 		}
 		defer etcd.Close()
-		self := wire.Peer{Role: wire.Worker, User: user, ID: protocol.NewPeerID()}
+		self := wire.Peer{Role: wire.Worker, User: user, ID: messages.NewPeerID()}
 		cfg.Log = d.Log.With("worker", self.ID)
-		cfg.Bus, cfg.Enlist = bus.New(nc, self, cfg.Log), worker.EnlistIn(etcd, d.Lease)
+		cfg.Bus, cfg.Enlist = rpc.New(nc, self, cfg.Log), worker.EnlistIn(etcd, d.Lease)
 		return serve(ctx, d, cfg)
 	})
 }

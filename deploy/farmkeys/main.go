@@ -18,7 +18,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/flotilla-iac/flotilla/internal/farmkeys"
+	"github.com/flotilla-iac/flotilla/internal/fleet/credentials"
 )
 
 const usage = `usage:
@@ -36,7 +36,7 @@ func run(args []string) error {
 	if len(args) == 0 {
 		return errors.New(usage)
 	}
-	var o farmkeys.Options
+	var o credentials.Options
 	flags := flag.NewFlagSet("farmkeys "+args[0], flag.ExitOnError)
 	dir := flags.String("dir", "deploy/secrets", "the `folder` of the fleet's keys")
 	if args[0] == "generate" {
@@ -46,9 +46,9 @@ func run(args []string) error {
 	_ = flags.Parse(args[1:])
 	switch {
 	case args[0] == "generate" && flags.NArg() == 0:
-		return farmkeys.Dir(*dir).Generate(o)
+		return credentials.Dir(*dir).Generate(o)
 	case args[0] == "grant" && flags.NArg() > 0:
-		return grant(farmkeys.Dir(*dir), flags.Args())
+		return grant(credentials.Dir(*dir), flags.Args())
 	default:
 		return errors.New(usage)
 	}
@@ -61,8 +61,8 @@ func appendTo(list *[]string) func(string) error {
 	}
 }
 
-func grant(dir farmkeys.Dir, endpoints []string) error {
-	config, err := dir.TLS(farmkeys.Root)
+func grant(dir credentials.Dir, endpoints []string) error {
+	config, err := dir.TLS(credentials.Root)
 	if err != nil {
 		return err
 	}
@@ -73,5 +73,5 @@ func grant(dir farmkeys.Dir, endpoints []string) error {
 	defer etcd.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	return farmkeys.GrantRoles(ctx, etcd)
+	return credentials.GrantRoles(ctx, etcd)
 }

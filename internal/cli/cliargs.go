@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/flotilla-iac/flotilla/internal/command"
+	"github.com/flotilla-iac/flotilla/internal/cli/command"
 )
 
 // argsFromEnvironment gives what TF_CLI_ARGS and its variant for one command put

@@ -6,10 +6,9 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/flotilla-iac/flotilla/internal/client"
-	"github.com/flotilla-iac/flotilla/internal/command"
+	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/languages"
+	"github.com/flotilla-iac/flotilla/internal/fleet/client"
 )
 
 // connector is the command.Connector of the real program.
@@ -26,7 +25,7 @@ func (c *connector) Open(ctx context.Context, env *command.Env) (engine.Client, 
 	}
 	opened, err := client.Open(ctx, client.Options{
 		Dir: env.Dir, Settings: c.Settings, Env: env.Environ,
-		Executors: languages.Executors(), Programs: languages.Programs(),
+		Executors: executors(), Programs: programs(),
 	})
 	if err != nil {
 		return nil, err

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/flotilla-iac/flotilla/internal/command"
+	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/diag"
 )
 

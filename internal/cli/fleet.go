@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/flotilla-iac/flotilla/internal/client"
-	"github.com/flotilla-iac/flotilla/internal/command"
+	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
+	"github.com/flotilla-iac/flotilla/internal/fleet/client"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 )
 
 // withFleet is Env.WithClient with all that the connector's client can do.
@@ -42,7 +42,7 @@ var workersCommand = command.Command{
 	Name: "workers", Summary: "List the worker daemons that are alive", Fleetwide: true,
 	Setup: func(f *command.Flags) command.Action {
 		header := []string{"WORKER", "POOL", "HOST", "SLOTS", "STATUS", "VERSION", "SINCE"}
-		return newListing(f, "No worker daemon is alive.", header, func(w protocol.Worker) [][]string {
+		return newListing(f, "No worker daemon is alive.", header, func(w messages.Worker) [][]string {
 			status := "ready"
 			if w.Draining {
 				status = "draining"
@@ -57,15 +57,15 @@ var runsCommand = command.Command{
 	Setup: func(f *command.Flags) command.Action {
 		stack := f.String("stack", "", "List only the runs of the stack `NAME` and its workspaces.")
 		header := []string{"RUN", "STACK", "COMMAND", "STATUS", "STARTED", "TOOK"}
-		return newListing(f, "No runs.", header, func(r protocol.Run) [][]string {
+		return newListing(f, "No runs.", header, func(r messages.Run) [][]string {
 			took := time.Since(r.Started).Truncate(time.Second)
 			if !r.Ended.IsZero() {
 				took = r.Ended.Sub(r.Started).Round(100 * time.Millisecond)
 			}
 			return [][]string{{r.ID, r.Stack, r.Command, string(r.Status), moment(r.Started), took.String()}}
-		}).list(func(c *client.Client, ctx context.Context) ([]protocol.Run, error) {
+		}).list(func(c *client.Client, ctx context.Context) ([]messages.Run, error) {
 			runs, err := c.Runs(ctx)
-			return slices.DeleteFunc(runs, func(r protocol.Run) bool {
+			return slices.DeleteFunc(runs, func(r messages.Run) bool {
 				return *stack != "" && r.Stack != *stack && !strings.HasPrefix(r.Stack, *stack+command.WorkspaceSeparator)
 			}), err
 		})
@@ -80,7 +80,7 @@ var locksCommand = command.Command{
 	},
 }
 
-func lockRows(l protocol.Lock) (rows [][]string) {
+func lockRows(l messages.Lock) (rows [][]string) {
 	held := fmt.Sprintf("%d/%d", len(l.Holders), l.Max)
 	for i, t := range slices.Concat(l.Holders, l.Waiters) {
 		status := "holding"
@@ -99,7 +99,7 @@ func historyCommand(language command.Language) command.Command {
 		Name: "state history", Summary: "List the stack's recent versions",
 		Help: "To get one back:\n  flotilla state pull -version N", Connects: true,
 		Setup: func(f *command.Flags) command.Action {
-			versions := newListing(f, "The stack has no versions.", []string{"VERSION", "TIME", "COMMAND", "RUN"}, func(v protocol.Version) [][]string {
+			versions := newListing(f, "The stack has no versions.", []string{"VERSION", "TIME", "COMMAND", "RUN"}, func(v messages.Version) [][]string {
 				return [][]string{{strconv.FormatInt(v.Version, 10), moment(v.Time), v.Command, v.Run}}
 			})
 			return func(ctx context.Context, env *command.Env, args []string) error {
@@ -107,7 +107,7 @@ func historyCommand(language command.Language) command.Command {
 				if err != nil {
 					return err
 				}
-				return versions.list(func(c *client.Client, ctx context.Context) ([]protocol.Version, error) {
+				return versions.list(func(c *client.Client, ctx context.Context) ([]messages.Version, error) {
 					return c.History(ctx, stack)
 				})(ctx, env, args)
 			}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/flotilla-iac/flotilla/internal/command"
+	"github.com/flotilla-iac/flotilla/internal/cli/command"
 )
 
 // mainCommands and fleetCommands are in the order in which they are listed.

@@ -5,19 +5,27 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/flotilla-iac/flotilla/internal/command"
-	pulumicommands "github.com/flotilla-iac/flotilla/internal/pulumi/commands"
-	terraformcommands "github.com/flotilla-iac/flotilla/internal/terraform/commands"
-	"github.com/flotilla-iac/flotilla/internal/terraform/initcmd"
+	"github.com/flotilla-iac/flotilla/internal/cli/command"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	pulumicli "github.com/flotilla-iac/flotilla/internal/pulumi/cli"
+	pulumiexecutor "github.com/flotilla-iac/flotilla/internal/pulumi/executor"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
+	pulumiprogram "github.com/flotilla-iac/flotilla/internal/pulumi/program"
+	terraformcli "github.com/flotilla-iac/flotilla/internal/terraform/cli"
+	"github.com/flotilla-iac/flotilla/internal/terraform/cli/initcmd"
+	terraformexecutor "github.com/flotilla-iac/flotilla/internal/terraform/executor"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/step"
+	terraformprogram "github.com/flotilla-iac/flotilla/internal/terraform/program"
 )
 
 func terraform() command.Language {
-	language := terraformcommands.Language()
+	language := terraformcli.Language()
 	language.Commands = slices.Concat(initcmd.Commands(), language.Commands)
 	return language
 }
 
-func pulumi() command.Language { return pulumicommands.Language() }
+func pulumi() command.Language { return pulumicli.Language() }
 
 func languageOf(dir string) command.Language {
 	for _, name := range []string{"Pulumi.yaml", "Pulumi.yml"} {
@@ -34,4 +42,16 @@ func sharedCommands(language command.Language) []command.Command {
 		versionCommand, workersCommand, runsCommand, locksCommand, attachCommand, cancelCommand,
 		pendingCommand(language), resolveCommand(language), historyCommand(language), reportCommand(language),
 	}
+}
+
+// programs are for the embedded coordinator.
+func programs() map[string]engine.Program {
+	return map[string]engine.Program{job.Language: terraformprogram.Run, task.Language: pulumiprogram.Program}
+}
+
+// executors are for the CLI's own worker.
+func executors() engine.Executors {
+	all := pulumiexecutor.Executors()
+	all[step.Kind] = terraformexecutor.New
+	return all
 }

@@ -3,7 +3,7 @@ package cli
 import (
 	"time"
 
-	"github.com/flotilla-iac/flotilla/internal/command"
+	"github.com/flotilla-iac/flotilla/internal/cli/command"
 )
 
 // listing shows items as a table, or with -json as an array.

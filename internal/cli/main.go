@@ -11,13 +11,13 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/flotilla-iac/flotilla/internal/buildinfo"
-	"github.com/flotilla-iac/flotilla/internal/command"
+	"github.com/flotilla-iac/flotilla/internal/cli/command"
+	"github.com/flotilla-iac/flotilla/internal/cli/terminal"
 	"github.com/flotilla-iac/flotilla/internal/diag"
-	"github.com/flotilla-iac/flotilla/internal/gcpace"
-	"github.com/flotilla-iac/flotilla/internal/telemetry"
-	"github.com/flotilla-iac/flotilla/internal/textfile"
-	"github.com/flotilla-iac/flotilla/internal/ui"
+	"github.com/flotilla-iac/flotilla/internal/platform/buildinfo"
+	"github.com/flotilla-iac/flotilla/internal/platform/gcpace"
+	"github.com/flotilla-iac/flotilla/internal/platform/telemetry"
+	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
 )
 
 const (
@@ -33,7 +33,7 @@ const (
 // Main runs the command line in this process, and returns the exit code.
 func Main(args []string) int {
 	gcpace.Start()
-	console := ui.New(os.Stdin, os.Stdout, os.Stderr, os.Getenv)
+	console := terminal.New(os.Stdin, os.Stdout, os.Stderr, os.Getenv)
 	dir, err := os.Getwd()
 	if err != nil {
 		console.Diagnostics(diag.Errorf("Failed to find the working folder", "%v", err))
@@ -57,7 +57,7 @@ func Main(args []string) int {
 	return dispatch(context.Background(), env, args)
 }
 
-func interrupts(signals <-chan os.Signal, console *ui.UI) <-chan struct{} {
+func interrupts(signals <-chan os.Signal, console *terminal.UI) <-chan struct{} {
 	out := make(chan struct{}, quitAfter)
 	go func() {
 		count, last := 0, time.Time{}

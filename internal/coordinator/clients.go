@@ -11,25 +11,25 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/flotilla-iac/flotilla/internal/bus"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
-	"github.com/flotilla-iac/flotilla/internal/state"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/fleet/rpc"
+	"github.com/flotilla-iac/flotilla/internal/store/state"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
 // A CLI has only NATS, so coordinators hold the lease of the worker inside it.
 
-func (t *term) enlist(from wire.Peer, e protocol.Enlist) (time.Duration, error) {
+func (t *term) enlist(from wire.Peer, e messages.Enlist) (time.Duration, error) {
 	info := e.Worker
-	if !protocol.ValidID(info.ID) || !strings.HasPrefix(info.ID, from.ID) {
+	if !messages.ValidID(info.ID) || !strings.HasPrefix(info.ID, from.ID) {
 		return 0, fmt.Errorf("%q cannot be this client's worker", info.ID)
 	}
-	info.Peer, info.Pool = from, protocol.LocalPool
+	info.Peer, info.Pool = from, messages.LocalPool
 	value, err := wire.Marshal(info)
 	if err != nil {
 		return 0, err
 	}
-	key := protocol.WorkersPrefix + info.ID
+	key := messages.WorkersPrefix + info.ID
 	granted, err := t.Etcd.Grant(t.ctx, int64(math.Ceil(t.Lease.Seconds())))
 	if err != nil {
 		return 0, passing(err)
@@ -41,17 +41,17 @@ func (t *term) enlist(from wire.Peer, e protocol.Enlist) (time.Duration, error) 
 	if err != nil || resp.Succeeded {
 		return t.Lease, passing(err)
 	}
-	return t.renew(from, protocol.Renew{Worker: info.ID})
+	return t.renew(from, messages.Renew{Worker: info.ID})
 }
 
-func (t *term) renew(from wire.Peer, r protocol.Renew) (time.Duration, error) {
+func (t *term) renew(from wire.Peer, r messages.Renew) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(t.ctx, 5*time.Second)
 	defer cancel()
-	resp, err := t.Etcd.Get(ctx, protocol.WorkersPrefix+r.Worker)
+	resp, err := t.Etcd.Get(ctx, messages.WorkersPrefix+r.Worker)
 	if err != nil || len(resp.Kvs) == 0 {
 		return 0, passing(err)
 	}
-	var info protocol.Worker
+	var info messages.Worker
 	if err := wire.Unmarshal(resp.Kvs[0].Value, &info); err != nil || info.Peer != from {
 		return 0, fmt.Errorf("%q is not this client's worker", r.Worker)
 	}
@@ -72,7 +72,7 @@ func passing(err error) error {
 	if err == nil || state.Full(err) {
 		return err
 	}
-	return fmt.Errorf("%w: etcd: %w", bus.ErrUnreachable, err)
+	return fmt.Errorf("%w: etcd: %w", rpc.ErrUnreachable, err)
 }
 
 // coverClients renews the CLIs' leases while NATS is down, and once more after,
@@ -82,7 +82,7 @@ func (t *term) coverClients() {
 		down := !t.Bus.Connected()
 		for _, m := range t.Roster.List() {
 			if (down || wasDown) && m.Peer.Role == wire.Client {
-				_, _ = t.renew(m.Peer, protocol.Renew{Worker: m.ID}) // the next round tries again
+				_, _ = t.renew(m.Peer, messages.Renew{Worker: m.ID}) // the next round tries again
 			}
 		}
 		wasDown = down

@@ -14,15 +14,15 @@ import (
 	"github.com/nats-io/nats.go"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/flotilla-iac/flotilla/internal/bus"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/roster"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/run"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
-	"github.com/flotilla-iac/flotilla/internal/seal"
-	"github.com/flotilla-iac/flotilla/internal/state"
-	"github.com/flotilla-iac/flotilla/internal/workspace"
+	"github.com/flotilla-iac/flotilla/internal/files"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/fleet/rpc"
+	"github.com/flotilla-iac/flotilla/internal/store/seal"
+	"github.com/flotilla-iac/flotilla/internal/store/state"
 	"github.com/flotilla-iac/flotilla/pkg/lease"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
@@ -157,7 +157,7 @@ func (c *Coordinator) serve(life context.Context, t *term) {
 }
 
 func (c *Coordinator) begin(ctx, life context.Context) (*term, error) {
-	cfg, id := c.cfg, protocol.NewPeerID()
+	cfg, id := c.cfg, messages.NewPeerID()
 	session, err := lease.NewSession(ctx, cfg.Etcd, coordinatorsPrefix+id, "", cfg.Lease)
 	if err != nil {
 		return nil, fmt.Errorf("taking a lease: %w", err)
@@ -166,8 +166,8 @@ func (c *Coordinator) begin(ctx, life context.Context) (*term, error) {
 		owner: state.Owner{ID: id, Fence: session.Fence()}, runs: map[string]*run.Run{}, claimed: map[string]bool{}, tidy: make(chan struct{}, 1),
 		Shared: run.Shared{
 			Etcd: cfg.Etcd, Store: c.store, Session: session, Roster: c.roster, Occupancy: &sched.Occupancy{},
-			Bus:      bus.New(cfg.NATS, wire.Peer{Role: wire.Coordinator, User: cfg.User, ID: id}, cfg.Log),
-			Cache:    &workspace.Cache{NATS: cfg.NATS, Ring: cfg.Ring, Name: c.store.Name},
+			Bus:      rpc.New(cfg.NATS, wire.Peer{Role: wire.Coordinator, User: cfg.User, ID: id}, cfg.Log),
+			Cache:    &files.Cache{NATS: cfg.NATS, Ring: cfg.Ring, Name: c.store.Name},
 			Programs: cfg.Programs, Log: cfg.Log.With("coordinator", id),
 			Lease: cfg.Lease, Quarantine: cfg.Quarantine, Embedded: cfg.Embedded,
 			LowSpace: cfg.LowSpace, Committed: cfg.Committed, Permitted: cfg.Permitted,

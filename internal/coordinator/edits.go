@@ -6,23 +6,23 @@ import (
 	"slices"
 	"time"
 
-	"github.com/flotilla-iac/flotilla/internal/bus"
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/journal"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
-	"github.com/flotilla-iac/flotilla/internal/state"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/fleet/rpc"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
+	"github.com/flotilla-iac/flotilla/internal/store/state"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
 // edit changes a stack in a run that has no program, so that the change has the
 // stack's lock and a place in its history.
-func (t *term) edit(info protocol.Run, change func(*state.Log, state.Stack) error) error {
+func (t *term) edit(info messages.Run, change func(*state.Log, state.Stack) error) error {
 	if !t.claim(info.ID) {
-		return bus.ErrUnreachable
+		return rpc.ErrUnreachable
 	}
 	defer t.unclaim(info.ID)
-	info.Changes, info.Status, info.Started = true, protocol.Applying, time.Now().UTC()
+	info.Changes, info.Status, info.Started = true, messages.Applying, time.Now().UTC()
 	hold, err := t.Store.Begin(t.ctx, t.owner, info, nil)
 	if err != nil {
 		return err
@@ -32,9 +32,9 @@ func (t *term) edit(info protocol.Run, change func(*state.Log, state.Stack) erro
 		err = change(hold, stack)
 	}
 	ending := engine.Ending{Run: info.ID, Summary: engine.Summary{Diags: diag.FromError(err)}}
-	closing := hold.End(t.ctx, ending, false, func(run *protocol.Run) {
-		if run.Status, run.Ended = protocol.Succeeded, time.Now().UTC(); err != nil {
-			run.Status = protocol.Failed
+	closing := hold.End(t.ctx, ending, false, func(run *messages.Run) {
+		if run.Status, run.Ended = messages.Succeeded, time.Now().UTC(); err != nil {
+			run.Status = messages.Failed
 		}
 	})
 	if err != nil {
@@ -43,11 +43,11 @@ func (t *term) edit(info protocol.Run, change func(*state.Log, state.Stack) erro
 	return closing
 }
 
-func (t *term) writeState(from wire.Peer, w protocol.WriteState) (after engine.Snapshot, err error) {
+func (t *term) writeState(from wire.Peer, w messages.WriteState) (after engine.Snapshot, err error) {
 	if err := checkNames(w.Run, w.Stack, true); err != nil {
 		return after, err
 	}
-	err = t.edit(protocol.Run{ID: w.Run, Stack: w.Stack, Command: w.Command, Host: w.Host, Client: from}, func(hold *state.Log, stack state.Stack) error {
+	err = t.edit(messages.Run{ID: w.Run, Stack: w.Stack, Command: w.Command, Host: w.Host, Client: from}, func(hold *state.Log, stack state.Stack) error {
 		switch {
 		case w.Delete:
 			return hold.DeleteStack(t.ctx)
@@ -67,13 +67,13 @@ func (t *term) writeState(from wire.Peer, w protocol.WriteState) (after engine.S
 }
 
 // writtenBefore answers a write whose first answer was lost.
-func (t *term) writtenBefore(w protocol.WriteState) (after engine.Snapshot, err error) {
+func (t *term) writtenBefore(w messages.WriteState) (after engine.Snapshot, err error) {
 	info, err := t.ended(w.Run)
 	if err != nil {
 		return after, err
 	}
 	entries, err := t.Store.Journal(t.ctx, w.Run)
-	if err == nil && len(entries) == 0 && info.Status != protocol.Succeeded {
+	if err == nil && len(entries) == 0 && info.Status != messages.Succeeded {
 		err = fmt.Errorf("%q was interrupted, and changed nothing; run it again", w.Command)
 	}
 	if err == nil {
@@ -84,7 +84,7 @@ func (t *term) writtenBefore(w protocol.WriteState) (after engine.Snapshot, err 
 
 // late takes a result that comes after its run has ended. While another run has
 // the stack it fails, and the worker offers the result again.
-func (t *term) late(from wire.Peer, late protocol.Late) (none protocol.Empty, err error) {
+func (t *term) late(from wire.Peer, late messages.Late) (none messages.Empty, err error) {
 	info, err := t.ended(late.Run)
 	if errors.Is(err, state.ErrNoRun) {
 		info.Stack, err = t.stackAwaiting(late)
@@ -106,7 +106,7 @@ func (t *term) late(from wire.Peer, late protocol.Late) (none protocol.Empty, er
 	}) {
 		return none, nil
 	}
-	record := protocol.Run{ID: protocol.NewRunID(time.Now()), Stack: info.Stack, Command: "late result", Client: info.Client}
+	record := messages.Run{ID: messages.NewRunID(time.Now()), Stack: info.Stack, Command: "late result", Client: info.Client}
 	return none, t.edit(record, func(hold *state.Log, stack state.Stack) error {
 		entry, superseded := stack.Late(from, late, past)
 		for _, text := range superseded {
@@ -123,7 +123,7 @@ func (t *term) late(from wire.Peer, late protocol.Late) (none protocol.Empty, er
 }
 
 // stackAwaiting finds the stack that has a pending create of an expired run.
-func (t *term) stackAwaiting(late protocol.Late) (string, error) {
+func (t *term) stackAwaiting(late messages.Late) (string, error) {
 	names, err := t.Store.Stacks(t.ctx)
 	for _, name := range names {
 		stack, err := t.Store.Read(t.ctx, name, 0)

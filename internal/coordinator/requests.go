@@ -6,19 +6,19 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/flotilla-iac/flotilla/internal/bus"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/journal"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
-	"github.com/flotilla-iac/flotilla/internal/state"
-	"github.com/flotilla-iac/flotilla/internal/workspace"
+	"github.com/flotilla-iac/flotilla/internal/files"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/fleet/rpc"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
+	"github.com/flotilla-iac/flotilla/internal/store/state"
 	"github.com/flotilla-iac/flotilla/pkg/lease"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
 type route struct {
 	roles []wire.Role
-	serve func(*term, *bus.Incoming) (any, error)
+	serve func(*term, *rpc.Incoming) (any, error)
 }
 
 // routes says who may ask for what. A worker has no way to read state.
@@ -39,8 +39,8 @@ func init() {
 	handle((*term).renew, wire.Client)
 }
 
-func handle[Request bus.Body, Reply any](serve func(*term, wire.Peer, Request) (Reply, error), roles ...wire.Role) {
-	routes[(*new(Request)).Kind()] = route{roles, func(t *term, in *bus.Incoming) (any, error) {
+func handle[Request rpc.Body, Reply any](serve func(*term, wire.Peer, Request) (Reply, error), roles ...wire.Role) {
+	routes[(*new(Request)).Kind()] = route{roles, func(t *term, in *rpc.Incoming) (any, error) {
 		var request Request
 		if err := in.Decode(&request); err != nil {
 			return nil, err
@@ -49,9 +49,9 @@ func handle[Request bus.Body, Reply any](serve func(*term, wire.Peer, Request) (
 	}}
 }
 
-func (t *term) receive(in *bus.Incoming) {
-	if in.Kind == (protocol.Report{}).Kind() {
-		var report protocol.Report
+func (t *term) receive(in *rpc.Incoming) {
+	if in.Kind == (messages.Report{}).Kind() {
+		var report messages.Report
 		if err := in.Decode(&report); err != nil {
 			t.Log.Warn("message refused", "from", in.From.ID, "error", err)
 		} else if r, driven := t.find(report.Run); driven {
@@ -62,7 +62,7 @@ func (t *term) receive(in *bus.Incoming) {
 	t.spawn(func() {
 		value, err := t.route(in)
 		if t.ctx.Err() != nil && err != nil || errors.Is(err, state.ErrFenced) {
-			err = fmt.Errorf("%w: coordinator %s has lost its lease", bus.ErrUnreachable, t.owner.ID)
+			err = fmt.Errorf("%w: coordinator %s has lost its lease", rpc.ErrUnreachable, t.owner.ID)
 		} else if state.Full(err) {
 			err = fmt.Errorf("the state store is full (%w): compact and defragment etcd or raise its quota, then disarm its alarm", err)
 		}
@@ -70,7 +70,7 @@ func (t *term) receive(in *bus.Incoming) {
 	})
 }
 
-func (t *term) route(in *bus.Incoming) (any, error) {
+func (t *term) route(in *rpc.Incoming) (any, error) {
 	r, known := routes[in.Kind]
 	switch {
 	case !known:
@@ -78,20 +78,20 @@ func (t *term) route(in *bus.Incoming) (any, error) {
 	case !slices.Contains(r.roles, in.From.Role):
 		return nil, fmt.Errorf("a %s may not ask for %q", in.From.Role, in.Kind)
 	case !t.Session.Valid():
-		return nil, fmt.Errorf("%w: coordinator %s cannot reach etcd", bus.ErrUnreachable, t.owner.ID)
+		return nil, fmt.Errorf("%w: coordinator %s cannot reach etcd", rpc.ErrUnreachable, t.owner.ID)
 	}
 	return r.serve(t, in)
 }
 
-func (t *term) files(from wire.Peer, request workspace.Request) (workspace.Response, error) {
+func (t *term) files(from wire.Peer, request files.Request) (files.Response, error) {
 	r, driven := t.find(request.Run)
 	if !driven {
-		return workspace.Response{}, bus.ErrUnreachable
+		return files.Response{}, rpc.ErrUnreachable
 	}
 	return r.Files(from, request)
 }
 
-func (t *term) readState(_ wire.Peer, r protocol.ReadState) (engine.Snapshot, error) {
+func (t *term) readState(_ wire.Peer, r messages.ReadState) (engine.Snapshot, error) {
 	if r.HeadOnly {
 		revision, err := t.Store.Revision(t.ctx, r.Stack)
 		return engine.Snapshot{Revision: revision}, err
@@ -100,30 +100,30 @@ func (t *term) readState(_ wire.Peer, r protocol.ReadState) (engine.Snapshot, er
 	return engine.Snapshot{Revision: stack.Revision, Records: stack.Records, Pending: stack.PendingList()}, err
 }
 
-func (t *term) query(_ wire.Peer, q protocol.Query) (any, error) {
+func (t *term) query(_ wire.Peer, q messages.Query) (any, error) {
 	switch q.What {
-	case protocol.QueryStacks:
+	case messages.QueryStacks:
 		return t.Store.Stacks(t.ctx)
-	case protocol.QueryWorkers:
+	case messages.QueryWorkers:
 		return t.workers()
-	case protocol.QueryRuns:
+	case messages.QueryRuns:
 		return t.Store.Runs(t.ctx)
-	case protocol.QueryRun:
+	case messages.QueryRun:
 		return t.Store.Run(t.ctx, q.Name)
-	case protocol.QueryJournal:
+	case messages.QueryJournal:
 		entries, err := t.Store.Journal(t.ctx, q.Name)
 		return withoutValues(entries), err
-	case protocol.QueryLocks:
+	case messages.QueryLocks:
 		return t.locks(), nil
-	case protocol.QueryHistory:
+	case messages.QueryHistory:
 		return t.Store.History(t.ctx, q.Name)
 	}
 	return nil, fmt.Errorf("coordinator %s cannot list %q; it may be of an older release", t.owner.ID, q.What)
 }
 
-func (t *term) workers() ([]protocol.Worker, error) {
+func (t *term) workers() ([]messages.Worker, error) {
 	_, err := t.Roster.Refresh(t.ctx)
-	workers := []protocol.Worker{}
+	workers := []messages.Worker{}
 	for _, m := range t.Roster.List() {
 		if m.Peer.Role == wire.Worker {
 			workers = append(workers, m.Worker)
@@ -132,22 +132,22 @@ func (t *term) workers() ([]protocol.Worker, error) {
 	return workers, err
 }
 
-func (t *term) locks() []protocol.Lock {
-	tickets := func(from []lease.Ticket) []protocol.Ticket {
-		list := []protocol.Ticket{}
+func (t *term) locks() []messages.Lock {
+	tickets := func(from []lease.Ticket) []messages.Ticket {
+		list := []messages.Ticket{}
 		for _, ticket := range from {
-			list = append(list, protocol.Ticket{
-				Run: runOf(ticket.ID), Address: ticket.Label, Worker: strings.TrimPrefix(ticket.Holder, protocol.WorkersPrefix), Quarantined: ticket.Quarantined,
+			list = append(list, messages.Ticket{
+				Run: runOf(ticket.ID), Address: ticket.Label, Worker: strings.TrimPrefix(ticket.Holder, messages.WorkersPrefix), Quarantined: ticket.Quarantined,
 			})
 		}
 		return list
 	}
-	locks := []protocol.Lock{}
+	locks := []messages.Lock{}
 	for _, lock := range t.Permits.List() {
 		limit, key, _ := strings.Cut(lock.Label, " ")
-		locks = append(locks, protocol.Lock{Limit: limit, Key: key, Max: lock.Max, Holders: tickets(lock.Holders), Waiters: tickets(lock.Waiters)})
+		locks = append(locks, messages.Lock{Limit: limit, Key: key, Max: lock.Max, Holders: tickets(lock.Holders), Waiters: tickets(lock.Waiters)})
 	}
-	slices.SortStableFunc(locks, func(a, b protocol.Lock) int { return strings.Compare(a.Limit+" "+a.Key, b.Limit+" "+b.Key) })
+	slices.SortStableFunc(locks, func(a, b messages.Lock) int { return strings.Compare(a.Limit+" "+a.Key, b.Limit+" "+b.Key) })
 	return locks
 }
 

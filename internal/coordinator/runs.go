@@ -9,11 +9,11 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/flotilla-iac/flotilla/internal/bus"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/run"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
-	"github.com/flotilla-iac/flotilla/internal/state"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/fleet/rpc"
+	"github.com/flotilla-iac/flotilla/internal/store/state"
 	"github.com/flotilla-iac/flotilla/pkg/lease"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
@@ -45,7 +45,7 @@ func (t *term) find(id string) (r *run.Run, driven bool) {
 
 func checkNames(runID, stack string, changes bool) error {
 	switch {
-	case !protocol.ValidID(runID):
+	case !messages.ValidID(runID):
 		return fmt.Errorf("%q is not a run's id", runID)
 	case changes && stack == "", len(stack) > 200:
 		return errors.New("a stack's name must have between 1 and 200 bytes")
@@ -53,7 +53,7 @@ func checkNames(runID, stack string, changes bool) error {
 	return nil
 }
 
-func (t *term) start(from wire.Peer, s protocol.Start) (none protocol.Empty, err error) {
+func (t *term) start(from wire.Peer, s messages.Start) (none messages.Empty, err error) {
 	req := s.Request
 	if err := checkNames(s.Run, req.Stack, req.Changes); err != nil {
 		return none, err
@@ -71,10 +71,10 @@ func (t *term) start(from wire.Peer, s protocol.Start) (none protocol.Empty, err
 		if _, driven := t.find(s.Run); driven {
 			return none, nil
 		}
-		return none, bus.ErrUnreachable
+		return none, rpc.ErrUnreachable
 	}
-	hold, err := t.Store.Begin(t.ctx, t.owner, protocol.Run{
-		ID: s.Run, Stack: req.Stack, Language: req.Language, Command: req.Command, Status: protocol.Planning, Host: s.Host,
+	hold, err := t.Store.Begin(t.ctx, t.owner, messages.Run{
+		ID: s.Run, Stack: req.Stack, Language: req.Language, Command: req.Command, Status: messages.Planning, Host: s.Host,
 		Started: time.Now().UTC(), Client: from, Changes: req.Changes, Parallelism: req.Parallelism, Trace: s.Trace,
 	}, saved)
 	if err != nil {
@@ -214,18 +214,18 @@ func (t *term) closeInterrupted(ctx context.Context) error {
 	return err
 }
 
-func (t *term) locate(_ wire.Peer, l protocol.Locate) (protocol.Location, error) {
-	here := protocol.Location{Coordinator: t.owner.ID}
+func (t *term) locate(_ wire.Peer, l messages.Locate) (messages.Location, error) {
+	here := messages.Location{Coordinator: t.owner.ID}
 	if l.Run == "" {
 		return here, nil
 	}
-	if !protocol.ValidID(l.Run) {
+	if !messages.ValidID(l.Run) {
 		return here, fmt.Errorf("%q is not a run's id", l.Run)
 	}
 	active, err := t.Store.Active(t.ctx, l.Run)
 	if err != nil || len(active) > 0 {
 		for _, a := range active {
-			here = protocol.Location{Coordinator: a.Owner, Active: true}
+			here = messages.Location{Coordinator: a.Owner, Active: true}
 		}
 		return here, err
 	}
@@ -238,17 +238,17 @@ func (t *term) locate(_ wire.Peer, l protocol.Locate) (protocol.Location, error)
 	return here, nil
 }
 
-func mayFollow(from wire.Peer, info protocol.Run) error {
+func mayFollow(from wire.Peer, info messages.Run) error {
 	if from.User != info.Client.User {
 		return fmt.Errorf("run %s was started by another user, %q", info.ID, info.Client.User)
 	}
 	return nil
 }
 
-func (t *term) follow(from wire.Peer, f protocol.Follow) (protocol.News, error) {
+func (t *term) follow(from wire.Peer, f messages.Follow) (messages.News, error) {
 	if r, _ := t.find(f.Run); r != nil {
 		if err := mayFollow(from, r.Info()); err != nil {
-			return protocol.News{}, err
+			return messages.News{}, err
 		}
 		return r.Follow(t.ctx, from, f)
 	}
@@ -257,23 +257,23 @@ func (t *term) follow(from wire.Peer, f protocol.Follow) (protocol.News, error) 
 		err = mayFollow(from, info)
 	}
 	if err != nil {
-		return protocol.News{}, err
+		return messages.News{}, err
 	}
 	ending, err := t.Store.Ending(t.ctx, f.Run)
-	return protocol.News{Epoch: f.Epoch, Ending: ending}, err
+	return messages.News{Epoch: f.Epoch, Ending: ending}, err
 }
 
 // ended describes a run that this term does not drive. If the run is still open,
 // the error sends the caller to its owner.
-func (t *term) ended(id string) (protocol.Run, error) {
+func (t *term) ended(id string) (messages.Run, error) {
 	info, err := t.Store.Run(t.ctx, id)
 	if err == nil && info.Ended.IsZero() {
-		err = fmt.Errorf("%w: run %s is waiting for a coordinator to take it over", bus.ErrUnreachable, id)
+		err = fmt.Errorf("%w: run %s is waiting for a coordinator to take it over", rpc.ErrUnreachable, id)
 	}
 	return info, err
 }
 
-func (t *term) answer(from wire.Peer, a protocol.Answer) (none protocol.Empty, err error) {
+func (t *term) answer(from wire.Peer, a messages.Answer) (none messages.Empty, err error) {
 	r, driven := t.find(a.Run)
 	if !driven {
 		_, err = t.ended(a.Run)
@@ -283,9 +283,9 @@ func (t *term) answer(from wire.Peer, a protocol.Answer) (none protocol.Empty, e
 	return none, err
 }
 
-func (t *term) stop(_ wire.Peer, s protocol.Stop) (none protocol.Empty, err error) {
+func (t *term) stop(_ wire.Peer, s messages.Stop) (none messages.Empty, err error) {
 	if r, driven := t.find(s.Run); driven {
-		r.Stop(min(s.Halt, protocol.Abort))
+		r.Stop(min(s.Halt, messages.Abort))
 	} else {
 		_, err = t.ended(s.Run)
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/textfile"
+	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
 )
 
 const (

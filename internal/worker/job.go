@@ -9,9 +9,9 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
-	"github.com/flotilla-iac/flotilla/internal/telemetry"
-	"github.com/flotilla-iac/flotilla/internal/worker/agenda"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/platform/telemetry"
+	"github.com/flotilla-iac/flotilla/internal/worker/attempts"
 )
 
 // job is a task that runs. Only the worker's loop touches it.
@@ -21,14 +21,14 @@ type job struct {
 	asks map[int]chan []byte
 }
 
-func (w *Worker) start(start agenda.Start) {
+func (w *Worker) start(start attempts.Start) {
 	s := w.sites[start.Run]
 	if s == nil {
 		s = newSite(w, start.Run)
 		w.sites[start.Run] = s
 	}
 	s.workspace.SetOwner(start.Owner)
-	ref := agenda.Ref{Run: start.Run, Attempt: start.Task.Attempt}
+	ref := attempts.Ref{Run: start.Run, Attempt: start.Task.Attempt}
 	ctx, cancel := context.WithCancel(w.ctx)
 	j := &job{cancel: cancel}
 	if start.Task.Effect == engine.Session {
@@ -70,7 +70,7 @@ func (w *Worker) spawn(job func()) {
 	})
 }
 
-func (w *Worker) run(ctx context.Context, s *site, ref agenda.Ref, start agenda.Start) (done protocol.Done) {
+func (w *Worker) run(ctx context.Context, s *site, ref attempts.Ref, start attempts.Start) (done messages.Done) {
 	done.Attempt = ref.Attempt
 	// A bug in one executor must not take other runs' calls down with it.
 	defer func() {
@@ -105,7 +105,7 @@ func (w *Worker) run(ctx context.Context, s *site, ref agenda.Ref, start agenda.
 
 var errSessionOver = errors.New("the run no longer listens to this program")
 
-func (w *Worker) ask(ctx, session context.Context, ref agenda.Ref, data []byte) ([]byte, error) {
+func (w *Worker) ask(ctx, session context.Context, ref attempts.Ref, data []byte) ([]byte, error) {
 	answer := make(chan []byte, 1)
 	w.inbox.Put(func(time.Time) {
 		if seq, ok := w.agenda.Ask(ref, data); ok {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 )
 
 // seatTurn is how long a busy seat may keep its place while others wait for one.
@@ -54,7 +54,7 @@ func (p *seatPool) count() int {
 }
 
 // acquire returns an open seat, which the caller must leave.
-func (p *seatPool) acquire(ctx context.Context, site *site, spec protocol.Seat, session bool) (*seat, error) {
+func (p *seatPool) acquire(ctx context.Context, site *site, spec messages.Seat, session bool) (*seat, error) {
 	for fresh := false; ; {
 		s, made, wait := p.claim(site, spec, session)
 		if s != nil {
@@ -91,7 +91,7 @@ func (p *seatPool) acquire(ctx context.Context, site *site, spec protocol.Seat, 
 }
 
 // claim returns the seat with one more user, or what to wait for if there is no room.
-func (p *seatPool) claim(site *site, spec protocol.Seat, session bool) (s *seat, made bool, wait chan struct{}) {
+func (p *seatPool) claim(site *site, spec messages.Seat, session bool) (s *seat, made bool, wait chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	key := seatKey{site.run, spec.ID}

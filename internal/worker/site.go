@@ -5,17 +5,17 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/flotilla-iac/flotilla/internal/batch"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
-	"github.com/flotilla-iac/flotilla/internal/workspace"
+	"github.com/flotilla-iac/flotilla/internal/files"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/worker/batch"
 )
 
 // site is one run's folder and executors on this worker.
 type site struct {
 	worker    *Worker
 	run       string
-	workspace *workspace.Copy
+	workspace *files.Copy
 	// ctx ends when the site is closed.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -26,12 +26,12 @@ type site struct {
 
 func newSite(w *Worker, run string) *site {
 	s := &site{worker: w, run: run, executors: map[string]engine.Executor{}}
-	s.workspace = workspace.NewCopy(w.cfg.Bus, run, w.cfg.LocalDir)
+	s.workspace = files.NewCopy(w.cfg.Bus, run, w.cfg.LocalDir)
 	s.ctx, s.cancel = context.WithCancel(w.ctx)
 	return s
 }
 
-func (s *site) open(spec protocol.Seat) (engine.Seat, error) {
+func (s *site) open(spec messages.Seat) (engine.Seat, error) {
 	executor, err := s.executor(spec.Kind)
 	if err != nil {
 		return nil, err
@@ -45,7 +45,7 @@ func (s *site) executor(kind string) (engine.Executor, error) {
 	if s.executors[kind] == nil {
 		cfg := s.worker.cfg
 		makeExecutor := cfg.Executors[kind]
-		if kind == protocol.BatchKind {
+		if kind == messages.BatchKind {
 			makeExecutor = batch.New
 		}
 		if makeExecutor == nil {

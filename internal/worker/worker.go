@@ -12,19 +12,19 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/flotilla-iac/flotilla/internal/buildinfo"
-	"github.com/flotilla-iac/flotilla/internal/bus"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/mailbox"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
-	"github.com/flotilla-iac/flotilla/internal/worker/agenda"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/fleet/rpc"
+	"github.com/flotilla-iac/flotilla/internal/platform/buildinfo"
+	"github.com/flotilla-iac/flotilla/internal/platform/mailbox"
+	"github.com/flotilla-iac/flotilla/internal/worker/attempts"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
 // Config is what a Worker is given once.
 type Config struct {
 	// Bus is the worker's end of NATS. Its orders must be passed to Receive.
-	Bus   *bus.Conn
+	Bus   *rpc.Conn
 	Log   *slog.Logger
 	Pool  string
 	Slots int
@@ -38,7 +38,7 @@ type Config struct {
 	// makes a copy of each run's workspace.
 	LocalDir string
 	// Enlist announces an incarnation to the fleet, under a lease.
-	Enlist func(context.Context, protocol.Worker) (Lease, error)
+	Enlist func(context.Context, messages.Worker) (Lease, error)
 }
 
 // Lease is what keeps an incarnation alive in the fleet's eyes; see lease.Session.
@@ -46,7 +46,7 @@ type Lease interface {
 	Valid() bool
 	Done() <-chan struct{}
 	// Announce replaces the incarnation's description.
-	Announce(context.Context, protocol.Worker) error
+	Announce(context.Context, messages.Worker) error
 	Close(context.Context) error
 }
 
@@ -72,14 +72,14 @@ type Worker struct {
 	// loops counts the goroutine that owns the fields below, and jobs all others.
 	loops, jobs sync.WaitGroup
 
-	agenda       *agenda.Agenda
+	agenda       *attempts.Agenda
 	lease        Lease
-	info         protocol.Worker
+	info         messages.Worker
 	incarnations int
 	sites        map[string]*site
-	running      map[agenda.Ref]*job
+	running      map[attempts.Ref]*job
 	// offering holds the late results that are on their way to a coordinator.
-	offering map[agenda.Ref]bool
+	offering map[attempts.Ref]bool
 	drained  chan struct{}
 
 	busy, queued atomic.Int64
@@ -89,8 +89,8 @@ type Worker struct {
 // New returns a worker that has not joined the fleet yet.
 func New(cfg Config) *Worker {
 	w := &Worker{
-		cfg: cfg, inbox: mailbox.New[func(time.Time)](), seats: newSeatPool(cfg.Seats), agenda: agenda.New(cfg.Slots),
-		sites: map[string]*site{}, running: map[agenda.Ref]*job{}, offering: map[agenda.Ref]bool{}, spare: make(chan func()),
+		cfg: cfg, inbox: mailbox.New[func(time.Time)](), seats: newSeatPool(cfg.Seats), agenda: attempts.New(cfg.Slots),
+		sites: map[string]*site{}, running: map[attempts.Ref]*job{}, offering: map[attempts.Ref]bool{}, spare: make(chan func()),
 	}
 	w.ctx, w.stop = context.WithCancel(context.Background())
 	return w
@@ -111,10 +111,10 @@ func (w *Worker) Start(ctx context.Context) error {
 
 // nextIncarnation takes a new identity. The agenda has it before the fleet does,
 // so that no task for it can come too early.
-func (w *Worker) nextIncarnation() protocol.Worker {
+func (w *Worker) nextIncarnation() messages.Worker {
 	self := w.cfg.Bus.Self()
-	w.info = protocol.Worker{
-		ID: self.ID, Peer: self, Host: protocol.Hostname(), Pool: w.cfg.Pool, Slots: w.cfg.Slots,
+	w.info = messages.Worker{
+		ID: self.ID, Peer: self, Host: messages.Hostname(), Pool: w.cfg.Pool, Slots: w.cfg.Slots,
 		Draining: w.info.Draining, Version: buildinfo.Version(), Since: time.Now().UTC(),
 	}
 	if w.incarnations++; w.incarnations > 1 {
@@ -125,9 +125,9 @@ func (w *Worker) nextIncarnation() protocol.Worker {
 }
 
 // Receive takes a message from the bus.
-func (w *Worker) Receive(in *bus.Incoming) {
-	var orders protocol.Orders
-	if err := in.Decode(&orders); err != nil || in.Kind != orders.Kind() || !protocol.ValidID(orders.Run) {
+func (w *Worker) Receive(in *rpc.Incoming) {
+	var orders messages.Orders
+	if err := in.Decode(&orders); err != nil || in.Kind != orders.Kind() || !messages.ValidID(orders.Run) {
 		w.cfg.Log.Warn("message refused", "kind", in.Kind, "error", err)
 		return
 	}
@@ -186,7 +186,7 @@ func (w *Worker) Close() {
 }
 
 func (w *Worker) loop() {
-	tick := time.NewTicker(agenda.Tick / 2)
+	tick := time.NewTicker(attempts.Tick / 2)
 	defer tick.Stop()
 	for {
 		var lost <-chan struct{}
@@ -222,7 +222,7 @@ func (w *Worker) loop() {
 	}
 }
 
-func (w *Worker) rejoin(info protocol.Worker) {
+func (w *Worker) rejoin(info messages.Worker) {
 	lease, err := w.cfg.Enlist(w.ctx, info)
 	if err == nil {
 		w.inbox.Put(func(time.Time) { w.lease = lease })
@@ -239,9 +239,9 @@ func (w *Worker) rejoin(info protocol.Worker) {
 	}
 }
 
-func (w *Worker) act(out agenda.Output) {
+func (w *Worker) act(out attempts.Output) {
 	for _, r := range out.Reports {
-		w.cfg.Bus.Send(bus.Coordinator(r.To), r.Report, "")
+		w.cfg.Bus.Send(rpc.Coordinator(r.To), r.Report, "")
 	}
 	for _, r := range out.Release {
 		w.seats.release(r.Run, r.Seat)
@@ -264,7 +264,7 @@ func (w *Worker) act(out agenda.Output) {
 		w.jobs.Go(func() { w.inquire(run) })
 	}
 	for _, late := range out.Late {
-		if ref := (agenda.Ref{Run: late.Run, Attempt: late.Done.Attempt}); !w.offering[ref] {
+		if ref := (attempts.Ref{Run: late.Run, Attempt: late.Done.Attempt}); !w.offering[ref] {
 			w.offering[ref] = true
 			w.jobs.Go(func() { w.offer(ref, late) })
 		}
@@ -277,8 +277,8 @@ func (w *Worker) act(out agenda.Output) {
 	}
 }
 
-func (w *Worker) locate(run string) (at protocol.Location, err error) {
-	err = w.cfg.Bus.Request(w.ctx, bus.Coordinator(wire.AnyCoordinator), protocol.Locate{Run: run}, &at, 2*time.Second)
+func (w *Worker) locate(run string) (at messages.Location, err error) {
+	err = w.cfg.Bus.Request(w.ctx, rpc.Coordinator(wire.AnyCoordinator), messages.Locate{Run: run}, &at, 2*time.Second)
 	return at, err
 }
 
@@ -288,10 +288,10 @@ func (w *Worker) inquire(run string) {
 	}
 }
 
-func (w *Worker) offer(ref agenda.Ref, late protocol.Late) {
+func (w *Worker) offer(ref attempts.Ref, late messages.Late) {
 	at, err := w.locate("")
 	if err == nil {
-		err = w.cfg.Bus.Request(w.ctx, bus.Coordinator(at.Coordinator), late, &protocol.Empty{}, 30*time.Second)
+		err = w.cfg.Bus.Request(w.ctx, rpc.Coordinator(at.Coordinator), late, &messages.Empty{}, 30*time.Second)
 	}
 	w.inbox.Put(func(time.Time) {
 		if delete(w.offering, ref); err == nil {

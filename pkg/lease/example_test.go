@@ -6,8 +6,8 @@ import (
 	"log"
 	"time"
 
-	"github.com/flotilla-iac/flotilla/internal/etcdtest"
 	"github.com/flotilla-iac/flotilla/pkg/lease"
+	"github.com/flotilla-iac/flotilla/test/etcdtest"
 )
 
 // Two changes of one gateway take turns.

@@ -14,8 +14,8 @@ import (
 	"github.com/anishathalye/porcupine"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/flotilla-iac/flotilla/internal/etcdtest"
 	"github.com/flotilla-iac/flotilla/pkg/lease"
+	"github.com/flotilla-iac/flotilla/test/etcdtest"
 )
 
 var seeds = flag.Uint64("seeds", 3, "how many random histories to check")

@@ -8,7 +8,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/flotilla-iac/flotilla/internal/turns"
+	"github.com/flotilla-iac/flotilla/pkg/lease/turns"
 )
 
 // mirror is the tickets as they were at some revision. Everything in it goes by

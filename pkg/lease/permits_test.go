@@ -17,8 +17,8 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
-	"github.com/flotilla-iac/flotilla/internal/etcdtest"
 	"github.com/flotilla-iac/flotilla/pkg/lease"
+	"github.com/flotilla-iac/flotilla/test/etcdtest"
 )
 
 // process is a session with its permits, and the last that it heard of each ticket.

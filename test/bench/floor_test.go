@@ -16,8 +16,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/msgpack"
 
-	"github.com/flotilla-iac/flotilla/internal/terraform/plugin"
-	pb "github.com/flotilla-iac/flotilla/internal/terraform/plugin/tfplugin"
+	"github.com/flotilla-iac/flotilla/internal/terraform/executor/plugin"
+	pb "github.com/flotilla-iac/flotilla/internal/terraform/executor/plugin/tfplugin"
 	"github.com/flotilla-iac/flotilla/test/harness"
 )
 

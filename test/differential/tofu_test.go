@@ -14,7 +14,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/flotilla-iac/flotilla/internal/atomicfile"
+	"github.com/flotilla-iac/flotilla/internal/platform/atomicfile"
 	"github.com/flotilla-iac/flotilla/test/harness"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/flotilla-iac/flotilla/internal/farmkeys"
+	"github.com/flotilla-iac/flotilla/internal/fleet/credentials"
 	"github.com/flotilla-iac/flotilla/test/harness"
 	"github.com/flotilla-iac/flotilla/test/simcloud"
 )
@@ -49,12 +49,12 @@ func countWorkers(p *harness.Project) int {
 
 func TestCompose(t *testing.T) {
 	startDocker(t)
-	keys := farmkeys.Dir(t.TempDir())
+	keys := credentials.Dir(t.TempDir())
 	t.Setenv("FLOTILLA_SECRETS", string(keys))
-	check(t, keys.Generate(farmkeys.Options{}))
+	check(t, keys.Generate(credentials.Options{}))
 	// The workers' one writable volume holds the toy cloud.
-	f := &farm{clouds: startClouds(t, keys.Path(farmkeys.Worker, ""), "/etc/flotilla", "/home/flotilla")}
-	check(t, os.WriteFile(keys.Path(farmkeys.Worker, farmkeys.EnvFile), []byte(strings.Join(f.workerEnv, "\n")), 0o644))
+	f := &farm{clouds: startClouds(t, keys.Path(credentials.Worker, ""), "/etc/flotilla", "/home/flotilla")}
+	check(t, os.WriteFile(keys.Path(credentials.Worker, credentials.EnvFile), []byte(strings.Join(f.workerEnv, "\n")), 0o644))
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(compose(t, "logs", "--tail", "40"))

@@ -15,7 +15,7 @@ import (
 	"github.com/testcontainers/testcontainers-go/network"
 	"github.com/testcontainers/testcontainers-go/wait"
 
-	"github.com/flotilla-iac/flotilla/internal/seal"
+	"github.com/flotilla-iac/flotilla/internal/store/seal"
 	"github.com/flotilla-iac/flotilla/test/harness"
 	"github.com/flotilla-iac/flotilla/test/simcloud"
 )

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/flotilla-iac/flotilla/internal/atomicfile"
+	"github.com/flotilla-iac/flotilla/internal/platform/atomicfile"
 )
 
 // SimVersion is the version under which the simulated cloud's providers are mirrored.

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/flotilla-iac/flotilla/internal/proc"
+	"github.com/flotilla-iac/flotilla/internal/platform/proc"
 )
 
 // Patience bounds every wait. Only a broken test reaches it, so it is generous.

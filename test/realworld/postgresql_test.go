@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/flotilla-iac/flotilla/internal/proc"
+	"github.com/flotilla-iac/flotilla/internal/platform/proc"
 	"github.com/flotilla-iac/flotilla/test/harness"
 )
 

@@ -9,22 +9,22 @@ import (
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/journal"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
-	"github.com/flotilla-iac/flotilla/internal/workspace"
+	"github.com/flotilla-iac/flotilla/internal/files"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
 // bodies are the types of all requests and answers, by the names in the fixtures.
 var bodies = map[string]any{
-	"orders": protocol.Orders{}, "report": protocol.Report{}, "late": protocol.Late{}, "locate": protocol.Locate{},
-	"start": protocol.Start{}, "follow": protocol.Follow{}, "answer": protocol.Answer{}, "stop": protocol.Stop{},
-	"read-state": protocol.ReadState{}, "write-state": protocol.WriteState{}, "query": protocol.Query{},
-	"enlist": protocol.Enlist{}, "renew": protocol.Renew{}, "files": workspace.Request{},
+	"orders": messages.Orders{}, "report": messages.Report{}, "late": messages.Late{}, "locate": messages.Locate{},
+	"start": messages.Start{}, "follow": messages.Follow{}, "answer": messages.Answer{}, "stop": messages.Stop{},
+	"read-state": messages.ReadState{}, "write-state": messages.WriteState{}, "query": messages.Query{},
+	"enlist": messages.Enlist{}, "renew": messages.Renew{}, "files": files.Request{},
 
-	"Location": protocol.Location{}, "News": protocol.News{}, "Snapshot": engine.Snapshot{}, "Run": protocol.Run{},
-	"Version": protocol.Version{}, "Lock": protocol.Lock{}, "Entry": journal.Entry{}, "Response": workspace.Response{},
-	"BatchJob": protocol.BatchJob{}, "BatchAnswers": protocol.BatchAnswers{},
+	"Location": messages.Location{}, "News": messages.News{}, "Snapshot": engine.Snapshot{}, "Run": messages.Run{},
+	"Version": messages.Version{}, "Lock": messages.Lock{}, "Entry": journal.Entry{}, "Response": files.Response{},
+	"BatchJob": messages.BatchJob{}, "BatchAnswers": messages.BatchAnswers{},
 }
 
 // Every field of every recorded message must come through decoding.

@@ -12,7 +12,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/flotilla-iac/flotilla/internal/farmkeys"
+	"github.com/flotilla-iac/flotilla/internal/fleet/credentials"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 	"github.com/flotilla-iac/flotilla/test/harness"
 )
@@ -20,7 +20,7 @@ import (
 // fleet is NATS and etcd on loopback, secured as deploy/compose.yaml secures them.
 type fleet struct {
 	*testing.T
-	keys             farmkeys.Dir
+	keys             credentials.Dir
 	natsURL, etcdURL string
 	// data holds both servers' files.
 	data       string
@@ -37,8 +37,8 @@ func check(t testing.TB, err error) {
 func startServers(t *testing.T) *fleet {
 	t.Parallel()
 	natsAddr, etcdAddr := harness.FreeAddr(t), harness.FreeAddr(t)
-	f := &fleet{T: t, keys: farmkeys.Dir(t.TempDir()), data: t.TempDir(), natsURL: "tls://" + natsAddr, etcdURL: "https://" + etcdAddr}
-	check(t, f.keys.Generate(farmkeys.Options{Clients: []string{"ann", "bob"}}))
+	f := &fleet{T: t, keys: credentials.Dir(t.TempDir()), data: t.TempDir(), natsURL: "tls://" + natsAddr, etcdURL: "https://" + etcdAddr}
+	check(t, f.keys.Generate(credentials.Options{Clients: []string{"ann", "bob"}}))
 
 	config, err := os.ReadFile(filepath.Join(harness.Root(t), "deploy", "nats.conf"))
 	check(t, err)
@@ -52,13 +52,13 @@ func startServers(t *testing.T) *fleet {
 		"--data-dir=etcd", "--unsafe-no-fsync", "--heartbeat-interval=10", "--election-timeout=100",
 		"--listen-client-urls="+f.etcdURL, "--advertise-client-urls="+f.etcdURL,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer,
-		"--cert-file="+f.keys.Path(farmkeys.Etcd, farmkeys.CertFile), "--key-file="+f.keys.Path(farmkeys.Etcd, farmkeys.KeyFile),
-		"--trusted-ca-file="+f.keys.Path(farmkeys.Etcd, farmkeys.CAFile), "--client-cert-auth", "--enable-grpc-gateway=false")
+		"--cert-file="+f.keys.Path(credentials.Etcd, credentials.CertFile), "--key-file="+f.keys.Path(credentials.Etcd, credentials.KeyFile),
+		"--trusted-ca-file="+f.keys.Path(credentials.Etcd, credentials.CAFile), "--client-cert-auth", "--enable-grpc-gateway=false")
 	f.nats.WaitFor("Server is ready")
 	f.etcd.WaitFor("serving client traffic securely")
-	root := f.etcdAs(farmkeys.Root)
+	root := f.etcdAs(credentials.Root)
 	for range 2 {
-		check(t, farmkeys.GrantRoles(t.Context(), root))
+		check(t, credentials.GrantRoles(t.Context(), root))
 	}
 	return f
 }
@@ -73,7 +73,7 @@ func (f *fleet) etcdAs(holder string) *clientv3.Client {
 }
 
 func (f *fleet) password(holder string) string {
-	password, err := os.ReadFile(f.keys.Path(holder, farmkeys.PasswordFile))
+	password, err := os.ReadFile(f.keys.Path(holder, credentials.PasswordFile))
 	check(f, err)
 	return string(password)
 }

@@ -11,19 +11,19 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/flotilla-iac/flotilla/internal/farmkeys"
+	"github.com/flotilla-iac/flotilla/internal/fleet/credentials"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
 var (
 	ann         = wire.Peer{Role: wire.Client, User: "ann", ID: "1"}
 	bob         = wire.Peer{Role: wire.Client, User: "bob", ID: "1"}
-	worker      = wire.Peer{Role: wire.Worker, User: farmkeys.Worker, ID: "1"}
-	coordinator = wire.Peer{Role: wire.Coordinator, User: farmkeys.Coordinator, ID: "1"}
+	worker      = wire.Peer{Role: wire.Worker, User: credentials.Worker, ID: "1"}
+	coordinator = wire.Peer{Role: wire.Coordinator, User: credentials.Coordinator, ID: "1"}
 )
 
 func (f *fleet) natsAs(user, password string) (*nats.Conn, error) {
-	return nats.Connect(f.natsURL, nats.UserInfo(user, password), nats.RootCAs(f.keys.Path(farmkeys.NATS, farmkeys.CAFile)),
+	return nats.Connect(f.natsURL, nats.UserInfo(user, password), nats.RootCAs(f.keys.Path(credentials.NATS, credentials.CAFile)),
 		nats.Timeout(time.Minute), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 }
 
@@ -31,7 +31,7 @@ func (f *fleet) natsAs(user, password string) (*nats.Conn, error) {
 func (f *fleet) allowed(p wire.Peer, verb, subject string) bool {
 	holder := p.User
 	if p.Role == wire.Client {
-		holder = farmkeys.Client(p.User)
+		holder = credentials.Client(p.User)
 	}
 	conn, err := f.natsAs(p.User, f.password(holder))
 	check(f, err)
@@ -63,7 +63,7 @@ func TestNATSKeepsEachUserToItsOwnSubjects(t *testing.T) {
 		expect(true, p, "subscribe", p.Inbox())
 		expect(false, p, "publish", p.Inbox(), "$JS.API.INFO", "$JS.API.STREAM.LIST", "$O.bucket.C.x", "_INBOX.x")
 		expect(false, p, "subscribe", ">", "flotilla.>", "flotilla.to.*.*.*", wire.Outboxes("c"), p.Outbox("c"), "$O.>", "_INBOX.>")
-		for _, other := range []wire.Peer{ann, bob, worker, coordinator, {Role: wire.Worker, User: "ann"}, {Role: wire.Client, User: farmkeys.Worker}} {
+		for _, other := range []wire.Peer{ann, bob, worker, coordinator, {Role: wire.Worker, User: "ann"}, {Role: wire.Client, User: credentials.Worker}} {
 			if other != p {
 				expect(false, p, "publish", other.Outbox("c"), other.Inbox())
 				expect(false, p, "subscribe", other.Outbox("c"), other.Inbox())
@@ -76,7 +76,7 @@ func TestNATSKeepsEachUserToItsOwnSubjects(t *testing.T) {
 	expect(true, coordinator, "subscribe", wire.Outboxes("c"))
 	expect(true, coordinator, "publish", "$JS.API.INFO")
 
-	for user, password := range map[string]string{"": "", "ann": f.password(farmkeys.Client("bob")), "eve": "x"} {
+	for user, password := range map[string]string{"": "", "ann": f.password(credentials.Client("bob")), "eve": "x"} {
 		if conn, err := f.natsAs(user, password); err == nil || !strings.Contains(err.Error(), "Authorization Violation") {
 			conn.Close()
 			t.Errorf("the user %q with a wrong password got %v", user, err)
@@ -87,7 +87,7 @@ func TestNATSKeepsEachUserToItsOwnSubjects(t *testing.T) {
 func TestEtcdKeepsEachRoleToItsOwnKeys(t *testing.T) {
 	f, ctx := startServers(t), t.Context()
 	const state, liveness = "/flotilla/data/a", "/flotilla/workers/w"
-	asCoordinator, asWorker := f.etcdAs(farmkeys.Coordinator), f.etcdAs(farmkeys.Worker)
+	asCoordinator, asWorker := f.etcdAs(credentials.Coordinator), f.etcdAs(credentials.Worker)
 	owner, err := asCoordinator.Grant(ctx, 600)
 	check(t, err)
 	check(t, errOf(asCoordinator.Put(ctx, state, "x", clientv3.WithLease(owner.ID))))
@@ -104,10 +104,10 @@ func TestEtcdKeepsEachRoleToItsOwnKeys(t *testing.T) {
 		"a worker watches state":            new(<-asWorker.Watch(ctx, state, clientv3.WithRev(1))).Err(),
 		"a worker revokes an owner's lease": errOf(asWorker.Revoke(ctx, owner.ID)),
 		"a worker takes a snapshot":         snapshot(ctx, asWorker),
-		"a worker promotes itself":          errOf(asWorker.UserGrantRole(ctx, farmkeys.Worker, farmkeys.Root)),
+		"a worker promotes itself":          errOf(asWorker.UserGrantRole(ctx, credentials.Worker, credentials.Root)),
 		"a coordinator writes elsewhere":    errOf(asCoordinator.Put(ctx, "/other", "x")),
 		"a coordinator ends authentication": errOf(asCoordinator.AuthDisable(ctx)),
-		"the NATS server reads state":       errOf(f.etcdAs(farmkeys.NATS).Get(ctx, state)),
+		"the NATS server reads state":       errOf(f.etcdAs(credentials.NATS).Get(ctx, state)),
 	} {
 		if err == nil || !strings.Contains(err.Error(), rpctypes.ErrPermissionDenied.Error()) {
 			t.Errorf("%s: got %v, want a refusal", action, err)
@@ -115,7 +115,7 @@ func TestEtcdKeepsEachRoleToItsOwnKeys(t *testing.T) {
 	}
 
 	// A user of the CLI has no certificate, so its client waits for a connection for ever.
-	stranger, answered := f.etcdAs(farmkeys.Client("ann")), make(chan error, 1)
+	stranger, answered := f.etcdAs(credentials.Client("ann")), make(chan error, 1)
 	go func() { answered <- errOf(stranger.Get(ctx, state)) }()
 	f.etcd.WaitFor("client didn't provide a certificate")
 	if len(answered) > 0 && <-answered == nil {

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/flotilla-iac/flotilla/internal/farmkeys"
-	"github.com/flotilla-iac/flotilla/internal/seal"
+	"github.com/flotilla-iac/flotilla/internal/fleet/credentials"
+	"github.com/flotilla-iac/flotilla/internal/store/seal"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 	"github.com/flotilla-iac/flotilla/test/harness"
 	"github.com/flotilla-iac/flotilla/test/simcloud"
@@ -91,7 +91,7 @@ func TestAPlantedSecretIsKeptNowhereInTheClear(t *testing.T) {
 		t.Fatal("NATS stored no workspace")
 	}
 	for place, content := range places {
-		for _, form := range append(encodings(secret), f.password(farmkeys.Worker), f.password(farmkeys.Coordinator)) {
+		for _, form := range append(encodings(secret), f.password(credentials.Worker), f.password(credentials.Coordinator)) {
 			if bytes.Contains(content, []byte(form)) {
 				t.Errorf("%s holds %s", place, form)
 			}
@@ -122,20 +122,20 @@ func TestChildProcessesInheritNoFleetCredentials(t *testing.T) {
 	config := "TF_CLI_CONFIG_FILE=" + mirror + "/tofurc"
 
 	f.start(wire.Coordinator)
-	f.start(wire.Worker, append(inline(farmkeys.Worker), config, cloud.Env(), "WHERE=worker", "FLOTILLA_STATE_KEY="+seal.NewKey())...)
+	f.start(wire.Worker, append(inline(credentials.Worker), config, cloud.Env(), "WHERE=worker", "FLOTILLA_STATE_KEY="+seal.NewKey())...)
 	p := f.project(fmt.Sprintf(`
 resource "sim_thing" "a" {
   name = "a"
   provisioner "local-exec" { command = "env >> %s" }
 }`, noted), config, "WHERE=user")
-	p.Env = append(p.Env, inline(farmkeys.Client("ann"))...)
+	p.Env = append(p.Env, inline(credentials.Client("ann"))...)
 	p.Flotilla("apply", "-auto-approve").OK()
 
 	environments, err := os.ReadFile(noted)
 	check(t, err)
 	for text, want := range map[string]bool{
 		"WHERE=worker": true, "WHERE=user": true, "FLOTILLA_STATE_KEY": false, string(f.keys): false,
-		f.password(farmkeys.Worker): false, f.password(farmkeys.Client("ann")): false,
+		f.password(credentials.Worker): false, f.password(credentials.Client("ann")): false,
 	} {
 		if bytes.Contains(environments, []byte(text)) != want {
 			t.Errorf("%s in a child's environment: want %v", text, want)
@@ -167,15 +167,15 @@ func TestAConfigurationCannotReadACoordinatorsFiles(t *testing.T) {
 func TestAWrongPasswordOrAuthorityIsAClearError(t *testing.T) {
 	f := startServers(t)
 	f.start(wire.Coordinator)
-	other := farmkeys.Dir(t.TempDir())
-	check(t, other.Generate(farmkeys.Options{}))
+	other := credentials.Dir(t.TempDir())
+	check(t, other.Generate(credentials.Options{}))
 	for setting, want := range map[string]string{
 		"FLOTILLA_NATS_USER=bob": "uthorization",
-		"FLOTILLA_NATS_CA=" + other.Path(farmkeys.Worker, farmkeys.CAFile): "certificate",
+		"FLOTILLA_NATS_CA=" + other.Path(credentials.Worker, credentials.CAFile): "certificate",
 	} {
 		p := f.project(`output "a" { value = 1 }`)
 		p.Env = append(p.Env, setting)
-		p.Flotilla("plan").Exits(1).Says(want).Omits(f.password(farmkeys.Client("ann")))
+		p.Flotilla("plan").Exits(1).Says(want).Omits(f.password(credentials.Client("ann")))
 	}
 }
 

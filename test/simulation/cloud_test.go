@@ -6,8 +6,8 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
-	"github.com/flotilla-iac/flotilla/internal/worker/agenda"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/worker/attempts"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
@@ -23,11 +23,11 @@ type cloud struct {
 
 func newCloud(w *world) *cloud { return &cloud{w: w, inFlight: map[string]int{}} }
 
-func (c *cloud) call(wk *worker, start agenda.Start, finish func(engine.Result) bool) {
+func (c *cloud) call(wk *worker, start attempts.Start, finish func(engine.Result) bool) {
 	w, r := c.w, c.w.run(start.Run)
 	var nodes []*node
-	var batch protocol.BatchJob
-	if start.Seat.Kind != protocol.BatchKind {
+	var batch messages.BatchJob
+	if start.Seat.Kind != messages.BatchKind {
 		nodes = append(nodes, r.node(string(start.Task.Payload)))
 	} else if err := wire.Unmarshal(start.Task.Payload, &batch); err != nil {
 		w.fail("%v", err)
@@ -71,12 +71,12 @@ func (c *cloud) call(wk *worker, start agenda.Start, finish func(engine.Result) 
 	})
 }
 
-func (c *cloud) effect(nodes []*node, start agenda.Start) engine.Result {
+func (c *cloud) effect(nodes []*node, start attempts.Start) engine.Result {
 	if c.w.chance(0.05) {
 		return engine.Result{Status: engine.Failed, Diags: diag.Errorf("busy", "")}
 	}
 	var result engine.Result
-	answers := protocol.BatchAnswers{}
+	answers := messages.BatchAnswers{}
 	for _, n := range nodes {
 		if n.effect == engine.Create && n.calls > 0 {
 			c.w.fail("made twice: %s", n.name)
@@ -86,7 +86,7 @@ func (c *cloud) effect(nodes []*node, start agenda.Start) engine.Result {
 		}
 		n.calls++
 		if n.batched {
-			answers[n.name] = protocol.BatchAnswer{ID: n.name}
+			answers[n.name] = messages.BatchAnswer{ID: n.name}
 		} else if n.effect != engine.Read {
 			result.Writes = []engine.Write{{Key: n.name, Value: []byte("made")}}
 		}

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
-	"github.com/flotilla-iac/flotilla/internal/journal"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
 )
 
 type coordinator struct {
@@ -61,7 +61,7 @@ func (c *coordinator) own(r *stackRun) {
 	w.log("%s owns %s, epoch %d", c.id, r.id, len(r.owners))
 	entries := slices.Clone(r.journal)
 	r.stack.Clone().Rewind(entries)
-	var workers []protocol.Worker
+	var workers []messages.Worker
 	for _, id := range slices.Sorted(maps.Keys(w.etcd.workers)) {
 		workers = append(workers, w.etcd.workers[id])
 	}

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
-	"github.com/flotilla-iac/flotilla/internal/turns"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/pkg/lease"
+	"github.com/flotilla-iac/flotilla/pkg/lease/turns"
 )
 
 // etcd models leases and permits. Each run keeps its own stack and journal.
@@ -16,7 +16,7 @@ type etcd struct {
 	w *world
 	// leases holds the time at which each live one runs out.
 	leases  map[string]time.Time
-	workers map[string]protocol.Worker
+	workers map[string]messages.Worker
 	queue   turns.Queue
 	tickets map[string]*ticket
 }
@@ -27,7 +27,7 @@ type ticket struct {
 }
 
 func newEtcd(w *world) *etcd {
-	return &etcd{w: w, leases: map[string]time.Time{}, workers: map[string]protocol.Worker{}, tickets: map[string]*ticket{}}
+	return &etcd{w: w, leases: map[string]time.Time{}, workers: map[string]messages.Worker{}, tickets: map[string]*ticket{}}
 }
 
 func (e *etcd) alive(id string) bool { return !e.leases[id].IsZero() }
@@ -75,7 +75,7 @@ func (e *etcd) revoke(id string) {
 	}
 }
 
-func (e *etcd) announce(info protocol.Worker) {
+func (e *etcd) announce(info messages.Worker) {
 	e.workers[info.ID] = info
 	e.watchers(func(o *owner) { o.sched.WorkerUp(e.w.now, info) })
 }

@@ -19,11 +19,11 @@ func TestTenThousandSchedules(t *testing.T) { runSchedules(t, 10_000) }
 // The simulation is built again with one safeguard taken out of the real source.
 func TestTheSimulationBites(t *testing.T) {
 	for name, m := range map[string]struct{ file, from, to string }{
-		"fence":  {"agenda.go", "if o.Epoch < r.epoch {", "if false {"},
-		"memory": {"agenda.go", "r.seen[pt.Attempt] = struct{}{}", ""},
+		"fence":  {"attempts.go", "if o.Epoch < r.epoch {", "if false {"},
+		"memory": {"attempts.go", "r.seen[pt.Attempt] = struct{}{}", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			path, err := filepath.Abs(filepath.Join("../../internal/worker/agenda", m.file))
+			path, err := filepath.Abs(filepath.Join("../../internal/worker/attempts", m.file))
 			if err != nil {
 				t.Fatal(err)
 			}

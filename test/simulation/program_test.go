@@ -7,9 +7,9 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/journal"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
-	"github.com/flotilla-iac/flotilla/internal/worker/agenda"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
+	"github.com/flotilla-iac/flotilla/internal/worker/attempts"
 	"github.com/flotilla-iac/flotilla/pkg/dag"
 	"github.com/flotilla-iac/flotilla/pkg/lease"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
@@ -36,7 +36,7 @@ type stackRun struct {
 	parallelism int
 
 	open       bool
-	halt       protocol.Halt
+	halt       messages.Halt
 	owners     []*owner
 	stack      journal.Stack
 	journal    []journal.Entry
@@ -85,14 +85,14 @@ func (r *stackRun) holds(n *node) bool {
 }
 
 func (r *stackRun) stop() {
-	r.halt = max(r.halt, protocol.Cancel+protocol.Halt(r.w.rng.IntN(2)))
+	r.halt = max(r.halt, messages.Cancel+messages.Halt(r.w.rng.IntN(2)))
 	r.w.log("halt %s: %d", r.id, r.halt)
 	for _, o := range r.owners {
 		o.event(0, func() { o.sched.Halt(r.w.now, r.halt) })
 	}
 }
 
-func (r *stackRun) late(from wire.Peer, late protocol.Late) {
+func (r *stackRun) late(from wire.Peer, late messages.Late) {
 	entry, superseded := r.stack.Late(from, late, r.journal)
 	r.stack.Apply(&entry)
 	r.superseded += len(superseded)
@@ -155,7 +155,7 @@ func (p *program) advance() {
 }
 
 func provider(kind string) *sched.Provider {
-	return &sched.Provider{Provider: engine.Provider{Key: kind, Kind: kind}, Pool: protocol.DefaultPool, Processes: 2}
+	return &sched.Provider{Provider: engine.Provider{Key: kind, Kind: kind}, Pool: messages.DefaultPool, Processes: 2}
 }
 
 func (p *program) submit(n *node, h *handle) {
@@ -167,7 +167,7 @@ func (p *program) submit(n *node, h *handle) {
 		c.Claims = append(c.Claims, lease.Claim{Key: key, Max: limits[key]})
 	}
 	if n.batched {
-		c.Batch = &sched.Batch{Max: 2, Adapter: provider(protocol.BatchKind)}
+		c.Batch = &sched.Batch{Max: 2, Adapter: provider(messages.BatchKind)}
 	}
 	p.o.sched.Submit(p.o.c.w.now, c)
 }
@@ -205,11 +205,11 @@ func (p *program) deliver(d sched.Delivery) {
 // when the first is made, and returns without waiting for the second or the third.
 type component struct {
 	wk   *worker
-	ref  agenda.Ref
+	ref  attempts.Ref
 	node *node
 }
 
-func startComponent(wk *worker, ref agenda.Ref) *component {
+func startComponent(wk *worker, ref attempts.Ref) *component {
 	r := wk.w.run(ref.Run)
 	i := slices.IndexFunc(r.journal, func(e journal.Entry) bool { return e.Intent != nil && e.Intent.Attempt == ref.Attempt })
 	c := &component{wk: wk, ref: ref, node: r.node(r.journal[i].Intent.Members[0].Key)}
@@ -228,7 +228,7 @@ func (c *component) ask(child string) {
 	c.wk.step()
 }
 
-func (c *component) answered(a agenda.Answer) {
+func (c *component) answered(a attempts.Answer) {
 	if a.Ask == 0 && engine.Status(a.Data[0]) == engine.OK {
 		c.ask(c.node.children[2].name)
 		c.ask("")

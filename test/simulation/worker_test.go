@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
-	"github.com/flotilla-iac/flotilla/internal/worker/agenda"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/worker/attempts"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
@@ -16,26 +16,26 @@ type worker struct {
 	id     string
 	peer   wire.Peer
 	slots  int
-	agenda *agenda.Agenda
+	agenda *attempts.Agenda
 	// running holds, for each task that runs, how to interrupt it.
-	running    map[agenda.Ref]func()
-	components map[agenda.Ref]*component
+	running    map[attempts.Ref]func()
+	components map[attempts.Ref]*component
 	// left is called when a drain is over.
 	left func()
 }
 
 func (w *world) startWorker(i int) {
 	replace(&w.workers, i, func(wk *worker) bool { return wk.dead }, func() *worker {
-		wk := &worker{w: w, slots: 1 + w.rng.IntN(4), running: map[agenda.Ref]func(){}, components: map[agenda.Ref]*component{}}
-		wk.agenda, wk.peer = agenda.New(wk.slots), wire.Peer{Role: wire.Worker, ID: fmt.Sprint("process", w.count)}
+		wk := &worker{w: w, slots: 1 + w.rng.IntN(4), running: map[attempts.Ref]func(){}, components: map[attempts.Ref]*component{}}
+		wk.agenda, wk.peer = attempts.New(wk.slots), wire.Peer{Role: wire.Worker, ID: fmt.Sprint("process", w.count)}
 		wk.incarnate()
 		wk.tick()
 		return wk
 	})
 }
 
-func (wk *worker) info() protocol.Worker {
-	return protocol.Worker{ID: wk.id, Peer: wk.peer, Pool: protocol.DefaultPool, Slots: wk.slots, Draining: wk.left != nil}
+func (wk *worker) info() messages.Worker {
+	return messages.Worker{ID: wk.id, Peer: wk.peer, Pool: messages.DefaultPool, Slots: wk.slots, Draining: wk.left != nil}
 }
 
 func (wk *worker) incarnate() {
@@ -48,7 +48,7 @@ func (wk *worker) incarnate() {
 
 func (wk *worker) tick() {
 	wk.step()
-	wk.w.after(agenda.Tick, &wk.process, wk.tick)
+	wk.w.after(attempts.Tick, &wk.process, wk.tick)
 }
 
 func (wk *worker) drain(place int) {
@@ -96,7 +96,7 @@ func (wk *worker) step() {
 	for _, late := range out.Late {
 		w.send(nil, func() {
 			w.run(late.Run).late(wk.peer, late)
-			w.send(&wk.process, func() { wk.agenda.Recorded(agenda.Ref{Run: late.Run, Attempt: late.Done.Attempt}) })
+			w.send(&wk.process, func() { wk.agenda.Recorded(attempts.Ref{Run: late.Run, Attempt: late.Done.Attempt}) })
 		})
 	}
 	if wk.left != nil && wk.agenda.Idle() {
@@ -110,8 +110,8 @@ func (w *world) run(id string) *stackRun {
 	return w.runs[slices.IndexFunc(w.runs, func(r *stackRun) bool { return r.id == id })]
 }
 
-func (wk *worker) start(start agenda.Start) {
-	ref := agenda.Ref{Run: start.Run, Attempt: start.Task.Attempt}
+func (wk *worker) start(start attempts.Start) {
+	ref := attempts.Ref{Run: start.Run, Attempt: start.Task.Attempt}
 	// finish reports whether the result is the first, and so the one that counts.
 	finish := func(result engine.Result) bool {
 		if wk.running[ref] == nil {
@@ -119,7 +119,7 @@ func (wk *worker) start(start agenda.Start) {
 		}
 		delete(wk.running, ref)
 		delete(wk.components, ref)
-		wk.agenda.Finished(wk.w.now, ref.Run, protocol.Done{Attempt: ref.Attempt, Result: result})
+		wk.agenda.Finished(wk.w.now, ref.Run, messages.Done{Attempt: ref.Attempt, Result: result})
 		wk.step()
 		return true
 	}

@@ -12,7 +12,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/flotilla-iac/flotilla/internal/protocol"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
@@ -23,18 +23,18 @@ type Roster struct {
 	mu        sync.Mutex
 	revision  int64
 	workers   map[string]Member
-	followers map[*func(protocol.Worker, bool)]bool
+	followers map[*func(messages.Worker, bool)]bool
 }
 
 // Member is a live worker.
 type Member struct {
-	protocol.Worker
+	messages.Worker
 	Lease clientv3.LeaseID
 }
 
 // New returns a roster that is empty until Watch runs.
 func New(etcd *clientv3.Client) *Roster {
-	return &Roster{etcd: etcd, workers: map[string]Member{}, followers: map[*func(protocol.Worker, bool)]bool{}}
+	return &Roster{etcd: etcd, workers: map[string]Member{}, followers: map[*func(messages.Worker, bool)]bool{}}
 }
 
 // Watch keeps the roster current until ctx ends.
@@ -42,7 +42,7 @@ func (r *Roster) Watch(ctx context.Context) {
 	for ctx.Err() == nil {
 		if revision, err := r.Refresh(ctx); err == nil {
 			watch, stop := context.WithCancel(clientv3.WithRequireLeader(ctx))
-			for resp := range r.etcd.Watch(watch, protocol.WorkersPrefix, clientv3.WithPrefix(), clientv3.WithRev(revision+1)) {
+			for resp := range r.etcd.Watch(watch, messages.WorkersPrefix, clientv3.WithPrefix(), clientv3.WithRev(revision+1)) {
 				r.apply(resp.Events)
 			}
 			stop()
@@ -58,7 +58,7 @@ func (r *Roster) Watch(ctx context.Context) {
 func (r *Roster) Refresh(ctx context.Context) (int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	resp, err := r.etcd.Get(ctx, protocol.WorkersPrefix, clientv3.WithPrefix())
+	resp, err := r.etcd.Get(ctx, messages.WorkersPrefix, clientv3.WithPrefix())
 	if err != nil {
 		return 0, err
 	}
@@ -95,7 +95,7 @@ func (r *Roster) apply(events []*clientv3.Event) {
 }
 
 func idOf(kv *mvccpb.KeyValue) string {
-	return strings.TrimPrefix(string(kv.Key), protocol.WorkersPrefix)
+	return strings.TrimPrefix(string(kv.Key), messages.WorkersPrefix)
 }
 
 func (r *Roster) put(kv *mvccpb.KeyValue) {
@@ -122,7 +122,7 @@ func (r *Roster) remove(id string) {
 
 // Follow returns the workers that etcd has now, and calls changed, which must not
 // block, for each change after that until stop is called.
-func (r *Roster) Follow(ctx context.Context, changed func(w protocol.Worker, alive bool)) (stop func(), workers []protocol.Worker, err error) {
+func (r *Roster) Follow(ctx context.Context, changed func(w messages.Worker, alive bool)) (stop func(), workers []messages.Worker, err error) {
 	if _, err := r.Refresh(ctx); err != nil {
 		return nil, nil, err
 	}

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/pkg/lease"
 )
 
@@ -29,10 +29,10 @@ type barrier struct {
 func (h *host) Barrier(session string) engine.Barrier {
 	if h.barriers[session] == nil {
 		shared := h.r.shared
-		prefix := protocol.BarriersPrefix + h.r.info.ID + "/" + shared.Store.Name(session) + "/"
+		prefix := messages.BarriersPrefix + h.r.info.ID + "/" + shared.Store.Name(session) + "/"
 		h.barriers[session] = &barrier{
 			host: h, session: session, open: map[string]bool{},
-			etcd: lease.NewBarrier(shared.Etcd, prefix, protocol.WorkersPrefix+h.sessions[session]),
+			etcd: lease.NewBarrier(shared.Etcd, prefix, messages.WorkersPrefix+h.sessions[session]),
 		}
 	}
 	return h.barriers[session]

@@ -8,7 +8,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
@@ -55,7 +55,7 @@ func (h *host) adapter(command []string, beside *engine.Provider) *sched.Provide
 	spec, _ := wire.Marshal(command) // strings always encode
 	return h.provider(&engine.Provider{
 		Key: strings.Join(append([]string{"batch", beside.Key}, command...), " "), Name: beside.Name, Local: beside.Local,
-		Kind: protocol.BatchKind, Spec: spec,
+		Kind: messages.BatchKind, Spec: spec,
 	})
 }
 
@@ -67,7 +67,7 @@ func (h *host) CheckPolicy(uses []engine.Use, done func(diag.List)) {
 		}
 	}
 	probed := map[string]bool{}
-	probe, _ := wire.Marshal(protocol.BatchJob{})
+	probe, _ := wire.Marshal(messages.BatchJob{})
 	for _, use := range uses {
 		command, at := h.rules.BatchCommand(use.Type)
 		if command == nil || use.Provider == nil || probed[at.String()] {

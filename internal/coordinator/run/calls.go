@@ -9,9 +9,9 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/journal"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
-	"github.com/flotilla-iac/flotilla/internal/telemetry"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/platform/telemetry"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
 	"github.com/flotilla-iac/flotilla/pkg/lease"
 )
 
@@ -90,9 +90,9 @@ func (h *host) provider(p *engine.Provider) *sched.Provider {
 		return known
 	}
 	seats := h.rules.Provider(p.Name)
-	sp := &sched.Provider{Provider: *p, Pool: cmp.Or(seats.Pool, protocol.DefaultPool), Processes: max(seats.Processes, 1)}
+	sp := &sched.Provider{Provider: *p, Pool: cmp.Or(seats.Pool, messages.DefaultPool), Processes: max(seats.Processes, 1)}
 	if p.Local && seats.Pool == "" {
-		sp.Pool = protocol.LocalPool
+		sp.Pool = messages.LocalPool
 	}
 	if p.Single {
 		sp.Processes = 1

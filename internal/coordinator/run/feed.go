@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/flotilla-iac/flotilla/internal/bus"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/fleet/rpc"
 )
 
 const (
@@ -24,7 +24,7 @@ type feed struct {
 	epoch uint32
 
 	mu     sync.Mutex
-	events []protocol.Event
+	events []messages.Event
 	// size is that of the events from shed on; those before have been emptied.
 	size, shed int
 	// confirmed counts the events that the run's starter has; urgent and
@@ -47,7 +47,7 @@ func (f *feed) update(change func()) {
 
 func (f *feed) progress(events []engine.Progress) {
 	if len(events) > 0 {
-		f.add(protocol.Event{Progress: events})
+		f.add(messages.Event{Progress: events})
 	}
 }
 
@@ -55,7 +55,7 @@ func (f *feed) notice(text string) {
 	f.progress([]engine.Progress{{Stage: engine.StageNotice, Text: text}})
 }
 
-func (f *feed) add(e protocol.Event) {
+func (f *feed) add(e messages.Event) {
 	f.update(func() {
 		f.events, f.size = append(f.events, e), f.size+sizeOf(e)
 		if e.Progress == nil {
@@ -68,7 +68,7 @@ func (f *feed) add(e protocol.Event) {
 	})
 }
 
-func sizeOf(e protocol.Event) int {
+func sizeOf(e messages.Event) int {
 	size := len(e.Message)
 	for _, p := range e.Progress {
 		size += 64 + len(p.Address) + len(p.Text)
@@ -98,9 +98,9 @@ func (f *feed) finish(ending engine.Ending) { f.update(func() { f.ending = &endi
 
 func (f *feed) close() { f.update(func() { f.closed = true }) }
 
-func (f *feed) read(ctx context.Context, from protocol.Follow, starter bool) (protocol.News, error) {
+func (f *feed) read(ctx context.Context, from messages.Follow, starter bool) (messages.News, error) {
 	if from.Epoch > f.epoch {
-		return protocol.News{}, bus.ErrUnreachable
+		return messages.News{}, rpc.ErrUnreachable
 	}
 	next := 0
 	f.update(func() {
@@ -112,7 +112,7 @@ func (f *feed) read(ctx context.Context, from protocol.Follow, starter bool) (pr
 			f.trim()
 		}
 	})
-	timer := time.NewTimer(protocol.FollowWait)
+	timer := time.NewTimer(messages.FollowWait)
 	defer timer.Stop()
 	for due, lingering := false, false; ; {
 		f.mu.Lock()
@@ -120,9 +120,9 @@ func (f *feed) read(ctx context.Context, from protocol.Follow, starter bool) (pr
 		if due || f.urgent > next || f.ending != nil || f.closed {
 			defer f.mu.Unlock()
 			if f.closed && f.ending == nil {
-				return protocol.News{}, bus.ErrUnreachable
+				return messages.News{}, rpc.ErrUnreachable
 			}
-			return protocol.News{Epoch: f.epoch, Next: len(f.events), Events: append([]protocol.Event(nil), f.events[next:]...), Ending: f.ending}, nil
+			return messages.News{Epoch: f.epoch, Next: len(f.events), Events: append([]messages.Event(nil), f.events[next:]...), Ending: f.ending}, nil
 		}
 		f.mu.Unlock()
 		if some && !lingering {
@@ -131,7 +131,7 @@ func (f *feed) read(ctx context.Context, from protocol.Follow, starter bool) (pr
 		}
 		select {
 		case <-ctx.Done():
-			return protocol.News{}, bus.ErrUnreachable
+			return messages.News{}, rpc.ErrUnreachable
 		case <-timer.C:
 			due = true
 		case <-changed:

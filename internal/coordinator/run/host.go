@@ -7,10 +7,10 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/journal"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/platform/telemetry"
 	"github.com/flotilla-iac/flotilla/internal/policy"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
-	"github.com/flotilla-iac/flotilla/internal/telemetry"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
 )
 
 // host implements engine.Host. Only the program's goroutine touches it.
@@ -162,7 +162,7 @@ func (h *host) Saved(name string) []byte {
 
 func (h *host) Show(once string, message []byte) {
 	// Through the loop, so that it keeps its place among the progress events.
-	h.tell(func(l *loop) { l.feed.add(protocol.Event{Message: message, Once: once}) })
+	h.tell(func(l *loop) { l.feed.add(messages.Event{Message: message, Once: once}) })
 }
 
 func (h *host) Approve(local bool, done func(approved bool)) {
@@ -187,13 +187,13 @@ func (h *host) Approve(local bool, done func(approved bool)) {
 			}
 		}
 		h.background(func() error {
-			return r.hold.Update(r.ctx, func(run *protocol.Run) {
-				if run.Status == protocol.Planning {
-					run.Status, run.Asked = protocol.Waiting, time.Now().UTC()
+			return r.hold.Update(r.ctx, func(run *messages.Run) {
+				if run.Status == messages.Planning {
+					run.Status, run.Asked = messages.Waiting, time.Now().UTC()
 				}
 			})
 		}, func() {})
-		h.tell(func(l *loop) { l.feed.add(protocol.Event{Question: true}) })
+		h.tell(func(l *loop) { l.feed.add(messages.Event{Question: true}) })
 	}
 }
 
@@ -208,17 +208,17 @@ func (h *host) grant(local bool, done func(bool)) {
 			}
 			local = local || !whole
 		}
-		return r.hold.Update(r.ctx, func(run *protocol.Run) { run.Status, run.Approved = protocol.Applying, time.Now().UTC() })
+		return r.hold.Update(r.ctx, func(run *messages.Run) { run.Status, run.Approved = messages.Applying, time.Now().UTC() })
 	}, func() { h.proceed(local, done) })
 }
 
 func (h *host) proceed(local bool, done func(bool)) {
 	for _, p := range h.providers {
-		local = local || p.Pool == protocol.LocalPool && !p.Local
+		local = local || p.Pool == messages.LocalPool && !p.Local
 	}
 	h.tell(func(l *loop) {
 		l.approved = true
-		l.feed.add(protocol.Event{Approved: true, Local: local})
+		l.feed.add(messages.Event{Approved: true, Local: local})
 	})
 	h.After(0, func() { done(true) })
 }

@@ -10,12 +10,12 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/journal"
-	"github.com/flotilla-iac/flotilla/internal/mailbox"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/platform/mailbox"
+	"github.com/flotilla-iac/flotilla/internal/platform/telemetry"
 	"github.com/flotilla-iac/flotilla/internal/policy"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
-	"github.com/flotilla-iac/flotilla/internal/state"
-	"github.com/flotilla-iac/flotilla/internal/telemetry"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
+	"github.com/flotilla-iac/flotilla/internal/store/state"
 	"github.com/flotilla-iac/flotilla/pkg/lease"
 )
 
@@ -46,7 +46,7 @@ type loop struct {
 	trace   *telemetry.Run
 }
 
-func newLoop(r *Run, parallelism int, rules *policy.Policy, past journal.Past, workers []protocol.Worker) *loop {
+func newLoop(r *Run, parallelism int, rules *policy.Policy, past journal.Past, workers []messages.Worker) *loop {
 	l := &loop{Run: r, now: time.Now(), commits: make(chan *sched.Commit, 1), tickets: mailbox.New[lease.Request]()}
 	l.approved = !r.info.Approved.IsZero()
 	for _, intent := range past.Open {
@@ -170,7 +170,7 @@ func (l *loop) commitAll() {
 		var ops []clientv3.Op
 		for _, t := range c.Take {
 			// A waiting ticket is on the lease that fences the commit, so that compares for it.
-			_, op := permits.Take(t.Ticket, protocol.WorkersPrefix+t.Worker, l.shared.Quarantine)
+			_, op := permits.Take(t.Ticket, messages.WorkersPrefix+t.Worker, l.shared.Quarantine)
 			ops = append(ops, op)
 		}
 		for _, ticket := range c.Release {

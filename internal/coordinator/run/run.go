@@ -18,17 +18,17 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/flotilla-iac/flotilla/internal/bus"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/roster"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/mailbox"
+	"github.com/flotilla-iac/flotilla/internal/files"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/fleet/rpc"
+	"github.com/flotilla-iac/flotilla/internal/platform/mailbox"
+	"github.com/flotilla-iac/flotilla/internal/platform/telemetry"
 	"github.com/flotilla-iac/flotilla/internal/policy"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
-	"github.com/flotilla-iac/flotilla/internal/state"
-	"github.com/flotilla-iac/flotilla/internal/telemetry"
-	"github.com/flotilla-iac/flotilla/internal/workspace"
+	"github.com/flotilla-iac/flotilla/internal/store/state"
 	"github.com/flotilla-iac/flotilla/pkg/lease"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
@@ -37,12 +37,12 @@ import (
 type Shared struct {
 	Etcd      *clientv3.Client
 	Store     *state.Store
-	Bus       *bus.Conn
+	Bus       *rpc.Conn
 	Session   *lease.Session
 	Permits   *lease.Permits
 	Roster    *roster.Roster
 	Occupancy *sched.Occupancy
-	Cache     *workspace.Cache
+	Cache     *files.Cache
 	Programs  map[string]engine.Program
 	Log       *slog.Logger
 
@@ -63,7 +63,7 @@ const RequestName = "request"
 type Run struct {
 	shared *Shared
 	hold   *state.Log
-	info   protocol.Run
+	info   messages.Run
 	epoch  uint32
 	log    *slog.Logger
 	// ctx ends when the owner stops driving the run.
@@ -73,7 +73,7 @@ type Run struct {
 	helpers sync.WaitGroup
 
 	feed   *feed
-	files  *workspace.Relay
+	files  *files.Relay
 	events *mailbox.Box[func(*loop)]
 	tasks  *mailbox.Box[func(*host)]
 
@@ -91,12 +91,12 @@ func New(ctx context.Context, shared *Shared, hold *state.Log) *Run {
 	r.log = shared.Log.With("run", r.info.ID, "stack", r.info.Stack, "trace_id", telemetry.ID(r.info.Trace))
 	r.ctx, r.quit = context.WithCancelCause(ctx)
 	r.feed = newFeed(r.epoch)
-	r.files = &workspace.Relay{Ctx: r.ctx, Bus: shared.Bus, Run: r.info.ID, Client: r.info.Client, Present: r.clientPresent, Saver: hold, Cache: shared.Cache}
+	r.files = &files.Relay{Ctx: r.ctx, Bus: shared.Bus, Run: r.info.ID, Client: r.info.Client, Present: r.clientPresent, Saver: hold, Cache: shared.Cache}
 	return r
 }
 
 // Info describes the run as it was when this owner took it.
-func (r *Run) Info() protocol.Run { return r.info }
+func (r *Run) Info() messages.Run { return r.info }
 
 // Load gives the number of calls that wait for a slot, wait for a permit, and run.
 func (r *Run) Load() (queued, blocked, running int) {
@@ -161,7 +161,7 @@ func (r *Run) prepare(request *engine.Request) (engine.Program, *engine.Request,
 	return program, request, rules, nil
 }
 
-func (r *Run) onWorker(w protocol.Worker, alive bool) {
+func (r *Run) onWorker(w messages.Worker, alive bool) {
 	r.events.Put(func(l *loop) {
 		if alive {
 			l.sched.WorkerUp(l.now, w)
@@ -172,7 +172,7 @@ func (r *Run) onWorker(w protocol.Worker, alive bool) {
 }
 
 // Report takes a worker's message.
-func (r *Run) Report(from wire.Peer, report protocol.Report) {
+func (r *Run) Report(from wire.Peer, report messages.Report) {
 	if from == r.info.Client && len(report.Results)+len(report.Asks) > 0 {
 		r.files.Touch()
 	}
@@ -185,19 +185,19 @@ func (r *Run) Turns(turns []lease.Turn) {
 }
 
 // Files answers a worker that has tasks of the run.
-func (r *Run) Files(from wire.Peer, request workspace.Request) (workspace.Response, error) {
+func (r *Run) Files(from wire.Peer, request files.Request) (files.Response, error) {
 	if _, ok := r.served.Load(from); !ok {
-		return workspace.Response{}, fmt.Errorf("%w: the run has given this worker no task", bus.ErrUnreachable)
+		return files.Response{}, fmt.Errorf("%w: the run has given this worker no task", rpc.ErrUnreachable)
 	}
 	resp, err := r.files.Serve(request)
 	if r.ctx.Err() != nil {
-		err = bus.ErrUnreachable
+		err = rpc.ErrUnreachable
 	}
 	return resp, err
 }
 
 // Follow waits for news of the run.
-func (r *Run) Follow(ctx context.Context, from wire.Peer, f protocol.Follow) (protocol.News, error) {
+func (r *Run) Follow(ctx context.Context, from wire.Peer, f messages.Follow) (messages.News, error) {
 	return r.feed.read(ctx, f, from == r.info.Client)
 }
 
@@ -207,7 +207,7 @@ func (r *Run) Answer(approved bool) {
 }
 
 // Stop cancels or aborts the run.
-func (r *Run) Stop(halt protocol.Halt) {
+func (r *Run) Stop(halt messages.Halt) {
 	for {
 		was := r.halt.Load()
 		if uint32(halt) <= was {
@@ -220,13 +220,13 @@ func (r *Run) Stop(halt protocol.Halt) {
 	r.events.Put(func(l *loop) {
 		l.sched.Halt(l.now, halt)
 		r.background(func() error {
-			return r.hold.Update(r.ctx, func(run *protocol.Run) { run.Halt = max(run.Halt, halt) })
+			return r.hold.Update(r.ctx, func(run *messages.Run) { run.Halt = max(run.Halt, halt) })
 		}, nil)
 	})
 	r.Answer(false)
 }
 
-func (r *Run) halted() bool { return r.halt.Load() != uint32(protocol.Going) }
+func (r *Run) halted() bool { return r.halt.Load() != uint32(messages.Going) }
 
 // fail cancels the run for a reason of the engine's own.
 func (r *Run) fail(why diag.List) {
@@ -234,7 +234,7 @@ func (r *Run) fail(why diag.List) {
 		r.log.Warn("run stopped", "reason", why[0].Summary)
 		r.feed.notice(why[0].String())
 	}
-	r.Stop(protocol.Cancel)
+	r.Stop(messages.Cancel)
 }
 
 // background does a write for the run, and then runs done on the program's
@@ -263,16 +263,16 @@ func (r *Run) onFull(err error) {
 // end closes the run in etcd, tells the workers through farewell, and then the followers.
 func (r *Run) end(summary engine.Summary, reads tally, farewell func()) error {
 	ending := engine.Ending{Run: r.info.ID, Summary: summary, Pending: r.hold.Pending()}
-	status, diags := protocol.Succeeded, slices.Clip(summary.Diags)
+	status, diags := messages.Succeeded, slices.Clip(summary.Diags)
 	if fault := r.fault.Load(); fault != nil {
 		diags = append(diags, *fault...)
 	} else if ending.Cancelled = r.halted(); ending.Cancelled && !diags.HasErrors() {
 		diags = append(diags, diag.Errorf("The run was cancelled", "What it had done is kept.")...)
 	}
 	if ending.Cancelled {
-		status = protocol.Cancelled
+		status = messages.Cancelled
 	} else if diags.HasErrors() {
-		status = protocol.Failed
+		status = messages.Failed
 	}
 	notices, err := r.shared.Store.Notices(r.ctx, r.info.Stack)
 	for _, text := range notices {
@@ -281,7 +281,7 @@ func (r *Run) end(summary engine.Summary, reads tally, farewell func()) error {
 	ending.Summary.Diags = diags
 	told := err == nil && r.clientPresent()
 	for {
-		err := r.hold.End(r.ctx, ending, told, func(run *protocol.Run) {
+		err := r.hold.End(r.ctx, ending, told, func(run *messages.Run) {
 			run.Status, run.Ended = status, time.Now().UTC()
 			run.Reads, run.ReadTime = reads.count, reads.time
 		})

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/journal"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
 	"github.com/flotilla-iac/flotilla/pkg/lease"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
@@ -40,7 +40,7 @@ type attempt struct {
 	seat  *seat
 	phase phase
 	// task, spec and claims are not set for an earlier owner's attempt.
-	task   *protocol.Task
+	task   *messages.Task
 	spec   *Provider
 	claims []lease.Claim
 	// since is when the task was last sent.
@@ -71,7 +71,7 @@ func (s *Scheduler) begin(u *unit, st *seat) {
 		a.intent.Members = append(a.intent.Members, c.Member)
 		a.members = append(a.members, &member{attempt: a, call: c})
 	}
-	a.task = &protocol.Task{
+	a.task = &messages.Task{
 		Attempt: a.intent.Attempt, Seat: st.id(), Effect: first.Effect,
 		Payload: u.payload(), Unsure: first.unsure, Permit: u.ticket != "",
 	}
@@ -92,7 +92,7 @@ func (s *Scheduler) begin(u *unit, st *seat) {
 
 // launch sends a task for the first time, unless there is no longer any point.
 func (s *Scheduler) launch(a *attempt) {
-	if a.worker.lost || s.halt != protocol.Going {
+	if a.worker.lost || s.halt != messages.Going {
 		s.void(a)
 		return
 	}
@@ -105,7 +105,7 @@ func (s *Scheduler) launch(a *attempt) {
 func (s *Scheduler) adopt(intent *journal.Intent) {
 	w, ok := s.workers[intent.Worker]
 	if !ok {
-		w = &worker{Worker: protocol.Worker{ID: intent.Worker, Peer: intent.Peer}, lost: true}
+		w = &worker{Worker: messages.Worker{ID: intent.Worker, Peer: intent.Peer}, lost: true}
 		s.workers[w.ID], s.roster = w, append(s.roster, w)
 	}
 	a := &attempt{intent: intent, worker: w, phase: sent}
@@ -163,7 +163,7 @@ func (s *Scheduler) open() []*attempt {
 }
 
 // Report takes a worker's message. Only the process that an intent names is heard.
-func (s *Scheduler) Report(now time.Time, from wire.Peer, r protocol.Report) {
+func (s *Scheduler) Report(now time.Time, from wire.Peer, r messages.Report) {
 	s.now = now
 	own := func(id uint64) *attempt {
 		if a := s.attempts[id]; a != nil && a.intent.Peer == from && (a.phase == sent || a.phase == quarantined) {
@@ -184,7 +184,7 @@ func (s *Scheduler) Report(now time.Time, from wire.Peer, r protocol.Report) {
 	for _, done := range r.Results {
 		if a := own(done.Attempt); a != nil {
 			s.answered(a, done)
-		} else if s.attempts[done.Attempt] == nil && !s.abandoned[done.Attempt] && protocol.EpochOf(done.Attempt) == s.cfg.Epoch {
+		} else if s.attempts[done.Attempt] == nil && !s.abandoned[done.Attempt] && messages.EpochOf(done.Attempt) == s.cfg.Epoch {
 			s.ackAgain(from, done.Attempt)
 		}
 	}
@@ -226,7 +226,7 @@ func (s *Scheduler) probe() {
 		if s.now.Sub(a.since) < probeEvery {
 			continue
 		}
-		probe := protocol.Probe{Attempt: a.intent.Attempt}
+		probe := messages.Probe{Attempt: a.intent.Attempt}
 		if a.talk != nil {
 			if a.talk.over {
 				continue
@@ -241,17 +241,17 @@ func (s *Scheduler) probe() {
 func (s *Scheduler) sendTask(a *attempt) {
 	a.since = s.now
 	orders := s.ordersFor(a.worker)
-	if !slices.ContainsFunc(orders.Seats, func(st protocol.Seat) bool { return st.ID == a.task.Seat }) {
-		orders.Seats = append(orders.Seats, protocol.Seat{ID: a.task.Seat, Kind: a.spec.Kind, Spec: a.spec.Spec})
+	if !slices.ContainsFunc(orders.Seats, func(st messages.Seat) bool { return st.ID == a.task.Seat }) {
+		orders.Seats = append(orders.Seats, messages.Seat{ID: a.task.Seat, Kind: a.spec.Kind, Spec: a.spec.Spec})
 	}
 	orders.Tasks = append(orders.Tasks, *a.task)
 }
 
 // ordersFor returns the message that the next Step sends to a worker.
-func (s *Scheduler) ordersFor(w *worker) *protocol.Orders {
+func (s *Scheduler) ordersFor(w *worker) *messages.Orders {
 	if w.orders == nil {
 		w.used = true
-		w.orders = &protocol.Orders{Run: s.cfg.Run, Epoch: s.cfg.Epoch, Worker: w.ID}
+		w.orders = &messages.Orders{Run: s.cfg.Run, Epoch: s.cfg.Epoch, Worker: w.ID}
 	}
 	return w.orders
 }

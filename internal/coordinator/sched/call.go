@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/journal"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
 	"github.com/flotilla-iac/flotilla/pkg/lease"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
@@ -92,7 +92,7 @@ func (s *Scheduler) Submit(now time.Time, c *Call) {
 // admit puts a call on its way to its next attempt.
 func (s *Scheduler) admit(c *Call) {
 	switch {
-	case s.halt != protocol.Going:
+	case s.halt != messages.Going:
 		s.skip(c)
 	case c.Batch != nil:
 		s.items = append(s.items, c)
@@ -124,8 +124,8 @@ func (s *Scheduler) formBatches() {
 	}
 }
 
-// Halt stops the run; see protocol.Halt.
-func (s *Scheduler) Halt(now time.Time, halt protocol.Halt) {
+// Halt stops the run; see messages.Halt.
+func (s *Scheduler) Halt(now time.Time, halt messages.Halt) {
 	s.now = now
 	if halt <= s.halt {
 		return
@@ -147,7 +147,7 @@ func (s *Scheduler) Halt(now time.Time, halt protocol.Halt) {
 	for _, a := range s.open() {
 		s.ordersFor(a.worker)
 	}
-	if halt == protocol.Abort {
+	if halt == messages.Abort {
 		s.timers.add(timer{at: now.Add(abortWait), then: func() {
 			for _, a := range s.open() {
 				s.giveUp(a, "the run was aborted, and its worker did not answer")
@@ -192,9 +192,9 @@ func (u *unit) payload() []byte {
 	if first.Batch == nil {
 		return first.Payload
 	}
-	job := protocol.BatchJob{Type: first.Type, Key: first.Batch.Key, Provider: first.Batch.Item.Provider}
+	job := messages.BatchJob{Type: first.Type, Key: first.Batch.Key, Provider: first.Batch.Item.Provider}
 	for _, c := range u.calls {
-		job.Items = append(job.Items, protocol.BatchItem{Address: c.Address, Values: c.Batch.Item.Values})
+		job.Items = append(job.Items, messages.BatchItem{Address: c.Address, Values: c.Batch.Item.Values})
 	}
 	data, _ := wire.Marshal(job) // strings and bytes always encode
 	return data

@@ -8,7 +8,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 )
 
 // queue holds a provider's units that wait only for a slot.
@@ -109,7 +109,7 @@ func (s *Scheduler) checkPool(p *provider) {
 	problem := diag.Errorf(fmt.Sprintf("No worker in pool %q", pool),
 		"Provider %q has waited %s for one. Start one with \"worker -pool %s\"; \"flotilla workers\" lists those that are alive.",
 		p.spec.Name, s.cfg.Patience, pool)
-	if pool == protocol.LocalPool {
+	if pool == messages.LocalPool {
 		problem = diag.Errorf("The user's machine has left the run",
 			"This step runs on the machine where the run was started, and the flotilla command there has ended or cannot be reached. Run the command again.")
 	}

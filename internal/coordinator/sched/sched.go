@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/journal"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
 	"github.com/flotilla-iac/flotilla/pkg/lease"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
@@ -77,7 +77,7 @@ type Take struct {
 // Send is a message to a worker.
 type Send struct {
 	To     wire.Peer
-	Orders protocol.Orders
+	Orders messages.Orders
 }
 
 // Delivery is one of: the outcome of a call, an ask of a session, a finished edit.
@@ -86,7 +86,7 @@ type Delivery struct {
 	Outcome *engine.Outcome
 	// Timing goes with an Outcome, unless no attempt of this owner led to it.
 	Timing *Timing
-	Ask    *protocol.Ask
+	Ask    *messages.Ask
 	// Worker runs the session that made the Ask.
 	Worker string
 	// Edited is the key of an edit.
@@ -109,7 +109,7 @@ type Scheduler struct {
 	out Output
 	seq uint32
 
-	halt protocol.Halt
+	halt messages.Halt
 	// effects counts the creates and changes that are submitted and not over.
 	effects int
 	// waiting counts the calls that wait for a slot.
@@ -154,7 +154,7 @@ type step struct {
 
 // New returns a scheduler that knows the given workers, and has adopted the
 // attempts that earlier owners left open.
-func New(cfg Config, now time.Time, workers []protocol.Worker) *Scheduler {
+func New(cfg Config, now time.Time, workers []messages.Worker) *Scheduler {
 	s := &Scheduler{
 		cfg: cfg, now: now,
 		providers: map[string]*provider{},

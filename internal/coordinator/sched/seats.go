@@ -6,17 +6,17 @@ import (
 	"sync"
 	"time"
 
-	"github.com/flotilla-iac/flotilla/internal/protocol"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 )
 
 type worker struct {
-	protocol.Worker
+	messages.Worker
 	lost bool
 	// used says that the worker has heard of the run.
 	used bool
 	// busy counts the slots that this run holds.
 	busy   int
-	orders *protocol.Orders
+	orders *messages.Orders
 }
 
 type provider struct {
@@ -71,7 +71,7 @@ func (o *Occupancy) leave(worker string) {
 }
 
 // WorkerUp adds a worker, or takes note that it has begun to drain.
-func (s *Scheduler) WorkerUp(now time.Time, info protocol.Worker) {
+func (s *Scheduler) WorkerUp(now time.Time, info messages.Worker) {
 	s.now = now
 	if w, ok := s.workers[info.ID]; ok {
 		w.Draining = w.Draining || info.Draining
@@ -154,7 +154,7 @@ func (s *Scheduler) serves(w *worker, pool string) bool {
 	switch {
 	case w.lost || w.Draining:
 		return false
-	case pool == protocol.LocalPool || s.cfg.AllLocal:
+	case pool == messages.LocalPool || s.cfg.AllLocal:
 		return w.Peer == s.cfg.Client
 	default:
 		return w.Pool == pool
@@ -169,7 +169,7 @@ func (s *Scheduler) seatFor(p *provider, session bool) *seat {
 	s.unseat(p, func(st *seat) bool {
 		return st.worker.lost || st.worker.Draining && st.busy == 0 && st.sessions == 0
 	})
-	limit := protocol.CallsPerSeat
+	limit := messages.CallsPerSeat
 	if s.cfg.Parallelism > 0 {
 		limit = s.cfg.Parallelism
 	}

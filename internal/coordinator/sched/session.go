@@ -5,8 +5,8 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/journal"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
 )
 
 // dialogue is a session's exchange with the program. A session's end is neither
@@ -14,24 +14,24 @@ import (
 // run closes, because a new owner must hear them all again.
 type dialogue struct {
 	// asks holds those that have come and are not yet delivered.
-	asks map[int]protocol.Ask
+	asks map[int]messages.Ask
 	// received counts the asks that have come without a gap, and delivered those
 	// that the program has.
 	received, delivered int
 	answered            map[int]bool
 	// unheard holds the replies that the worker has not confirmed; replies counts all.
-	unheard []protocol.Reply
+	unheard []messages.Reply
 	replies int
-	result  *protocol.Done
+	result  *messages.Done
 	// over says that the program has the outcome.
 	over bool
 }
 
 func newDialogue() *dialogue {
-	return &dialogue{asks: map[int]protocol.Ask{}, answered: map[int]bool{}}
+	return &dialogue{asks: map[int]messages.Ask{}, answered: map[int]bool{}}
 }
 
-func (s *Scheduler) hearAsk(a *attempt, ask protocol.Ask) {
+func (s *Scheduler) hearAsk(a *attempt, ask messages.Ask) {
 	t := a.talk
 	if ask.Seq < t.received {
 		return
@@ -69,7 +69,7 @@ func (s *Scheduler) resumeSession(a *attempt) {
 	r.Writes, r.Diags = nil, r.Diags.About(c.Address)
 	stage := engine.StageDone
 	switch {
-	case r.Status == engine.NotStarted && s.halt != protocol.Going:
+	case r.Status == engine.NotStarted && s.halt != messages.Going:
 		stage = engine.StageSkipped
 	case r.Status != engine.OK:
 		stage, r.Status = engine.StageFailed, engine.Failed
@@ -87,7 +87,7 @@ func (s *Scheduler) loseSession(a *attempt, reason string) {
 	}
 	// Asks that the program has not seen are dropped: nobody waits for the replies.
 	t.received = t.delivered
-	t.result = &protocol.Done{Result: engine.Result{
+	t.result = &messages.Done{Result: engine.Result{
 		Status: engine.Failed,
 		Diags:  diag.Errorf("The program was cut off", "It was still running when %s.", reason),
 	}}
@@ -104,7 +104,7 @@ func (s *Scheduler) Reply(c *Call, ask int, data []byte) {
 		return
 	}
 	t.answered[ask] = true
-	reply := protocol.Reply{Attempt: a.intent.Attempt, Seq: t.replies, Ask: ask, Data: data}
+	reply := messages.Reply{Attempt: a.intent.Attempt, Seq: t.replies, Ask: ask, Data: data}
 	t.replies++
 	t.unheard = append(t.unheard, reply)
 	orders := s.ordersFor(a.worker)
@@ -114,7 +114,7 @@ func (s *Scheduler) Reply(c *Call, ask int, data []byte) {
 
 func (s *Scheduler) resendReplies(a *attempt, heard int) {
 	t := a.talk
-	t.unheard = slices.DeleteFunc(t.unheard, func(r protocol.Reply) bool { return r.Seq < heard })
+	t.unheard = slices.DeleteFunc(t.unheard, func(r messages.Reply) bool { return r.Seq < heard })
 	if len(t.unheard) > 0 {
 		orders := s.ordersFor(a.worker)
 		orders.Replies = append(orders.Replies, t.unheard...)

@@ -8,8 +8,8 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/journal"
-	"github.com/flotilla-iac/flotilla/internal/protocol"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
 )
 
 // maxTries bounds the attempts at a call whose provider keeps dying.
@@ -26,7 +26,7 @@ type ruling struct {
 }
 
 // answered settles an attempt by its worker's result.
-func (s *Scheduler) answered(a *attempt, done protocol.Done) {
+func (s *Scheduler) answered(a *attempt, done messages.Done) {
 	if done.Refused {
 		a.worker.Draining = true
 		s.end(a, &done, a.each(ruling{Verdict: journal.Verdict{Again: true, Status: engine.NotStarted}, free: true}))
@@ -84,7 +84,7 @@ func (s *Scheduler) giveUp(a *attempt, reason string) {
 	s.endUnknown(a, nil, noAnswer(reason))
 }
 
-func (s *Scheduler) endUnknown(a *attempt, done *protocol.Done, why diag.List) {
+func (s *Scheduler) endUnknown(a *attempt, done *messages.Done, why diag.List) {
 	rulings := make([]ruling, len(a.members))
 	for i := range rulings {
 		rulings[i] = s.judge(a, i, engine.Result{Status: engine.Unknown, Diags: why})
@@ -107,12 +107,12 @@ func (a *attempt) tries(member int) int {
 }
 
 func (s *Scheduler) needsQuarantine(a *attempt) bool {
-	return a.intent.Effect == engine.Change && !a.intent.Repeatable && s.halt == protocol.Going && a.tries(0) < maxTries
+	return a.intent.Effect == engine.Change && !a.intent.Repeatable && s.halt == messages.Going && a.tries(0) < maxTries
 }
 
 // quarantine keeps an attempt open, with its permit, while the cloud may still
 // be working on it. A result that arrives meanwhile is taken.
-func (s *Scheduler) quarantine(a *attempt, done *protocol.Done, why diag.List) {
+func (s *Scheduler) quarantine(a *attempt, done *messages.Done, why diag.List) {
 	s.vacate(a)
 	a.phase = quarantined
 	s.tellAll(a, engine.StageRetrying, fmt.Sprintf("its outcome is unknown; reading it again in %s", s.cfg.Quarantine))
@@ -131,7 +131,7 @@ func (s *Scheduler) judge(a *attempt, member int, r engine.Result) ruling {
 	if r.Status != engine.OK && !ru.Diags.HasErrors() {
 		ru.Diags = append(ru.Diags, diag.Diagnostic{Summary: "The call failed without a message", Address: address})
 	}
-	going := s.halt == protocol.Going
+	going := s.halt == messages.Going
 	repeatable := in.Effect != engine.Create || in.Repeatable
 	switch r.Status {
 	case engine.OK:
@@ -164,7 +164,7 @@ func (s *Scheduler) judge(a *attempt, member int, r engine.Result) ruling {
 }
 
 // judgeItem decides what an adapter's result means for one item.
-func (s *Scheduler) judgeItem(a *attempt, member int, r engine.Result, answer protocol.BatchAnswer) ruling {
+func (s *Scheduler) judgeItem(a *attempt, member int, r engine.Result, answer messages.BatchAnswer) ruling {
 	r.Data = nil
 	switch {
 	case answer.ID != "":
@@ -189,11 +189,11 @@ func firstError(diags diag.List) string {
 
 // end commits an attempt's rulings, and then acts on them. done is nil if the
 // worker did not answer.
-func (s *Scheduler) end(a *attempt, done *protocol.Done, rulings []ruling) {
+func (s *Scheduler) end(a *attempt, done *messages.Done, rulings []ruling) {
 	if !s.keepForHandOver(a) {
 		s.vacate(a)
 	}
-	waited := a.phase == quarantined && s.halt == protocol.Going
+	waited := a.phase == quarantined && s.halt == messages.Going
 	a.phase = ending
 	in := a.intent
 	entry := &journal.Entry{End: &journal.End{Attempt: in.Attempt, At: s.now}}
@@ -287,7 +287,7 @@ func (s *Scheduler) enact(a *attempt, member int, ru ruling, entry *journal.Entr
 			c.tries++
 		}
 		c.unsure = c.unsure || ru.Unsure
-		if ru.delay == 0 || s.halt != protocol.Going {
+		if ru.delay == 0 || s.halt != messages.Going {
 			s.admit(c)
 		} else {
 			s.timers.add(timer{at: s.now.Add(ru.delay), early: true, then: func() { s.admit(c) }})

@@ -12,8 +12,8 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/launch"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/task"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/executor/launch"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
 )
 
 // Executors returns the one kind of executor that Pulumi needs.

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/flotilla-iac/flotilla/internal/pulumi/launch"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/provider"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/executor/launch"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/executor/provider"
 )
 
 // loader gives providers' schemas to a language host that interprets its

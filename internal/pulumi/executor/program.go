@@ -11,10 +11,10 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/launch"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/monitor"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/task"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/value"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/executor/launch"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/executor/monitor"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
 )
 
 // programSeat has no process of its own: the program lives as long as its session.

@@ -11,12 +11,12 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/launch"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/monitor"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/provider"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/record"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/task"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/value"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/executor/launch"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/executor/monitor"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/executor/provider"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
 )
 
 type providerSeat struct {

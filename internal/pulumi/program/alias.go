@@ -8,7 +8,7 @@ import (
 
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
-	"github.com/flotilla-iac/flotilla/internal/pulumi/urn"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/urn"
 )
 
 func (d *deployment) aliasesOf(r *request, req *pulumirpc.RegisterResourceRequest) []*pulumirpc.Alias {

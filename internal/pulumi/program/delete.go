@@ -5,8 +5,8 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/record"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/task"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
 )
 
 // deleteUnregistered ends a deployment whose program has run to its end.

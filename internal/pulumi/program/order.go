@@ -3,7 +3,7 @@ package program
 import (
 	"slices"
 
-	"github.com/flotilla-iac/flotilla/internal/pulumi/record"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
 )
 
 // deleteOrder hands out objects, each when all that need it have been deleted.

@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/flotilla-iac/flotilla/internal/pulumi/record"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
 )
 
 // deleteInTurn returns the URNs in the order of their deletion.

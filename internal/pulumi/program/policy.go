@@ -8,10 +8,10 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/record"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/task"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/urn"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/value"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/urn"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
 )
 
 // uses lists the types of the stack and of the program. Their attributes are not known ahead.

@@ -18,10 +18,10 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/record"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/task"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/urn"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/value"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/urn"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
 )
 
 // provider is a provider resource that calls can be made to.

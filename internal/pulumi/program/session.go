@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/task"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
 )
 
 // session is user code with a monitor of its own: the program, a Construct or a Call.

@@ -3,9 +3,9 @@ package program
 import (
 	"slices"
 
-	"github.com/flotilla-iac/flotilla/internal/pulumi/record"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/task"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/urn"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/urn"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
 )
 
 // target decides whether -target leaves a node as it is. It never does so with

@@ -8,8 +8,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/task"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/value"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
 )
 
 // callback is a function in the process behind a session.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
-	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 )
 
 const bundleVersion = 1

@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
-	"github.com/flotilla-iac/flotilla/internal/userfiles"
+	"github.com/flotilla-iac/flotilla/internal/files/userfiles"
 )
 
 // MaxFileSize bounds a configuration or variables file, in bytes.

@@ -11,7 +11,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 )
 
 // LanguageVersion is the version of OpenTofu whose language this package reads.

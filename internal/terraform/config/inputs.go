@@ -11,7 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
-	"github.com/flotilla-iac/flotilla/internal/textfile"
+	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
 )
 
 // InputKind says where an Input came from.

@@ -9,8 +9,8 @@ import (
 	"github.com/hashicorp/go-version"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
-	"github.com/flotilla-iac/flotilla/internal/terraform/modules/source"
-	"github.com/flotilla-iac/flotilla/internal/textfile"
+	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
+	"github.com/flotilla-iac/flotilla/internal/terraform/install/modules/source"
 )
 
 const runInit = `Run "flotilla init" to install the modules that this configuration needs.`

@@ -3,7 +3,7 @@ package config
 import (
 	"slices"
 
-	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 )
 
 // ResolveProvider finds the configuration that a name stands for in this module: one

@@ -10,10 +10,10 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
-	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
-	"github.com/flotilla-iac/flotilla/internal/terraform/funcs"
-	"github.com/flotilla-iac/flotilla/internal/terraform/schema"
-	"github.com/flotilla-iac/flotilla/internal/userfiles"
+	"github.com/flotilla-iac/flotilla/internal/files/userfiles"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/funcs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
 )
 
 // staticInputs is what is known before anything is planned.

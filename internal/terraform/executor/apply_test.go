@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/terraform/step"
-	"github.com/flotilla-iac/flotilla/internal/terraform/tfstate"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/step"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 	"github.com/flotilla-iac/flotilla/test/simcloud"
 )
 

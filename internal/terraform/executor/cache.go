@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/flotilla-iac/flotilla/internal/terraform/plugin"
+	"github.com/flotilla-iac/flotilla/internal/terraform/executor/plugin"
 )
 
 // minCached is the size below which asking the provider is as quick as reading a

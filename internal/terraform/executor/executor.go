@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
-	"github.com/flotilla-iac/flotilla/internal/terraform/builtin"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
+	"github.com/flotilla-iac/flotilla/internal/terraform/executor/builtin"
+	"github.com/flotilla-iac/flotilla/internal/terraform/executor/lifecycle"
+	"github.com/flotilla-iac/flotilla/internal/terraform/executor/plugin"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install"
-	"github.com/flotilla-iac/flotilla/internal/terraform/lifecycle"
-	"github.com/flotilla-iac/flotilla/internal/terraform/plugin"
-	"github.com/flotilla-iac/flotilla/internal/terraform/schema"
-	"github.com/flotilla-iac/flotilla/internal/terraform/step"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/step"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 

@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/terraform/executor/plugin"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install"
-	"github.com/flotilla-iac/flotilla/internal/terraform/plugin"
 )
 
 // pool holds a run's processes of one provider build.

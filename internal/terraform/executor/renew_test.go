@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/terraform/step"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/step"
 	"github.com/flotilla-iac/flotilla/test/harness"
 	"github.com/flotilla-iac/flotilla/test/simcloud"
 )

@@ -6,10 +6,10 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/terraform/lifecycle"
-	"github.com/flotilla-iac/flotilla/internal/terraform/localexec"
-	"github.com/flotilla-iac/flotilla/internal/terraform/plugin"
-	"github.com/flotilla-iac/flotilla/internal/terraform/step"
+	"github.com/flotilla-iac/flotilla/internal/terraform/executor/lifecycle"
+	"github.com/flotilla-iac/flotilla/internal/terraform/executor/localexec"
+	"github.com/flotilla-iac/flotilla/internal/terraform/executor/plugin"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/step"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 

@@ -11,10 +11,10 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/terraform/plugin"
-	pb "github.com/flotilla-iac/flotilla/internal/terraform/plugin/tfplugin"
-	"github.com/flotilla-iac/flotilla/internal/terraform/schema"
-	"github.com/flotilla-iac/flotilla/internal/terraform/step"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
+	"github.com/flotilla-iac/flotilla/internal/terraform/executor/plugin"
+	pb "github.com/flotilla-iac/flotilla/internal/terraform/executor/plugin/tfplugin"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/step"
 	"github.com/flotilla-iac/flotilla/test/simcloud"
 )
 

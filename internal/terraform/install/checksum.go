@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/mod/sumdb/dirhash"
 
-	"github.com/flotilla-iac/flotilla/internal/atomicfile"
+	"github.com/flotilla-iac/flotilla/internal/platform/atomicfile"
 )
 
 // sums are the hashes of one package, in the lock file's spelling.

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/flotilla-iac/flotilla/internal/archive"
+	"github.com/flotilla-iac/flotilla/internal/platform/archive"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install/cliconfig"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install/registry"
 )

@@ -7,13 +7,13 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
-	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
-	"github.com/flotilla-iac/flotilla/internal/terraform/job"
-	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
-	"github.com/flotilla-iac/flotilla/internal/terraform/schedule"
-	"github.com/flotilla-iac/flotilla/internal/terraform/seats"
-	"github.com/flotilla-iac/flotilla/internal/terraform/tfstate"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/plan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/schedule"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/seats"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
 const savedPlan = "plan"

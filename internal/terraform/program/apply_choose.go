@@ -3,10 +3,10 @@ package program
 import (
 	"slices"
 
-	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
-	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
-	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
-	"github.com/flotilla-iac/flotilla/internal/terraform/values"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/plan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/values"
 )
 
 // choose works out which nodes must be evaluated.

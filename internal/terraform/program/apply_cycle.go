@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
-	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
-	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
-	"github.com/flotilla-iac/flotilla/internal/terraform/schedule"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/plan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/schedule"
 )
 
 // cycle lists tasks of which each waits for the next and the last for the first, or nil.

@@ -3,8 +3,8 @@ package program
 import (
 	"slices"
 
-	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
-	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
 )
 
 // inherit hands create_before_destroy on, from the makes that have it to those that they

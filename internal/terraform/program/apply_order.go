@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
-	"github.com/flotilla-iac/flotilla/internal/terraform/schedule"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/schedule"
 )
 
 // storedDependencies gives those that order an object's changes. As under OpenTofu a deposed

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
-	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
-	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
-	"github.com/flotilla-iac/flotilla/internal/terraform/schedule"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/plan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/schedule"
 )
 
 type label struct {

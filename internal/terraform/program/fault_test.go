@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/terraform/job"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
 )
 
 const bystander = "resource \"terraform_data\" \"z\" {}\n"

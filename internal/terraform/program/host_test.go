@@ -13,13 +13,13 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/files/userfiles"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config"
 	"github.com/flotilla-iac/flotilla/internal/terraform/executor"
-	"github.com/flotilla-iac/flotilla/internal/terraform/job"
-	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/plan"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program"
-	"github.com/flotilla-iac/flotilla/internal/terraform/tfstate"
-	"github.com/flotilla-iac/flotilla/internal/userfiles"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
 // world is a stack and its folder. Its runs use the real executor, one call at a

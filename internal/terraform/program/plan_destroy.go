@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
-	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
-	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
-	"github.com/flotilla-iac/flotilla/internal/terraform/step"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/plan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/step"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
 )
 
 // chooseDoomed selects for a destroy. Resources are evaluated only as far as

@@ -6,14 +6,14 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
-	"github.com/flotilla-iac/flotilla/internal/terraform/eval"
-	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
-	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
-	"github.com/flotilla-iac/flotilla/internal/terraform/schedule"
-	"github.com/flotilla-iac/flotilla/internal/terraform/seats"
-	"github.com/flotilla-iac/flotilla/internal/terraform/step"
-	"github.com/flotilla-iac/flotilla/internal/terraform/values"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/plan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/step"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/eval"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/schedule"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/seats"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/values"
 )
 
 // expanded is the instances of a resource, by module instance.

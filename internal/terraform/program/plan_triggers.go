@@ -4,10 +4,10 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
-	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
-	"github.com/flotilla-iac/flotilla/internal/terraform/eval"
-	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
-	"github.com/flotilla-iac/flotilla/internal/terraform/schema"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/eval"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
 )
 
 // triggered reports whether replace_triggered_by asks for an instance's replacement.

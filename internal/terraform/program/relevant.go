@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
-	"github.com/flotilla-iac/flotilla/internal/terraform/eval"
-	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
-	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/plan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/eval"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
 )
 
 // relevant lists the resource attributes that changed blocks and outputs are

@@ -3,16 +3,16 @@ package program
 import (
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/terraform/addrs"
-	"github.com/flotilla-iac/flotilla/internal/terraform/graph"
-	"github.com/flotilla-iac/flotilla/internal/terraform/plan"
-	"github.com/flotilla-iac/flotilla/internal/terraform/remotestate"
-	"github.com/flotilla-iac/flotilla/internal/terraform/schedule"
-	"github.com/flotilla-iac/flotilla/internal/terraform/schema"
-	"github.com/flotilla-iac/flotilla/internal/terraform/seats"
-	"github.com/flotilla-iac/flotilla/internal/terraform/step"
-	"github.com/flotilla-iac/flotilla/internal/terraform/tfstate"
-	"github.com/flotilla-iac/flotilla/internal/terraform/values"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/plan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/step"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/schedule"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/seats"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/values"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/remotestate"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
 // walk is what validating, planning and applying have in common.

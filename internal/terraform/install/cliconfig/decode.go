@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/hcl/hcl/ast"
 	svchost "github.com/hashicorp/terraform-svchost"
 
-	"github.com/flotilla-iac/flotilla/internal/textfile"
+	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
 )
 
 // The file is in HCL 1: dev_overrides has quoted argument names, which HCL 2 refuses.

@@ -18,10 +18,10 @@ import (
 	tfaddr "github.com/hashicorp/terraform-registry-address"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/flotilla-iac/flotilla/internal/atomicfile"
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/platform/atomicfile"
+	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install/versions"
-	"github.com/flotilla-iac/flotilla/internal/textfile"
 )
 
 // Name is the file's name in a configuration's folder.

@@ -1,0 +1,195 @@
+// Package messages defines the bodies of the messages that Flotilla's processes
+// exchange. Any message may be lost, repeated or overtaken. A field may be added;
+// none may be renamed or change its meaning.
+package messages
+
+import (
+	"time"
+
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/pkg/wire"
+)
+
+// LocalPool is the pool whose one worker is inside the CLI that started the run.
+const LocalPool = "local"
+
+// DefaultPool is the pool of workers and providers that name none.
+const DefaultPool = "default"
+
+// BatchKind is the provider kind of batch adapters. Its spec is the command.
+const BatchKind = "batch"
+
+// Worker describes one incarnation of a worker. A process that has lost its
+// lease goes on under a new ID.
+type Worker struct {
+	ID       string    `msgpack:"id" json:"id"`
+	Peer     wire.Peer `msgpack:"peer" json:"-"`
+	Host     string    `msgpack:"host" json:"host"`
+	Pool     string    `msgpack:"pool" json:"pool"`
+	Slots    int       `msgpack:"slots" json:"slots"`
+	Draining bool      `msgpack:"draining,omitempty" json:"draining"`
+	Version  string    `msgpack:"version" json:"version"`
+	Since    time.Time `msgpack:"since" json:"since"`
+}
+
+// Orders go from a run's owner to a worker.
+type Orders struct {
+	Run string `msgpack:"run"`
+	// Epoch counts the run's owners. A worker ignores all below the highest it has seen.
+	Epoch uint32 `msgpack:"epoch"`
+	// Worker is the incarnation that may start the tasks.
+	Worker string `msgpack:"worker"`
+	// Seats describes every seat that Tasks name.
+	Seats []Seat `msgpack:"seats,omitempty"`
+	Tasks []Task `msgpack:"tasks,omitempty"`
+	// Files is the version of the workspace that the tasks need.
+	Files   uint64   `msgpack:"files,omitempty"`
+	Probes  []Probe  `msgpack:"probes,omitempty"`
+	Acks    []uint64 `msgpack:"acks,omitempty"`
+	Replies []Reply  `msgpack:"replies,omitempty"`
+	// Release lists seats that are no longer needed.
+	Release []string `msgpack:"release,omitempty"`
+	Halt    Halt     `msgpack:"halt,omitempty"`
+	// Close says that the run has ended.
+	Close bool `msgpack:"close,omitempty"`
+}
+
+// Halt is how far a run has been stopped. It only rises.
+type Halt uint8
+
+const (
+	// Going is a run that has not been stopped.
+	Going Halt = iota
+	// Cancel starts nothing new.
+	Cancel
+	// Abort also interrupts the calls in flight.
+	Abort
+)
+
+// Seat tells a worker how to open a seat.
+type Seat struct {
+	ID   string `msgpack:"id"`
+	Kind string `msgpack:"kind"`
+	Spec []byte `msgpack:"spec"`
+}
+
+// Task is one attempt at a call.
+type Task struct {
+	// Attempt is unique within the run: the epoch in the high half, a count in the low.
+	Attempt uint64        `msgpack:"attempt"`
+	Seat    string        `msgpack:"seat"`
+	Effect  engine.Effect `msgpack:"effect,omitempty"`
+	Payload []byte        `msgpack:"payload"`
+	Unsure  bool          `msgpack:"unsure,omitempty"`
+	// Permit marks a permit holder, which starts before other tasks.
+	Permit bool `msgpack:"permit,omitempty"`
+	// Trace, Address and Action are set only while tracing.
+	Trace   string        `msgpack:"trace,omitempty"`
+	Address string        `msgpack:"address,omitempty"`
+	Action  engine.Action `msgpack:"action,omitempty"`
+}
+
+// EpochOf returns the epoch of the owner that made an attempt.
+func EpochOf(attempt uint64) uint32 { return uint32(attempt >> 32) }
+
+// Probe asks whether the worker has an attempt.
+type Probe struct {
+	Attempt uint64 `msgpack:"attempt"`
+	// Asks is how many of a session's asks the owner has; the rest are sent again.
+	Asks int `msgpack:"asks,omitempty"`
+}
+
+// Reply answers an Ask.
+type Reply struct {
+	Attempt uint64 `msgpack:"attempt"`
+	// Seq numbers the replies that this owner has given to the attempt.
+	Seq  int    `msgpack:"seq"`
+	Ask  int    `msgpack:"ask"`
+	Data []byte `msgpack:"data"`
+}
+
+// Report goes from a worker to a run's owner.
+type Report struct {
+	Run     string   `msgpack:"run"`
+	Epoch   uint32   `msgpack:"epoch"`
+	Output  []Output `msgpack:"output,omitempty"`
+	Asks    []Ask    `msgpack:"asks,omitempty"`
+	Results []Done   `msgpack:"results,omitempty"`
+	Heard   []Heard  `msgpack:"heard,omitempty"`
+	// Missing lists probed attempts that the worker never got.
+	Missing []uint64 `msgpack:"missing,omitempty"`
+}
+
+// Output is a line for the user. It is not sent again if lost.
+type Output struct {
+	Attempt uint64 `msgpack:"attempt"`
+	Line    string `msgpack:"line"`
+}
+
+// Ask is a session's message to the program.
+type Ask struct {
+	Attempt uint64 `msgpack:"attempt"`
+	Seq     int    `msgpack:"seq"`
+	// After lists the asks that were answered between the previous ask and this one.
+	After []int  `msgpack:"after,omitempty"`
+	Data  []byte `msgpack:"data"`
+}
+
+// Heard says how many of this owner's replies a probed session has.
+type Heard struct {
+	Attempt uint64 `msgpack:"attempt"`
+	Replies int    `msgpack:"replies"`
+}
+
+// Done is the result of an attempt.
+type Done struct {
+	Attempt uint64        `msgpack:"attempt"`
+	Result  engine.Result `msgpack:"result"`
+	// Refused says that the worker takes no new tasks, and did not start this one.
+	Refused bool          `msgpack:"refused,omitempty"`
+	Started time.Time     `msgpack:"started,omitempty"`
+	Took    time.Duration `msgpack:"took,omitempty"`
+	// Asks is how many asks a session made in all.
+	Asks int `msgpack:"asks,omitempty"`
+}
+
+// BatchJob is the payload of a batch adapter's task. Without items, it only
+// checks that the command exists.
+type BatchJob struct {
+	Type     string      `msgpack:"type"`
+	Key      string      `msgpack:"key"`
+	Provider []byte      `msgpack:"provider"`
+	Items    []BatchItem `msgpack:"items"`
+}
+
+// BatchItem is one create of a batch. Values is JSON.
+type BatchItem struct {
+	Address string `msgpack:"address"`
+	Values  []byte `msgpack:"values"`
+}
+
+// BatchAnswers is the Data of a batch adapter's result, by address. An item
+// that is not in it has an unknown outcome.
+type BatchAnswers map[string]BatchAnswer
+
+// BatchAnswer has an import id or the reason why nothing was made.
+type BatchAnswer struct {
+	ID    string `msgpack:"id,omitempty"`
+	Error string `msgpack:"error,omitempty"`
+}
+
+// Late offers any coordinator a result that the run's owner did not take. The
+// answer is Empty once the result is recorded or reported.
+type Late struct {
+	Run  string `msgpack:"run"`
+	Done Done   `msgpack:"done"`
+}
+
+// Kind names the message on the wire.
+func (Orders) Kind() string { return "orders" }
+
+// Kind names the message on the wire.
+func (Report) Kind() string { return "report" }
+
+// Kind names the message on the wire.
+func (Late) Kind() string { return "late" }

@@ -1,0 +1,141 @@
+// Package project reads Pulumi.yaml and the configuration of its stacks, and
+// finds the traces that the Pulumi CLI leaves of a stack.
+package project
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/executor/launch"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
+)
+
+// File is a Pulumi.yaml.
+type File struct {
+	// Dir is its folder, and Base its name there.
+	Dir, Base string `yaml:"-"`
+
+	Name           string
+	Runtime        yaml.Node
+	Main           string
+	StackConfigDir string `yaml:"stackConfigDir"`
+	Config         yaml.Node
+	Plugins        struct{ Providers, Languages []task.Plugin }
+	Packages       map[string]yaml.Node
+	Backend        struct{ URL string }
+	Options        struct{ Refresh string }
+	Requires       string `yaml:"requiredPulumiVersion"`
+}
+
+// Load reads the project in a folder.
+func Load(dir string) (*File, error) {
+	for _, base := range []string{"Pulumi.yaml", "Pulumi.yml", "Pulumi.json"} {
+		data, err := os.ReadFile(filepath.Join(dir, base))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		f := &File{}
+		if err == nil {
+			err = yaml.Unmarshal(data, f)
+		}
+		f.Dir, f.Base = dir, base
+		if err == nil {
+			err = f.check()
+		}
+		if err != nil {
+			return nil, diag.Errorf(base+" is not valid", "%v", err).Err()
+		}
+		return f, nil
+	}
+	return nil, fmt.Errorf("there is no Pulumi.yaml in %s", dir)
+}
+
+func (f *File) check() error {
+	if f.Config.Kind == yaml.ScalarNode {
+		f.StackConfigDir, f.Config = f.Config.Value, yaml.Node{}
+	}
+	if err := CheckName("project", f.Name); err != nil {
+		return err
+	}
+	if runtime, err := launch.ParseRuntime(&f.Runtime); err != nil || runtime.Name == "" {
+		return errors.Join(errors.New("it names no runtime"), err)
+	}
+	if f.Requires != "" {
+		return task.RequireVersion(f.Requires)
+	}
+	return nil
+}
+
+// CheckName holds a project's or stack's name to Pulumi's rules.
+func CheckName(kind, name string) error {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
+	if name == "" || len(name) > 100 || strings.Trim(name, allowed) != "" {
+		return fmt.Errorf("%q is not a %s's name, which has 1 to 100 letters, digits, hyphens, underscores and periods", name, kind)
+	}
+	return nil
+}
+
+// Describe returns the project for a run on one stack, without its configuration.
+func (f *File) Describe(organization, stack string) task.Project {
+	runtime, _ := launch.ParseRuntime(&f.Runtime)
+	for k, v := range runtime.Options {
+		runtime.Options[k] = plain(v)
+	}
+	p := task.Project{Name: f.Name, Stack: stack, Organization: organization, Runtime: runtime, Main: f.Main,
+		Plugins: f.Plugins.Providers, Languages: f.Plugins.Languages}
+	for name, node := range f.Packages {
+		spec := struct {
+			Source     string
+			Parameters []string
+		}{Source: node.Value}
+		if node.Kind == yaml.MappingNode {
+			_ = node.Decode(&spec) // What is not a local path is found as any other plugin is.
+		}
+		if strings.HasPrefix(spec.Source, ".") || filepath.IsAbs(spec.Source) {
+			if info, err := os.Stat(f.path(spec.Source)); err == nil && (info.IsDir() || info.Mode()&0o111 != 0) {
+				p.Plugins = append(p.Plugins, task.Plugin{Name: pluginName(name, spec.Source), Path: spec.Source})
+			}
+		}
+	}
+	return p
+}
+
+func pluginName(pkg, source string) string {
+	if name, ok := strings.CutPrefix(filepath.Base(source), "pulumi-resource-"); ok {
+		return strings.TrimSuffix(name, ".exe")
+	}
+	return pkg
+}
+
+func (f *File) path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(f.Dir, name)
+}
+
+// plain gives decoded YAML the types of a property value.
+func plain(v any) any {
+	return value.Rewrite(v, func(v any) any {
+		switch v := v.(type) {
+		case nil, bool, string, float64, []any, value.Map:
+			return v
+		case int:
+			return float64(v)
+		}
+		return fmt.Sprint(v)
+	})
+}
+
+// fault is an error at a place in a file.
+func fault(file string, node *yaml.Node, summary, detail string, args ...any) error {
+	return diag.List{{Summary: summary, Detail: fmt.Sprintf("%s:%d: ", filepath.Base(file), node.Line) + fmt.Sprintf(detail, args...)}}.Err()
+}

@@ -1,0 +1,40 @@
+package task
+
+import (
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
+)
+
+// Compare plans by the inputs alone, for a resource whose provider has no opinion.
+func Compare(olds, news value.Map) *Plan {
+	plan := &Plan{Op: OpSame}
+	for _, c := range value.Changes(olds, news) {
+		plan.Op, plan.Changed = OpUpdate, append(plan.Changed, c.Path.String())
+	}
+	return plan
+}
+
+// ReplaceOn makes the plan a replacement if one of the paths covers a change.
+func (p *Plan) ReplaceOn(paths []string) {
+	for _, text := range p.Changed {
+		if path, err := value.ParsePath(text); err == nil && path.Covered(paths) {
+			p.Op, p.Replaces = OpReplace, append(p.Replaces, text)
+		}
+	}
+}
+
+// failedInit is the path by which replaceOnChanges names a resource's failure to start.
+const failedInit = "#initerror"
+
+// Finish adds to a provider's verdict what the options and the old record demand.
+func (p *Plan) Finish(job *PlanJob) {
+	if len(job.Old.InitErrors) > 0 {
+		p.Changed = append(p.Changed, failedInit)
+		if p.Op == OpSame {
+			p.Op, p.Reason = OpUpdate, "it failed to start last time"
+		}
+	}
+	p.ReplaceOn(job.New.ReplaceOnChanges)
+	if job.Old.Missing {
+		p.Op, p.Reason = OpReplace, "an earlier run deleted it for replacement"
+	}
+}

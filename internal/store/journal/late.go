@@ -1,0 +1,99 @@
+package journal
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/pkg/wire"
+)
+
+// Allowed reports whether every write is to one of the given records.
+func Allowed(writes []engine.Write, records []string) bool {
+	return !slices.ContainsFunc(writes, func(w engine.Write) bool { return !slices.Contains(records, w.Key) })
+}
+
+// BatchAnswers reads a batch adapter's result. It is empty if that is unreadable.
+func BatchAnswers(r engine.Result) messages.BatchAnswers {
+	var answers messages.BatchAnswers
+	if wire.Unmarshal(r.Data, &answers) != nil {
+		return nil
+	}
+	return answers
+}
+
+// Late judges a result that comes after its run has ended. It returns the entry
+// that records it, which may do nothing, and what the user must be told about
+// any part that was superseded. past is the run's journal, if that still exists.
+func (s Stack) Late(from wire.Peer, late messages.Late, past []Entry) (entry Entry, superseded []string) {
+	entry.Edit = "late"
+	result := late.Done.Result
+	answers := BatchAnswers(result)
+	settled := map[string]bool{}
+	for _, address := range slices.Sorted(maps.Keys(s.Pending)) {
+		p := s.Pending[address]
+		if p.Run != late.Run || p.Attempt != late.Done.Attempt || p.Peer != from {
+			continue
+		}
+		switch answer := answers[address]; {
+		case p.Batch && answer.ID != "":
+			named := *p
+			named.ImportID = answer.ID
+			entry.Marks = append(entry.Marks, Mark{Address: address, Pending: &named})
+		case p.Batch && answer.Error != "", result.Status == engine.NotStarted, p.Batch && result.Status == engine.Failed:
+			entry.Marks = append(entry.Marks, Mark{Address: address})
+		case p.Batch, result.Status == engine.Unknown:
+			// The worker knows no more than we do.
+		case Allowed(result.Writes, p.Records) && (len(result.Writes) == 0 || bytes.Equal(p.Digest, s.digest(p.Records))):
+			entry.Writes = result.Writes
+			entry.Marks = append(entry.Marks, Mark{Address: address})
+		default:
+			continue
+		}
+		settled[address] = true
+	}
+
+	intent, end := find(past, late.Done.Attempt)
+	if intent == nil {
+		// The run's journal has expired, so its pending creates are all there is to go by.
+		if len(settled) == 0 && len(result.Writes) > 0 {
+			superseded = append(superseded, supersededText(late.Run, "call", result.Writes[0].Key, result.ID))
+		}
+		return entry, superseded
+	}
+	if intent.Peer != from || intent.Repeatable || end != nil && end.Answered {
+		return entry, nil
+	}
+	for _, m := range intent.Members {
+		id := result.ID
+		if intent.Batch {
+			id = answers[m.Address].ID
+		}
+		if !settled[m.Address] && (len(result.Writes) > 0 || id != "") {
+			superseded = append(superseded, supersededText(late.Run, string(intent.Action), m.Address, id))
+		}
+	}
+	return entry, superseded
+}
+
+func find(entries []Entry, attempt uint64) (intent *Intent, end *End) {
+	for _, e := range entries {
+		if e.Intent != nil && e.Intent.Attempt == attempt {
+			intent = e.Intent
+		} else if e.End != nil && e.End.Attempt == attempt {
+			end = e.End
+		}
+	}
+	return intent, end
+}
+
+func supersededText(run, action, address, id string) string {
+	if id != "" {
+		address += fmt.Sprintf(" [id=%s]", id)
+	}
+	return fmt.Sprintf("The %s of %s in run %s finished after the run had given it up and the stack had moved on. "+
+		"Its result was not written to the state. Check whether it left an object that the state does not hold.", action, address, run)
+}

@@ -1,0 +1,196 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
+)
+
+// Log is an owner's hold on a run, and the only way to write for it. Every write
+// is fenced, and fails with ErrFenced once the hold is lost. It is safe for
+// concurrent use.
+type Log struct {
+	store *Store
+	fence clientv3.Cmp
+
+	mu     sync.Mutex
+	run    messages.Run
+	active Active
+	stack  Stack
+	// versioned says that the run has made a version of the stack.
+	versioned bool
+}
+
+// Epoch counts the run's owners, from 1.
+func (l *Log) Epoch() uint32 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.active.Epoch
+}
+
+// Run returns the run's description.
+func (l *Log) Run() messages.Run {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.run
+}
+
+// Load reads the stack, and must come before any Commit. It returns the stack as
+// the run first found it, with its present revision, and what earlier owners did.
+func (l *Log) Load(ctx context.Context) (found Stack, past journal.Past, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.stack, err = l.store.Read(ctx, l.run.Stack, 0); err != nil {
+		return found, past, err
+	}
+	found = l.stack
+	found.Stack = l.stack.Clone()
+	var entries []journal.Entry
+	if l.active.Epoch > 1 {
+		if entries, err = l.store.Journal(ctx, l.run.ID); err != nil {
+			return found, past, err
+		}
+		found.Rewind(entries)
+		var latest messages.Version
+		_, err = l.store.getValue(ctx, versionKey(l.run.Stack, l.stack.version), &latest)
+		l.versioned = latest.Run == l.run.ID
+	}
+	if err == nil && l.run.Changes && l.stack.redo != nil {
+		err = l.spread(ctx, l.stack.redo)
+	}
+	return found, journal.Recall(entries), err
+}
+
+// Pending lists the stack's pending creates as of the last Commit.
+func (l *Log) Pending() []engine.Pending {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.stack.PendingList()
+}
+
+// Update changes the run's description.
+func (l *Log) Update(ctx context.Context, edit func(*messages.Run)) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	edit(&l.run)
+	op, err := l.store.putValue(ctx, runsPrefix+l.run.ID, l.run)
+	if err != nil {
+		return err
+	}
+	return l.write(ctx, op)
+}
+
+// Save keeps a value until the run ends.
+func (l *Log) Save(ctx context.Context, name string, value []byte) error {
+	op, _, err := l.store.put(ctx, savedPrefix(l.Run().ID)+name, value)
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.write(ctx, op)
+}
+
+// Saved returns what any owner saved under a name, or nil.
+func (l *Log) Saved(ctx context.Context, name string) ([]byte, error) {
+	return l.store.getPlain(ctx, savedPrefix(l.Run().ID)+name)
+}
+
+// Notify leaves a notice for the stack's next run.
+func (l *Log) Notify(ctx context.Context, text string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	op, err := l.store.putValue(ctx, noticesPrefix(l.run.Stack)+l.store.Name(text), text)
+	if err != nil {
+		return err
+	}
+	return l.write(ctx, op)
+}
+
+// DeleteStack forgets the stack and its history.
+func (l *Log) DeleteStack(ctx context.Context) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	name := l.run.Stack
+	return l.write(ctx, append(deleteAll(stackPrefix(name), versionsPrefix(name), noticesPrefix(name)), clientv3.OpDelete(headKey(name)))...)
+}
+
+// End closes the run and frees its stack. told says that the ending carries the
+// stack's notices, which are then forgotten.
+func (l *Log) End(ctx context.Context, ending engine.Ending, told bool, edit func(*messages.Run)) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	edit(&l.run)
+	id := l.run.ID
+	record, err := l.store.putValue(ctx, runsPrefix+id, l.run)
+	if err != nil {
+		return err
+	}
+	last, err := l.store.putValue(ctx, endingsPrefix+id, ending)
+	if err != nil {
+		return err
+	}
+	ops := append(deleteAll(savedPrefix(id)), record, last,
+		clientv3.OpDelete(l.active.key()), clientv3.OpDelete(messages.BarriersPrefix+id+"/", clientv3.WithPrefix()))
+	if l.run.Changes {
+		ops = append(ops, clientv3.OpDelete(lockKey(l.run.Stack)))
+		if told {
+			ops = append(ops, deleteAll(noticesPrefix(l.run.Stack))...)
+		}
+	}
+	resp, err := l.store.txn(ctx, []clientv3.Cmp{l.fence, l.active.unchanged()}, ops, []clientv3.Op{clientv3.OpGet(l.active.key())})
+	if err == nil && !resp.Succeeded && firstValue(resp, 0) != nil {
+		return ErrFenced
+	}
+	return err
+}
+
+func (l *Log) write(ctx context.Context, ops ...clientv3.Op) error {
+	next := l.active
+	next.writes++
+	return l.advance(ctx, next, ops)
+}
+
+// etcd allows 128 operations in a transaction, and those that are left over in
+// each transaction nested in it.
+const (
+	nestSize = 96
+	maxOps   = 30 * nestSize
+)
+
+func (l *Log) advance(ctx context.Context, next Active, ops []clientv3.Op) error {
+	// Some operations of permits are transactions themselves, so keep room for one.
+	if len(ops) > nestSize {
+		var nests []clientv3.Op
+		for nest := range slices.Chunk(ops, nestSize) {
+			nests = append(nests, clientv3.OpTxn(nil, nest, nil))
+		}
+		ops = nests
+	}
+	resp, err := l.store.txn(ctx,
+		[]clientv3.Cmp{l.fence, l.active.unchanged()},
+		append(slices.Clip(ops), clientv3.OpPut(next.key(), next.value())),
+		[]clientv3.Op{clientv3.OpGet(next.key())})
+	if err == nil && !resp.Succeeded && string(firstValue(resp, 0)) != next.value() {
+		err = ErrFenced
+	}
+	if err == nil {
+		l.active = next
+	} else if !Full(err) && !errors.Is(err, ErrFenced) {
+		// The transaction may yet land. No other may follow under the same count.
+		l.active.Owner = ""
+	}
+	return err
+}
+
+func versionKey(stack string, version int64) string {
+	return fmt.Sprintf("%s%016d", versionsPrefix(stack), version)
+}

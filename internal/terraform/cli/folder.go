@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/flotilla-iac/flotilla/internal/cli/command"
+	"github.com/flotilla-iac/flotilla/internal/cli/terminal"
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/install"
+	"github.com/flotilla-iac/flotilla/internal/terraform/install/lockfile"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/localstate"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
+)
+
+// folder is what a command knows of the configuration before it connects.
+type folder struct {
+	*command.Env
+	*options
+	dataDir   string
+	workspace string
+	policy    command.Policy
+	inputs    config.Inputs
+	backend   localstate.Backend
+	// config and bundle hold only the root module if openRoot made the folder.
+	config *config.Config
+	bundle config.Bundle
+	// warnings come from reading them.
+	warnings diag.List
+}
+
+// openFolder reads all but the configuration.
+func openFolder(env *command.Env, o *options) (f *folder, err error) {
+	env.UI.Folding = o.folding
+	f = &folder{Env: env, options: o, dataDir: install.DataDir(env.Dir, env.Environ), backend: localstate.DefaultBackend(env.Dir)}
+	if env.Fleet() && (o.state != "" || o.backup != "") {
+		return nil, command.Errorf("A fleet has no state file",
+			"The -state and -backup options name local files, but this command would use the state on the fleet.")
+	}
+	if f.workspace, err = localstate.Workspace(f.dataDir, env.Getenv("TF_WORKSPACE")); err != nil {
+		return nil, err
+	}
+	if f.policy, err = env.Policy(); err != nil {
+		return nil, err
+	}
+	var diags diag.List
+	f.inputs, diags = config.CollectInputs(env.Dir, env.Environ, o.vars)
+	return f, diags.Err()
+}
+
+// openRoot reads only the root module, which says where the state is.
+func openRoot(env *command.Env, o *options) (*folder, error) {
+	return collect(env, o, config.CollectRoot)
+}
+
+// openConfig reads the whole configuration.
+func openConfig(env *command.Env, o *options) (*folder, error) {
+	return collect(env, o, config.Collect)
+}
+
+func collect(env *command.Env, o *options, read func(string, config.Options) (*config.Config, config.Bundle, diag.List)) (*folder, error) {
+	f, err := openFolder(env, o)
+	if err != nil {
+		return nil, err
+	}
+	var diags diag.List
+	f.config, f.bundle, diags = read(env.Dir, config.Options{DataDir: f.dataDir, Workspace: f.workspace, Inputs: f.inputs})
+	if diags.HasErrors() {
+		return nil, diags.Err()
+	}
+	f.warnings = diags
+	f.backend, err = localstate.FindBackend(env.Dir, f.dataDir, f.config)
+	return f, err
+}
+
+// requireFiles keeps a command run in the wrong folder from planning to destroy everything.
+func (f *folder) requireFiles() error {
+	if len(f.config.Module.Files) > 0 {
+		return nil
+	}
+	return command.Errorf("No configuration files",
+		"%s holds no .tf files and no Pulumi.yaml. Going on without a configuration would mark everything for destruction. If that is what you want, run \"flotilla destroy\".", f.Dir)
+}
+
+// completeVariables asks for those that have no value, and checks them all.
+func (f *folder) completeVariables(ctx context.Context) error {
+	if f.mayAsk(f.Env) {
+		for _, v := range f.inputs.Missing(f.config.Module) {
+			answer, err := f.UI.Ask(ctx, terminal.Question{Title: "var." + v.Name, Detail: v.Description, Secret: v.Sensitive || v.Ephemeral})
+			if errors.Is(err, terminal.ErrNoAnswer) {
+				break
+			}
+			if err != nil {
+				return err
+			}
+			f.inputs = f.inputs.With(v.Name, answer)
+		}
+	}
+	_, diags := f.inputs.Values(f.config.Module)
+	return diags.Err()
+}
+
+// complete adds to an input what the folder decides. The warnings are the caller's to show.
+func (f *folder) complete(in *job.Input) diag.List {
+	in.Bundle, in.Variables, in.Workspace, in.Dir = f.bundle, f.inputs, f.workspace, f.Dir
+	in.Home, _ = os.UserHomeDir()
+	if f.StartDir != f.Dir {
+		in.Cwd = f.StartDir
+	}
+	var diags diag.List
+	if in.Providers, diags = install.Select(f.Dir, f.Environ, f.config.Requirements()); !diags.HasErrors() {
+		f.addLockedProviders(in.Providers)
+	}
+	return slices.Concat(f.warnings, diags)
+}
+
+// addLockedProviders offers the run every other provider that is installed, for
+// the objects in the state whose blocks have gone. The run names one that it lacks.
+func (f *folder) addLockedProviders(selected map[string]install.Selection) {
+	locks, _ := lockfile.Read(f.Dir)
+	for source := range locks {
+		provider, err := addrs.ParseProvider(source)
+		if err != nil {
+			continue
+		}
+		source = tfstate.AdoptProvider(provider, func(addrs.Provider) bool { return false }).String()
+		if _, ok := selected[source]; !ok {
+			more, _ := install.Select(f.Dir, f.Environ, install.Requirements{source: nil})
+			maps.Copy(selected, more)
+		}
+	}
+}
+
+// prepare makes the input of a run that evaluates the configuration.
+func (f *folder) prepare(ctx context.Context, in *job.Input) error {
+	if _, err := f.stackName(); err != nil {
+		return err
+	}
+	// Missing providers are reported before the user is asked anything.
+	if err := f.Check(f.complete(in)); err != nil {
+		return err
+	}
+	err := f.completeVariables(ctx)
+	in.Variables = f.inputs
+	return err
+}
+
+// location is the workspace's state file.
+func (f *folder) location() localstate.Location {
+	l := f.backend.Locate(f.workspace, f.state)
+	if f.backup == "-" {
+		l.Backup = ""
+	} else if f.backup != "" {
+		l.Backup = f.Path(f.backup)
+	}
+	return l
+}
+
+func (f *folder) stackName() (string, error) {
+	if f.Fleet() {
+		return f.Stack(f.policy, f.workspace)
+	}
+	return f.Stack(f.policy, f.location().Stack)
+}

@@ -1,0 +1,48 @@
+// Package cli holds the commands for a Terraform or OpenTofu configuration,
+// with OpenTofu's names, flags, exit codes and JSON.
+package cli
+
+import (
+	"slices"
+
+	"github.com/flotilla-iac/flotilla/internal/cli/command"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
+)
+
+// Language returns the commands, but for those that install things.
+func Language() command.Language {
+	return command.Language{
+		Name: job.Language,
+		Commands: slices.Concat(
+			[]command.Command{
+				validateCommand, planCommand, applyCommand, destroyCommand, refreshCommand, importCommand,
+				outputCommand, showCommand, graphCommand, providersCommand, taintCommand, untaintCommand,
+			},
+			stateReadCommands, stateEditCommands, workspaceCommands, refusedCommands,
+		),
+		Stack: func(env *command.Env) (string, error) {
+			f, err := openRoot(env, new(options))
+			if err != nil {
+				return "", err
+			}
+			return f.stackName()
+		},
+		Attach: attach,
+		Adopt:  adopt,
+	}
+}
+
+const useTofu = "It does not depend on the engine, so OpenTofu's own works in this folder."
+
+var refusedCommands = []command.Command{
+	{Name: "console", Refusal: "Without a fleet, OpenTofu's own works in this folder, on the same terraform.tfstate."},
+	{Name: "fmt", Refusal: useTofu},
+	{Name: "login", Refusal: "Flotilla reads the credentials that \"tofu login\" saves, and TF_TOKEN_ variables."},
+	{Name: "logout", Refusal: useTofu},
+	{Name: "metadata", Refusal: useTofu},
+	{Name: "providers lock", Refusal: useTofu},
+	{Name: "providers mirror", Refusal: useTofu},
+	{Name: "providers schema", Refusal: useTofu},
+	{Name: "test", Refusal: "Test files are not read. OpenTofu's own command works in this folder."},
+	{Name: "force-unlock", Refusal: "A lock never outlives its holder: a run on a fleet is taken over or ends by itself. To stop one, use \"flotilla cancel RUN\"."},
+}

@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/flotilla-iac/flotilla/internal/cli/command"
+	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
+	"github.com/flotilla-iac/flotilla/internal/terraform/cli/planfile"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/plan"
+)
+
+// savedPlan is a plan file with its input decoded.
+type savedPlan struct {
+	*planfile.File
+	input *job.Input
+}
+
+func errNotLoaded(name string, err error) error {
+	return command.Errorf(fmt.Sprintf("Failed to load %q as a plan file", name), "It cannot be used: %v.", err)
+}
+
+func decodePlan(data []byte) (saved savedPlan, err error) {
+	if saved.File, err = planfile.Decode(data); err == nil {
+		saved.input, err = job.DecodeInput(saved.Input)
+	}
+	return saved, err
+}
+
+func readPlan(env *command.Env, name string) (savedPlan, error) {
+	if info, err := os.Stat(env.Path(name)); err == nil && info.IsDir() {
+		return savedPlan{}, errNotLoaded(name, fmt.Errorf("it is a folder; to work in it, put -chdir=%s before the command", name))
+	}
+	data, err := os.ReadFile(env.Path(name))
+	if err != nil {
+		return savedPlan{}, errNotLoaded(name, err)
+	}
+	saved, err := decodePlan(data)
+	if err != nil {
+		return saved, errNotLoaded(name, err)
+	}
+	// The files may have been edited since.
+	fromDisk := env.UI.Source
+	env.UI.Source = func(file string) []byte {
+		if data := saved.input.Bundle.File(file); data != nil {
+			return textfile.Source(data)
+		}
+		return fromDisk(file)
+	}
+	return saved, nil
+}
+
+// openSaved is like open for a saved plan, which brings its own configuration.
+func (o *planOptions) openSaved(env *command.Env, name string) (*folder, *job.Input, error) {
+	saved, err := readPlan(env, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	asked, err := o.request(env, job.Apply)
+	if err != nil {
+		return nil, nil, err
+	}
+	in := saved.input
+	if differs(asked.Targets, in.Targets) || differs(asked.Excludes, in.Excludes) || differs(asked.Replace, in.Replace) ||
+		asked.Mode != plan.Normal && asked.Mode != in.Mode {
+		return nil, nil, command.Errorf("A saved plan cannot be changed",
+			"The planning options given here are not those that %s was made with. Leave them out, or make the plan again.", name)
+	}
+	f, err := openFolder(env, &o.options)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := f.aimAt(saved); err != nil {
+		return nil, nil, err
+	}
+	in.Operation, in.SavedPlan = job.Apply, saved.Plan
+	return f, in, checkSameVariables(in, f.inputs[len(f.inputs)-len(o.vars):])
+}
+
+func differs(given, saved []string) bool {
+	return len(given) > 0 && !slices.Equal(slices.Sorted(slices.Values(given)), slices.Sorted(slices.Values(saved)))
+}
+
+// aimAt points the folder at the state that a plan was made for, unless the user
+// has named another.
+func (f *folder) aimAt(saved savedPlan) error {
+	if workspace := saved.input.Workspace; workspace != f.workspace {
+		return command.Errorf("The plan is for another workspace", "It was made in the workspace %q, but %q is selected.", workspace, f.workspace)
+	}
+	f.backend.Remote, f.state = saved.Remote, cmp.Or(f.state, saved.StatePath)
+	here := ""
+	if f.Fleet() {
+		if f.policy.Stack == "" {
+			f.policy.Stack, _, _ = strings.Cut(saved.Stack, command.WorkspaceSeparator)
+		}
+		var err error
+		if here, err = f.stackName(); err != nil {
+			return err
+		}
+	}
+	if here == saved.Stack {
+		return nil
+	}
+	describe := func(stack string) string {
+		if stack == "" {
+			return "the local state"
+		}
+		return fmt.Sprintf("the stack %q on a fleet", stack)
+	}
+	return command.Errorf("The plan is for another stack", "It was made for %s, but would be applied to %s.", describe(saved.Stack), describe(here))
+}
+
+// checkSameVariables lets -var and -var-file repeat what a plan was made with.
+func checkSameVariables(in *job.Input, given config.Inputs) error {
+	if len(given) == 0 {
+		return nil
+	}
+	cfg, diags := config.Load(in.Bundle)
+	if diags.HasErrors() {
+		return diags.Err()
+	}
+	planned, _ := in.Variables.Values(cfg.Module)
+	now, diags := slices.Concat(in.Variables, given).Values(cfg.Module)
+	if diags.HasErrors() {
+		return diags.Err()
+	}
+	for _, name := range slices.Sorted(maps.Keys(planned)) {
+		if !now[name].RawEquals(planned[name]) {
+			return command.Errorf("Mismatch between input and plan variable value",
+				"The variable %q is given another value than the plan was made with. To change it, make the plan again.", name)
+		}
+	}
+	return nil
+}

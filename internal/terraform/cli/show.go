@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+
+	"github.com/flotilla-iac/flotilla/internal/cli/command"
+	"github.com/flotilla-iac/flotilla/internal/terraform/cli/jsonplan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/cli/planfile"
+	"github.com/flotilla-iac/flotilla/internal/terraform/cli/render"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/plan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
+)
+
+var showCommand = command.Command{
+	Name: "show", Args: "[FILE]", MaxArgs: 1,
+	Summary:  "Show the state or a saved plan",
+	Help:     "FILE is a saved plan or a state file. JSON holds sensitive values in clear.",
+	Connects: true,
+	Setup: func(f *command.Flags) command.Action {
+		s := new(shower)
+		s.varFlags(f)
+		s.sensitiveFlag(f)
+		f.BoolVar(&s.json, "json", false, "Write OpenTofu's JSON form.")
+		f.BoolVar(&s.latest, "state", false, "Show the state, which is the default.")
+		f.StringVar(&s.planName, "plan", "", "Show the saved plan in `FILE`.")
+		for _, name := range []string{"config", "module"} {
+			f.Refuse(name, "The JSON of a saved plan includes the configuration.")
+		}
+		return s.run
+	},
+}
+
+type shower struct {
+	options
+	latest   bool
+	planName string
+}
+
+func (s *shower) run(ctx context.Context, env *command.Env, args []string) error {
+	name := cmp.Or(append(args, s.planName)...)
+	switch {
+	case s.latest && name != "" || len(args) > 0 && s.planName != "":
+		return command.Errorf("Conflicting things to show", "Give only one of -state, -plan and a file.")
+	case name == "":
+		return s.showState(ctx, env, nil)
+	}
+	data, err := os.ReadFile(env.Path(name))
+	if err != nil {
+		return command.Errorf("Failed to read the given file as a state or plan file", "%v", err)
+	}
+	saved, err := decodePlan(data)
+	if errors.Is(err, planfile.ErrNotPlan) && s.planName == "" {
+		state, err := tfstate.Parse(name, data)
+		if err != nil {
+			return command.Errorf("Failed to read the given file as a state or plan file", "%v", err)
+		}
+		return s.showState(ctx, env, state)
+	}
+	if err != nil {
+		return errNotLoaded(name, err)
+	}
+	return s.showPlan(env, saved)
+}
+
+func (s *shower) showPlan(env *command.Env, saved savedPlan) error {
+	p, err := plan.Decode(saved.Plan)
+	if err != nil {
+		return err
+	}
+	if !s.json {
+		return render.Plan(env.UI.Out(), p, renderOptions(env, &s.options))
+	}
+	cfg, diags := config.Load(saved.input.Bundle)
+	if diags.HasErrors() {
+		return diags.Err()
+	}
+	document, err := jsonplan.Plan(p, cfg)
+	if err != nil {
+		return err
+	}
+	return printJSON(env, document)
+}
+
+// showState shows the stack's state, unless it is given another.
+func (s *shower) showState(ctx context.Context, env *command.Env, given *tfstate.State) error {
+	state, schemas, err := stateAndSchemas(ctx, env, &s.options, "show", given)
+	switch {
+	case err != nil:
+		return err
+	case s.json:
+		document, err := jsonplan.State(state, schemas)
+		if err != nil {
+			return err
+		}
+		return printJSON(env, document)
+	case isAbsent(state):
+		env.UI.Printf("No state.\n")
+		return nil
+	}
+	return render.State(env.UI.Out(), state, schemas, renderOptions(env, &s.options))
+}
+
+func stateAndSchemas(ctx context.Context, env *command.Env, o *options, name string, given *tfstate.State) (*tfstate.State, map[string]*schema.Provider, error) {
+	f, err := openConfig(env, o)
+	if err != nil {
+		return nil, nil, err
+	}
+	state := given
+	var answer job.Message
+	err = f.withStack(ctx, name, using, func(s *stack) (err error) {
+		if state == nil {
+			state, _, err = s.read(ctx)
+		}
+		if err == nil && len(state.Objects) > 0 {
+			answer, err = s.ask(ctx, job.Schemas)
+		}
+		return err
+	})
+	return state, answer.Schemas, err
+}

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/flotilla-iac/flotilla/internal/cli/command"
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/terraform/cli/jsonstream"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
+)
+
+// noStack is the stack of a run that needs no state. No user can name it.
+const noStack = "(none)"
+
+var validateCommand = command.Command{
+	Name:     "validate",
+	Summary:  "Check the configuration",
+	Help:     "It needs the providers that \"flotilla init\" installs, but no variables, state or credentials.",
+	Connects: true,
+	Setup: func(f *command.Flags) command.Action {
+		o := new(options)
+		o.varFlags(f)
+		o.diagnosticFlags(f)
+		f.BoolVar(&o.json, "json", false, "Write the result as JSON.")
+		f.Bool("no-tests", false, "Accepted for OpenTofu's sake: test files are never read.")
+		f.Refuse("test-directory", "Test files are not read.")
+		return func(ctx context.Context, env *command.Env, _ []string) error { return validate(ctx, env, o) }
+	},
+}
+
+// findings collects diagnostics in place of showing them.
+type findings struct{ list diag.List }
+
+func (f *findings) Diagnostics(list diag.List) { f.list = append(f.list, list...) }
+func (f *findings) Notice(string)              {}
+
+func validate(ctx context.Context, env *command.Env, o *options) error {
+	found := new(findings)
+	env.UI.Divert(found)
+	err := runValidate(ctx, env, o)
+	env.UI.Divert(nil)
+	if !errors.Is(err, command.ErrShown) {
+		found.Diagnostics(diag.FromError(err))
+	}
+	if o.json {
+		return printFindings(env, found.list)
+	}
+	if err := env.Check(found.list); err != nil {
+		return err
+	}
+	if len(found.list) > 0 {
+		env.UI.Printf("\n" + success(env, "Success!") + " The configuration is valid, but there were some validation warnings as shown above.\n")
+		return nil
+	}
+	env.UI.Printf(success(env, "Success!") + " The configuration is valid.\n")
+	return nil
+}
+
+func runValidate(ctx context.Context, env *command.Env, o *options) error {
+	f, err := openConfig(env, o)
+	if err != nil {
+		return err
+	}
+	in := &job.Input{Operation: job.Validate}
+	if err := env.Check(append(f.complete(in), f.inputs.Check()...)); err != nil {
+		return err
+	}
+	return env.WithClient(ctx, func(client engine.Client) error {
+		s := &stack{folder: f, command: "validate", name: noStack, client: client}
+		_, _, err := s.run(ctx, in, engine.Request{}, command.View{Progress: func([]engine.Progress) {}})
+		return err
+	})
+}
+
+func printFindings(env *command.Env, list diag.List) error {
+	result := struct {
+		FormatVersion string                  `json:"format_version"`
+		Valid         bool                    `json:"valid"`
+		Errors        int                     `json:"error_count"`
+		Warnings      int                     `json:"warning_count"`
+		Diagnostics   []jsonstream.Diagnostic `json:"diagnostics"`
+	}{FormatVersion: "1.0", Valid: !list.HasErrors(), Diagnostics: jsonstream.Diagnostics(list, env.UI.Source)}
+	for _, d := range list {
+		if d.Warning {
+			result.Warnings++
+		} else {
+			result.Errors++
+		}
+	}
+	if err := env.UI.JSON(result); err != nil || result.Valid {
+		return err
+	}
+	return command.ErrShown
+}

@@ -1,0 +1,202 @@
+// Package localexec runs local-exec provisioners.
+package localexec
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/platform/proc"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/step"
+)
+
+const (
+	suppressed = "(output suppressed due to sensitive value in config)"
+	failure    = "local-exec provisioner error"
+	// maxLine is where a line with no end is broken.
+	maxLine = 32 << 10
+)
+
+// Run runs a provisioner in the site's folder. Its output goes to log, which is
+// not called once Run has returned.
+func Run(ctx context.Context, site engine.Site, p *step.Provision, log func(string)) engine.Result {
+	if ctx.Err() != nil {
+		return engine.Result{Status: engine.NotStarted, Diags: diag.FromError(ctx.Err())}
+	}
+	out := &output{log: log, hidden: len(p.Config.Sensitive) > 0}
+	defer out.close()
+	c, diags := prepare(site, p.Config)
+	if diags == nil {
+		err := c.run(ctx, out)
+		if errors.Is(err, errAborted) {
+			return engine.Result{Status: engine.Unknown, Diags: diag.Errorf(failure, "The command was aborted while it ran.")}
+		}
+		diags = c.explain(err, out)
+	}
+	if diags != nil && !p.Continue {
+		return engine.Result{Status: engine.Failed, Diags: diags}
+	}
+	return engine.Result{Writes: p.OnSuccess}
+}
+
+var errAborted = errors.New("aborted")
+
+type command struct {
+	argv  []string
+	dir   string
+	env   []string
+	quiet bool
+}
+
+func prepare(site engine.Site, encoded schema.Value) (*command, diag.List) {
+	config, err := encoded.DecodeUnmarked(schema.LocalExec.ImpliedType())
+	if err != nil || config.IsNull() || !config.IsWhollyKnown() {
+		return nil, diag.Errorf(failure, "The provisioner's configuration is not known.")
+	}
+	script := text(config.GetAttr("command"))
+	if script == "" {
+		return nil, diag.Errorf("Invalid local-exec provisioner command", "The command must be a non-empty string.")
+	}
+	c := &command{dir: text(config.GetAttr("working_dir")), env: slices.Clone(site.Env), quiet: config.GetAttr("quiet").RawEquals(cty.True)}
+	if !filepath.IsAbs(c.dir) {
+		c.dir = filepath.Join(site.Dir, c.dir)
+	}
+	each(config.GetAttr("interpreter"), func(_ cty.Value, word string) { c.argv = append(c.argv, word) })
+	each(config.GetAttr("environment"), func(name cty.Value, value string) { c.env = append(c.env, name.AsString()+"="+value) })
+	if len(c.argv) == 0 {
+		if c.argv = []string{"/bin/sh", "-c"}; runtime.GOOS == "windows" {
+			c.argv = []string{"cmd", "/C"}
+		}
+	}
+	c.argv = append(c.argv, script)
+	return c, nil
+}
+
+func text(v cty.Value) string {
+	if v.IsNull() {
+		return ""
+	}
+	return v.AsString()
+}
+
+// each visits the elements of a collection of strings that are not null.
+func each(v cty.Value, visit func(key cty.Value, element string)) {
+	if v.IsNull() {
+		return
+	}
+	for key, element := range v.Elements() {
+		if !element.IsNull() {
+			visit(key, element.AsString())
+		}
+	}
+}
+
+// run returns when the command has ended and, as under OpenTofu, nothing that it
+// left in the background holds its output.
+func (c *command) run(ctx context.Context, out *output) error {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	if c.quiet {
+		out.show("local-exec: Executing: Suppressed by quiet=true")
+	} else {
+		out.show(fmt.Sprintf("Executing: %q", c.argv))
+	}
+	cmd := exec.Command(c.argv[0], c.argv[1:]...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.dir, append([]string{}, c.env...), w, w
+	child, err := proc.StartCommand(cmd)
+	w.Close()
+	if err != nil {
+		return err
+	}
+	ended := make(chan error, 1)
+	go func() {
+		out.copy(r)
+		ended <- child.Wait()
+	}()
+	select {
+	case err := <-ended:
+		return err
+	case <-ctx.Done():
+		child.Kill()
+		return errAborted
+	}
+}
+
+func (c *command) explain(err error, out *output) diag.List {
+	if err == nil {
+		return nil
+	}
+	if !out.hidden {
+		return diag.Errorf(failure, "Error running command '%s': %v. Output: %s", c.argv[len(c.argv)-1], err, out.tail.String())
+	}
+	// Any other error would name the interpreter or the folder.
+	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
+		err = errors.New("it could not be started")
+	}
+	return diag.Errorf(failure, "Error running command: %v. %s", err, suppressed)
+}
+
+type output struct {
+	hidden bool
+	tail   proc.Tail
+
+	mu  sync.Mutex
+	log func(string)
+}
+
+func (o *output) show(line string) {
+	if o.hidden {
+		line = suppressed
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.log != nil {
+		o.log(line)
+	}
+}
+
+func (o *output) close() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.log = nil
+}
+
+func (o *output) copy(r io.Reader) {
+	lines := bufio.NewScanner(io.TeeReader(r, &o.tail))
+	lines.Split(splitLines)
+	for lines.Scan() {
+		if line := strings.TrimRightFunc(lines.Text(), unicode.IsSpace); line != "" {
+			o.show(strings.ToValidUTF8(line, "\uFFFD"))
+		}
+	}
+}
+
+// splitLines ends a line at a carriage return too, as progress bars do.
+func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	if i := bytes.IndexAny(data, "\r\n"); i >= 0 {
+		return i + 1, data[:i], nil
+	}
+	if len(data) >= maxLine || atEOF && len(data) > 0 {
+		return len(data), data, nil
+	}
+	return 0, nil, nil
+}

@@ -1,0 +1,174 @@
+// Package seats is the planner's side of providers: their schemas, their
+// functions, and the engine.Provider of each configuration.
+package seats
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/step"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/eval"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/values"
+)
+
+// Seats holds the providers of one run.
+type Seats struct {
+	Schemas graph.Schemas
+	// Planned holds a digest of each configuration as the plan had it.
+	Planned map[string][]byte
+
+	host  engine.Host
+	input *job.Input
+	root  *config.Config
+	// bare holds the unconfigured providers that are in use, by key.
+	bare       map[string]*engine.Provider
+	configured map[*graph.Node]*Seat
+	results    map[string]cty.Value
+	localExec  *engine.Provider
+}
+
+// Seat is one provider configuration, evaluated.
+type Seat struct {
+	*engine.Provider
+	Node   *graph.Node
+	Config cty.Value
+}
+
+// New returns the providers of a run, none of which is started yet.
+func New(host engine.Host, input *job.Input, root *config.Config) *Seats {
+	return &Seats{
+		Schemas: graph.Schemas{}, Planned: map[string][]byte{}, host: host, input: input, root: root,
+		bare: map[string]*engine.Provider{}, configured: map[*graph.Node]*Seat{}, results: map[string]cty.Value{},
+		localExec: &engine.Provider{
+			Key: step.LocalExec, Name: step.LocalExec, Kind: step.Kind, Local: true, Single: true,
+			Spec: step.Spec{Source: step.LocalExec}.Encode(),
+		},
+	}
+}
+
+func official(p addrs.Provider, types ...string) bool {
+	return p.Namespace == "hashicorp" && slices.Contains(types, p.Type)
+}
+
+// Harmless reports whether a provider's resources exist only in the state.
+func Harmless(p addrs.Provider) bool {
+	return p.IsBuiltIn() || official(p, "null", "random", "tls", "time")
+}
+
+// Local reports whether a provider works on the user's machine.
+func Local(p addrs.Provider) bool { return official(p, "local", "archive", "external") }
+
+func (s *Seats) provider(p addrs.Provider, key string, config schema.Value) *engine.Provider {
+	selected, _ := s.input.Selection(p)
+	spec := step.Spec{Source: selected.Source, Version: selected.Version, Hashes: selected.Hashes, Override: selected.Override, Config: config}
+	return &engine.Provider{Key: key, Name: s.root.Module.LocalName(p), Kind: step.Kind, Spec: spec.Encode(), Local: Local(p), Single: config.IsZero()}
+}
+
+func (s *Seats) unconfigured(p addrs.Provider, purpose string) *engine.Provider {
+	key := p.String() + " " + purpose
+	if s.bare[key] == nil {
+		s.bare[key] = s.provider(p, key, schema.Value{})
+	}
+	return s.bare[key]
+}
+
+const forSchemas, forFunctions = "schema", "functions"
+
+// Bare is the unconfigured provider that gives schemas and validates.
+func (s *Seats) Bare(p addrs.Provider) *engine.Provider { return s.unconfigured(p, forSchemas) }
+
+// ReleaseBare ends the providers that Bare gave.
+func (s *Seats) ReleaseBare() {
+	for p := range s.Schemas {
+		key := p.String() + " " + forSchemas
+		if provider := s.bare[key]; provider != nil {
+			s.host.Release(provider)
+			delete(s.bare, key)
+		}
+	}
+}
+
+// LocalExec runs provisioners.
+func (s *Seats) LocalExec() *engine.Provider { return s.localExec }
+
+// Of gives the seat of a resource whose provider's node has been configured.
+func (s *Seats) Of(resource *graph.Node) *Seat { return s.configured[resource.Resource.Provider] }
+
+// Configure starts a provider with its evaluated configuration, unless it is
+// running with that one already.
+func (s *Seats) Configure(n *graph.Node, config *values.Config, planning bool, done func(Reply)) {
+	key := n.Provider.Spelling
+	digest := sha256.Sum256(config.Encoded.Data)
+	if planning {
+		s.Planned[key] = digest[:]
+	} else if !bytes.Equal(s.Planned[key], digest[:]) {
+		key += " apply"
+	}
+	if running := s.configured[n]; running != nil && running.Key == key {
+		done(Reply{Answer: &step.Answer{}})
+		return
+	}
+	s.release(n)
+	seat := &Seat{Provider: s.provider(n.Provider.Addr.Provider, key, config.Encoded), Node: n, Config: config.Value}
+	s.configured[n] = seat
+	s.Call(engine.Call{Provider: seat.Provider}, step.Request{Ready: true}, done)
+}
+
+// Keep ends the configured providers that are not in a set.
+func (s *Seats) Keep(set graph.Set) {
+	for n := range s.configured {
+		if !set[n.ID] {
+			s.release(n)
+		}
+	}
+}
+
+func (s *Seats) release(n *graph.Node) {
+	if seat := s.configured[n]; seat != nil {
+		s.host.Release(seat.Provider)
+		delete(s.configured, n)
+	}
+}
+
+// Reply is the outcome of a call, with its answer decoded.
+type Reply struct {
+	engine.Outcome
+	Answer *step.Answer
+}
+
+// OK reports whether the call succeeded.
+func (r Reply) OK() bool { return r.Status == engine.OK && !r.Diags.HasErrors() }
+
+// Placed gives the diagnostics, each at the argument of body that it is about.
+// body may be nil.
+func (r Reply) Placed(body *eval.Body) diag.List {
+	diags := slices.Clone(r.Diags)
+	for i, d := range diags {
+		if body != nil && d.File == "" {
+			diags[i] = d.At(body.Locate(r.Answer.Place(i).Path))
+		}
+	}
+	return diags
+}
+
+// Call sends a request.
+func (s *Seats) Call(c engine.Call, request step.Request, done func(Reply)) {
+	c.Payload = request.Encode()
+	s.host.Call(c, func(o engine.Outcome) { done(replyOf(o)) })
+}
+
+func replyOf(o engine.Outcome) Reply {
+	answer, err := step.DecodeAnswer(o.Data)
+	o.Diags = append(o.Diags, diag.FromError(err)...)
+	return Reply{o, answer}
+}

@@ -1,0 +1,93 @@
+package localstate
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/flotilla-iac/flotilla/internal/platform/atomicfile"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
+)
+
+const markerFormat = 1
+
+// point is a moment at which the file and the store agreed.
+type point struct {
+	// File is the hash of the file's bytes, and Records that of the store's records.
+	File     string `json:"file"`
+	Records  string `json:"records"`
+	Revision int64  `json:"revision"`
+	Lineage  string `json:"lineage"`
+	Serial   uint64 `json:"serial"`
+}
+
+// origin is the point of a stack that has never been written.
+func origin() point { return point{File: hashFile(nil), Records: hashRecords(nil)} }
+
+type marker struct {
+	Format int   `json:"format"`
+	Agreed point `json:"agreed"`
+	// Writing is set while the file is being replaced, so that after a crash the
+	// new file is known for our own.
+	Writing *point `json:"writing,omitempty"`
+	// Open says that a command began and has not ended, so the store may be ahead.
+	Open bool `json:"open,omitempty"`
+	// Pushed says that "state push" has brought the state over from a remote backend.
+	Pushed bool `json:"pushed,omitempty"`
+}
+
+func (l Location) markerPath() string {
+	return filepath.Join(l.dir, storeName, "tfstate", url.QueryEscape(l.Stack)+".json")
+}
+
+// readMarker takes a damaged marker for none: both sides then count as moved,
+// which loses nothing.
+func (l Location) readMarker() (m marker, found bool, err error) {
+	text, err := os.ReadFile(l.markerPath())
+	switch {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return m, false, err
+	case json.Unmarshal(text, &m) != nil:
+		return marker{Agreed: origin()}, false, nil
+	case m.Format > markerFormat:
+		return m, false, fmt.Errorf("%s has format %d, from a newer Flotilla; this one reads up to format %d", l.markerPath(), m.Format, markerFormat)
+	}
+	return m, true, nil
+}
+
+func (l Location) writeMarker(m marker) error {
+	m.Format = markerFormat
+	text, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(l.markerPath()), 0o700); err != nil {
+		return err
+	}
+	return atomicfile.Write(l.markerPath(), text, 0o600)
+}
+
+func hashFile(text []byte) string {
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:])
+}
+
+// hashRecords leaves out the lineage and serial, which the file keeps.
+func hashRecords(records map[string][]byte) string {
+	h := sha256.New()
+	for _, key := range slices.Sorted(maps.Keys(records)) {
+		if key != tfstate.MetaKey {
+			fmt.Fprintf(h, "%d %d %s", len(key), len(records[key]), key)
+			h.Write(records[key])
+		}
+	}
+	return hex.EncodeToString(h.Sum(nil))
+}

@@ -1,0 +1,155 @@
+package localstate
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
+)
+
+// differenceLimit is how many differing objects a conflict names.
+const differenceLimit = 20
+
+func (s *Session) reconcile(ctx context.Context) error {
+	text, err := s.file.read()
+	if err != nil {
+		return err
+	}
+	hash := hashFile(text)
+	// An interrupted command leaves behind the empty file that it locked.
+	if len(text) == 0 && s.marker.Open && s.marker.Agreed.File == hash {
+		s.file.made = true
+	}
+	if w := s.marker.Writing; w != nil && w.File == hash {
+		s.marker.Agreed = *w
+	}
+	s.marker.Writing = nil
+
+	snapshot, storeMoved, err := s.storeSince(ctx)
+	if err != nil {
+		return err
+	}
+	if snapshot.Revision == 0 {
+		// The store is new, whatever the marker remembers.
+		s.marker.Agreed, storeMoved = origin(), false
+	}
+	if hash != s.marker.Agreed.File || len(text) == 0 && !s.file.made {
+		return s.reconcileFile(ctx, text, storeMoved)
+	}
+	if storeMoved {
+		return s.export(snapshot, nil)
+	}
+	return nil
+}
+
+// reconcileFile deals with a file that is not the agreed one.
+func (s *Session) reconcileFile(ctx context.Context, text []byte, storeMoved bool) error {
+	var file *tfstate.State
+	var err error
+	if !s.file.made {
+		if file, err = s.parse(text); err != nil {
+			return err
+		}
+	}
+	snapshot, err := s.store.State(ctx, s.Stack, 0)
+	if err != nil {
+		return err
+	}
+	if file == nil {
+		return s.restore(snapshot)
+	}
+	records := file.Records()
+	next := point{hashFile(text), hashRecords(records), snapshot.Revision, file.Meta.Lineage, file.Meta.Serial}
+	switch {
+	case next.Records == hashRecords(snapshot.Records):
+	case storeMoved && next.Records == s.marker.Agreed.Records && follows(file.Meta, s.marker.Agreed):
+		// The file was only saved again.
+		s.marker.Agreed = next
+		return s.export(snapshot, nil)
+	case storeMoved:
+		return s.conflict("both it and Flotilla's own copy have changed since they last agreed, as when another tool is run after an interrupted apply", file, snapshot)
+	case !follows(file.Meta, s.marker.Agreed) && hasObjects(snapshot.Records):
+		return s.conflict(s.whyNotNewer(file.Meta), file, snapshot)
+	default:
+		if next.Revision, err = s.store.Write(ctx, s.Stack, "adopt "+s.Name(), snapshot.Revision, Replace(snapshot, records)); err != nil {
+			return fmt.Errorf("adopting %s: %w", s.Name(), err)
+		}
+	}
+	s.marker.Agreed = next
+	return nil
+}
+
+// restore writes a file that has gone.
+func (s *Session) restore(snapshot engine.Snapshot) error {
+	if hashRecords(snapshot.Records) == hashRecords(nil) {
+		s.marker.Agreed = origin()
+		s.marker.Agreed.Revision = snapshot.Revision
+		return nil
+	}
+	s.options.Warn(s.Name()+" was missing and has been written again",
+		"Flotilla keeps its own copy of the state in %s. To start from an empty state, delete that folder as well as the file.", storeName)
+	return s.export(snapshot, nil)
+}
+
+// Replace is the edit that gives a stack other records. It ends the pending
+// creates whose objects those records bring.
+func Replace(stack engine.Snapshot, records map[string][]byte) engine.Edit {
+	edit := engine.Edit{Writes: tfstate.Diff(stack.Records, records)}
+	for _, p := range stack.Pending {
+		address, err := addrs.ParseInstance(p.Address)
+		if key := tfstate.ObjectKey(address, ""); err == nil && records[key] != nil && stack.Records[key] == nil {
+			edit.Resolves = append(edit.Resolves, p.Address)
+		}
+	}
+	return edit
+}
+
+func hasObjects(records map[string][]byte) bool {
+	for key := range records {
+		if tfstate.IsObjectKey(key) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *Session) whyNotNewer(file tfstate.Meta) string {
+	if agreed := s.marker.Agreed; file.Lineage != agreed.Lineage {
+		return fmt.Sprintf("it has the lineage %q, and so is unrelated to the state that Flotilla knows here (%q)", file.Lineage, agreed.Lineage)
+	}
+	return fmt.Sprintf("it has serial %d, and so is older than the state that Flotilla knows here (serial %d)", file.Serial, s.marker.Agreed.Serial)
+}
+
+func (s *Session) conflict(why string, file *tfstate.State, snapshot engine.Snapshot) error {
+	records := file.Records()
+	var lines []string
+	for _, w := range tfstate.Diff(snapshot.Records, records) {
+		record, where := w.Value, "differs"
+		switch {
+		case !tfstate.IsObjectKey(w.Key):
+			continue
+		case record == nil:
+			record, where = snapshot.Records[w.Key], "only in Flotilla's copy"
+		case snapshot.Records[w.Key] == nil:
+			where = "only in the file"
+		}
+		if object, err := tfstate.DecodeObject(record); err == nil {
+			lines = append(lines, fmt.Sprintf("  %s: %s\n", object, where))
+		}
+	}
+	if more := len(lines) - differenceLimit; more > 0 {
+		lines = append(lines[:differenceLimit], fmt.Sprintf("  and %d more\n", more))
+	}
+	if len(lines) > 0 {
+		lines = append(lines, "\n")
+	}
+	return diag.Errorf("The state file and Flotilla's copy disagree",
+		"%[1]s was not adopted: %[2]s. Nothing has been changed.\n\n%[3]s"+
+			"To keep the file (Flotilla's copy stays in \"flotilla state history\"):\n  flotilla state push -force %[1]s\n"+
+			"To keep Flotilla's copy, move the file away, and the next command writes it again:\n  mv %[1]s %[1]s.other",
+		s.Name(), why, strings.Join(lines, "")).Err()
+}

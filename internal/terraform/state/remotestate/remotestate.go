@@ -1,0 +1,153 @@
+// Package remotestate is the terraform_remote_state data source. It reads a state
+// file of the user's, or another stack of the fleet, and so needs no worker.
+package remotestate
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
+)
+
+// Type is the name of the data source.
+const Type = "terraform_remote_state"
+
+// backends lists the settings of each supported backend.
+var backends = map[string][]string{"local": {"path", "workspace_dir"}, "flotilla": {"stack"}}
+
+// Validate judges a configuration, which may hold unknowns.
+func Validate(config cty.Value) diag.List {
+	config, _ = config.UnmarkDeep()
+	_, diags := settingsOf(config)
+	return diags
+}
+
+func mapLike(v cty.Value) bool { return v.Type().IsObjectType() || v.Type().IsMapType() }
+
+func settingsOf(config cty.Value) (map[string]string, diag.List) {
+	const invalid = "Invalid backend configuration"
+	backend, given, defaults := config.GetAttr("backend"), config.GetAttr("config"), config.GetAttr("defaults")
+	switch {
+	case defaults.IsKnown() && !defaults.IsNull() && !mapLike(defaults):
+		return nil, diag.Errorf("Invalid default values", "Defaults must be given in an object value.")
+	case !backend.IsKnown():
+		return nil, nil
+	case backend.IsNull() || backends[backend.AsString()] == nil:
+		name, _ := schema.PlainJSON(backend)
+		return nil, diag.Errorf("Unsupported backend", `The backend %s is not supported by %s. Flotilla reads "local" state files, `+
+			`and its own stacks with backend = "flotilla" and config = { stack = "NAME" }.`, name, Type)
+	case !given.IsKnown() || given.IsNull():
+		return nil, nil
+	case !mapLike(given):
+		return nil, diag.Errorf(invalid, "The config argument must be an object.")
+	}
+	settings := map[string]string{}
+	for key, value := range given.Elements() {
+		name := key.AsString()
+		if !slices.Contains(backends[backend.AsString()], name) {
+			return nil, diag.Errorf(invalid, "The %s backend has no setting %q.", backend.AsString(), name)
+		}
+		text, err := convert.Convert(value, cty.String)
+		if err != nil {
+			return nil, diag.Errorf(invalid, "The setting %q is unsuitable: %s.", name, err)
+		}
+		if text.IsKnown() && !text.IsNull() {
+			settings[name] = text.AsString()
+		}
+	}
+	return settings, nil
+}
+
+// Read gives the value for a wholly known configuration.
+func Read(host engine.Host, config cty.Value) (cty.Value, diag.List) {
+	config, sensitive := schema.Unmark(config)
+	settings, diags := settingsOf(config)
+	if diags.HasErrors() {
+		return cty.NilVal, diags
+	}
+	workspace := ""
+	if given := config.GetAttr("workspace"); !given.IsNull() && given.AsString() != "default" {
+		workspace = given.AsString()
+	}
+	read := readFile
+	if config.GetAttr("backend").AsString() == "flotilla" {
+		read = readStack
+	}
+	stored, err := read(host, settings, workspace)
+	if err != nil {
+		return cty.NilVal, diag.Errorf("Unable to read remote state", "%s.", err)
+	}
+	outputs := map[string]cty.Value{}
+	if defaults := config.GetAttr("defaults"); !defaults.IsNull() {
+		maps.Copy(outputs, defaults.AsValueMap())
+	}
+	for _, o := range stored {
+		if outputs[o.Name], err = o.Value(); err != nil {
+			return cty.NilVal, diag.Errorf("Unable to read remote state", "%s.", err)
+		}
+	}
+	attributes := config.AsValueMap()
+	attributes["outputs"] = cty.ObjectVal(outputs)
+	return schema.Mark(cty.ObjectVal(attributes), sensitive), nil
+}
+
+func readFile(host engine.Host, settings map[string]string, workspace string) ([]*tfstate.Output, error) {
+	or := func(setting, otherwise string) string {
+		if settings[setting] != "" {
+			return settings[setting]
+		}
+		return otherwise
+	}
+	name := or("path", "terraform.tfstate")
+	if workspace != "" {
+		name = path.Join(or("workspace_dir", "terraform.tfstate.d"), workspace, "terraform.tfstate")
+	}
+	data, err := host.Files().ReadFile(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("no stored state was found at %s", name)
+	} else if err != nil {
+		return nil, err
+	}
+	state, err := tfstate.Parse(name, data)
+	if err != nil {
+		return nil, err
+	}
+	return state.Outputs, nil
+}
+
+func readStack(host engine.Host, settings map[string]string, workspace string) (outputs []*tfstate.Output, _ error) {
+	name := settings["stack"]
+	if name == "" {
+		return nil, errors.New(`the flotilla backend needs config = { stack = "NAME" }`)
+	}
+	if workspace != "" {
+		name += ":" + workspace
+	}
+	records, err := host.ReadStack(name)
+	if err != nil {
+		return nil, err
+	}
+	if len(records) == 0 {
+		return nil, fmt.Errorf("there is no stack %q", name)
+	}
+	for key, record := range records {
+		if tfstate.IsOutputKey(key) {
+			o, err := tfstate.DecodeOutput(record)
+			if err != nil {
+				return nil, fmt.Errorf("stack %q: %w", name, err)
+			}
+			outputs = append(outputs, o)
+		}
+	}
+	return outputs, nil
+}
