@@ -158,7 +158,7 @@ func withoutValues(entries []journal.Entry) (bare []journal.Entry) {
 				e.End.Verdicts[i] = journal.Verdict{Again: v.Again, Status: v.Status}
 			}
 		}
-		if e.Edit == "" {
+		if e.Intent != nil || e.End != nil {
 			bare = append(bare, journal.Entry{Intent: e.Intent, End: e.End})
 		}
 	}

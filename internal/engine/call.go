@@ -52,7 +52,10 @@ type Call struct {
 	Effect   Effect
 	// Harmless marks a type with no outside effect: a lost call is retried at once.
 	Harmless bool
-	Payload  []byte
+	// Vital says that if the call fails, the run starts no more changes, as after
+	// Host.StopChanges. A create that becomes pending has not failed.
+	Vital   bool
+	Payload []byte
 	// Records lists the only keys that the result may write.
 	Records []string
 
@@ -131,7 +134,8 @@ const (
 	Failed
 	// NotStarted means that nothing with an effect was sent. From an executor,
 	// the core tries again a few times and then reports Failed. To a Program, it
-	// means that the run was cancelled first.
+	// means that the run was cancelled first, or that its changes were stopped;
+	// Diags then holds the reason for the stop.
 	NotStarted
 	// Unknown means that an effect was sent and no answer came. To a Program, it
 	// means that the core has given up: a Create is now pending.

@@ -62,6 +62,9 @@ type Host interface {
 	// Cancelled reports whether the user has stopped the run. From then on every
 	// call not yet started ends as NotStarted. Commits still work.
 	Cancelled() bool
+	// StopChanges ends as NotStarted every Create and Change that has not been sent
+	// to a worker, and all later ones, also after a takeover. Other calls go on.
+	StopChanges(why diag.List)
 	// Finish ends the run when its outstanding Creates, Changes and commits have
 	// ended. Sessions still open are stopped.
 	Finish(s Summary)

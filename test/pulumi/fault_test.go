@@ -89,3 +89,58 @@ func TestAnotherCoordinatorTakesOver(t *testing.T) {
 	}
 	s.unchanged()
 }
+
+// queued is a program whose creates all wait behind that of "first", which fails once its gate opens.
+func queued() string {
+	program := "thing first gate=open fail=partial\nfile objects/first-1\n"
+	for i := range 30 {
+		program += fmt.Sprintf("thing vm%d\n", i)
+	}
+	return program
+}
+
+func TestNoQueuedChangeStartsAfterAFailedStep(t *testing.T) {
+	const onePermit = "limit \"all\" {\n types = [\"toy:index:Thing\"]\n key = \"k\"\n}\n"
+	// A limit leaves slots for the plans, so that every create is queued when the first one fails.
+	t.Run("waiting for a permit", func(t *testing.T) {
+		s := start(t, queued())
+		s.Write("flotilla.hcl", onePermit)
+		up := s.Start("up", "--yes", "--skip-preview")
+		s.awaitCalls("Check", 31)
+		s.write("open", "")
+		up.Wait().Exits(1).Says("it did not start")
+		s.has("first-1")
+	})
+	t.Run("waiting for a slot", func(t *testing.T) {
+		var program strings.Builder
+		for i := range 30 {
+			fmt.Fprintf(&program, "thing vm%d gate=open fail=partial\n", i)
+		}
+		s := start(t, program.String())
+		up := s.Start("up", "--yes", "--skip-preview", "--parallel=3")
+		harness.Eventually(t, "the slots are taken", func() bool { return len(s.objects()) == 3 })
+		s.write("open", "")
+		up.Wait().Exits(1).Says("it did not start")
+		if made := s.objects(); len(made) != 3 {
+			t.Errorf("three creates were in flight at the failure, but the cloud has %v", made)
+		}
+	})
+	t.Run("after a takeover", func(t *testing.T) {
+		t.Parallel()
+		c := newCloud(t)
+		fleet := harness.StartFleet(t, harness.FleetOptions{Lease: 3 * time.Second, Env: []string{c.env()}})
+		// The create of "slow" keeps the run open after the failure.
+		s := newStack(t, c, fleet.Env()).with("thing slow value=free gate=later\nfile objects/slow-1\n" + queued())
+		s.Write("flotilla.hcl", strings.Replace(onePermit, `"k"`, `try(self.value, "k")`, 1))
+		up := s.Start("up", "--yes", "--skip-preview")
+		s.awaitCalls("Check", 32)
+		s.write("open", "")
+		up.WaitFor("errored after")
+		first := fleet.Coordinators[0]
+		fleet.AddCoordinator()
+		first.Kill()
+		s.write("later", "")
+		up.Wait().Exits(1).Says("it did not start")
+		s.has("first-1", "slow-1")
+	})
+}

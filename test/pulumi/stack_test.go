@@ -59,6 +59,14 @@ func (c cloud) await(id string) {
 	harness.Eventually(c.t, id+" exists", func() bool { return slices.Contains(c.objects(), id) })
 }
 
+// awaitCalls waits until so many calls of a method have ended.
+func (c cloud) awaitCalls(method string, want int) {
+	c.t.Helper()
+	harness.Eventually(c.t, fmt.Sprint(want, " calls of ", method, " have ended"), func() bool {
+		return len(slices.DeleteFunc(c.ledger(), func(e entry) bool { return e.Call != method || !e.Ended })) >= want
+	})
+}
+
 func (c cloud) write(name, content string) {
 	if err := os.WriteFile(filepath.Join(c.dir, name), []byte(content), 0o600); err != nil {
 		c.t.Fatal(err)

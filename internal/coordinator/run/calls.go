@@ -79,7 +79,7 @@ func (h *host) prepare(c engine.Call, done func(engine.Outcome)) *sched.Call {
 	own := &call{done: done, onAsk: c.OnAsk, candidate: c.Candidate}
 	own.span = h.trace.Call(c.Key, c.Parent, c.Address, string(c.Action), c.Effect == engine.Session)
 	return &sched.Call{
-		Member:   journal.Member{Key: c.Key, Address: c.Address, Records: c.Records, Holds: c.Holds, Resolves: c.Resolves, Cause: h.cause},
+		Member:   journal.Member{Key: c.Key, Address: c.Address, Records: c.Records, Holds: c.Holds, Resolves: c.Resolves, Vital: c.Vital && h.r.info.Changes, Cause: h.cause},
 		Provider: h.provider(c.Provider), Effect: c.Effect, Repeatable: c.Harmless, Type: c.Type, Action: c.Action, ObjectID: c.ID,
 		Payload: c.Payload, Priority: c.Priority, Trace: own.span.Parent(), Handle: own,
 	}
@@ -99,6 +99,13 @@ func (h *host) provider(p *engine.Provider) *sched.Provider {
 	}
 	h.providers[p.Key] = sp
 	return sp
+}
+
+func (h *host) StopChanges(why diag.List) {
+	if h.r.info.Changes {
+		h.tell(func(l *loop) { l.sched.StopChanges(l.now, why) })
+		h.flush()
+	}
 }
 
 func (h *host) Release(p *engine.Provider) {

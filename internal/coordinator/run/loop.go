@@ -98,8 +98,8 @@ func (l *loop) act(out sched.Output) {
 	if out.Commit != nil {
 		l.held = out.Commit
 	}
-	// Only a halted run, or one with no worker, ends tickets before their turn.
-	if l.held != nil && (l.enqueuing == 0 || !l.halted() || len(l.held.Release) == 0) {
+	// Only a run that has stopped, or has no worker, ends tickets before their turn.
+	if l.held != nil && (l.enqueuing == 0 || !l.sched.Stopped() || len(l.held.Release) == 0) {
 		l.commits <- l.held
 		l.held = nil
 	}

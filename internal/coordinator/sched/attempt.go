@@ -92,7 +92,7 @@ func (s *Scheduler) begin(u *unit, st *seat) {
 
 // launch sends a task for the first time, unless there is no longer any point.
 func (s *Scheduler) launch(a *attempt) {
-	if a.worker.lost || s.halt != messages.Going {
+	if a.worker.lost || !s.mayStart(a.intent.Effect) {
 		s.void(a)
 		return
 	}

@@ -1,7 +1,6 @@
 package sched
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -92,7 +91,7 @@ func (s *Scheduler) Submit(now time.Time, c *Call) {
 // admit puts a call on its way to its next attempt.
 func (s *Scheduler) admit(c *Call) {
 	switch {
-	case s.halt != messages.Going:
+	case !s.mayStart(c.Effect):
 		s.skip(c)
 	case c.Batch != nil:
 		s.items = append(s.items, c)
@@ -132,15 +131,7 @@ func (s *Scheduler) Halt(now time.Time, halt messages.Halt) {
 	}
 	s.halt, s.nextProbe = halt, now
 	s.timers.hasten(now)
-	for _, c := range s.items {
-		s.skip(c)
-	}
-	s.items = nil
-	for _, ticket := range slices.Sorted(maps.Keys(s.tickets)) {
-		s.drop(s.tickets[ticket], s.skip)
-	}
-	clear(s.tickets)
-	clear(s.backlog)
+	s.skipBlocked()
 	for _, p := range s.hungry {
 		s.drain(p, s.skip)
 	}
@@ -168,7 +159,11 @@ func (s *Scheduler) drop(u *unit, end func(*Call)) {
 
 func (s *Scheduler) skip(c *Call) {
 	s.tell(engine.Progress{Stage: engine.StageSkipped, Address: c.Address, Action: c.Action})
-	s.conclude(c, engine.Outcome{Result: engine.Result{Status: engine.NotStarted}}, nil)
+	result := engine.Result{Status: engine.NotStarted}
+	if s.stopped != nil {
+		result.Diags = s.stopped.Why
+	}
+	s.conclude(c, engine.Outcome{Result: result}, nil)
 }
 
 // conclude gives the program a call's outcome.

@@ -110,6 +110,8 @@ type Scheduler struct {
 	seq uint32
 
 	halt messages.Halt
+	// stopped is set once no create or change may start; see StopChanges.
+	stopped *journal.Stop
 	// effects counts the creates and changes that are submitted and not over.
 	effects int
 	// waiting counts the calls that wait for a slot.
@@ -157,6 +159,7 @@ type step struct {
 func New(cfg Config, now time.Time, workers []messages.Worker) *Scheduler {
 	s := &Scheduler{
 		cfg: cfg, now: now,
+		stopped:   cfg.Past.Stop,
 		providers: map[string]*provider{},
 		workers:   map[string]*worker{},
 		attempts:  map[uint64]*attempt{},

@@ -107,7 +107,7 @@ func (a *attempt) tries(member int) int {
 }
 
 func (s *Scheduler) needsQuarantine(a *attempt) bool {
-	return a.intent.Effect == engine.Change && !a.intent.Repeatable && s.halt == messages.Going && a.tries(0) < maxTries
+	return a.intent.Effect == engine.Change && !a.intent.Repeatable && s.mayStart(engine.Change) && a.tries(0) < maxTries
 }
 
 // quarantine keeps an attempt open, with its permit, while the cloud may still
@@ -131,7 +131,7 @@ func (s *Scheduler) judge(a *attempt, member int, r engine.Result) ruling {
 	if r.Status != engine.OK && !ru.Diags.HasErrors() {
 		ru.Diags = append(ru.Diags, diag.Diagnostic{Summary: "The call failed without a message", Address: address})
 	}
-	going := s.halt == messages.Going
+	going := s.mayStart(in.Effect)
 	repeatable := in.Effect != engine.Create || in.Repeatable
 	switch r.Status {
 	case engine.OK:
@@ -193,9 +193,10 @@ func (s *Scheduler) end(a *attempt, done *messages.Done, rulings []ruling) {
 	if !s.keepForHandOver(a) {
 		s.vacate(a)
 	}
-	waited := a.phase == quarantined && s.halt == messages.Going
-	a.phase = ending
 	in := a.intent
+	waited := a.phase == quarantined && s.mayStart(in.Effect)
+	a.phase = ending
+	s.stopIfVital(in, rulings)
 	entry := &journal.Entry{End: &journal.End{Attempt: in.Attempt, At: s.now}}
 	if done != nil {
 		entry.End.Answered, entry.End.Started, entry.End.Took = true, done.Started, done.Took
@@ -287,7 +288,7 @@ func (s *Scheduler) enact(a *attempt, member int, ru ruling, entry *journal.Entr
 			c.tries++
 		}
 		c.unsure = c.unsure || ru.Unsure
-		if ru.delay == 0 || s.halt != messages.Going {
+		if ru.delay == 0 || !s.mayStart(c.Effect) {
 			s.admit(c)
 		} else {
 			s.timers.add(timer{at: s.now.Add(ru.delay), early: true, then: func() { s.admit(c) }})

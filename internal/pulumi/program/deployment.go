@@ -200,6 +200,9 @@ func (d *deployment) note(diags diag.List) {
 // fail stops the deployment. Requests are left unanswered, as their senders are about to be stopped.
 func (d *deployment) fail(diags diag.List) {
 	d.note(diags)
+	if !d.halted && !d.preview {
+		d.host.StopChanges(d.diags)
+	}
 	d.halted = true
 }
 
@@ -236,6 +239,8 @@ func (d *deployment) call(p *provider, c engine.Call, job task.Job, done func(en
 		return
 	}
 	c.Provider, c.Payload, c.Harmless = p.seat, task.Encode(job), p.harmless()
+	// The program may handle the failure of a function.
+	c.Vital = !d.preview && job.Invoke == nil
 	d.host.Call(c, func(o engine.Outcome) {
 		outcome = o
 		then()
@@ -244,12 +249,14 @@ func (d *deployment) call(p *provider, c engine.Call, job task.Job, done func(en
 
 // succeeded fails the deployment unless the outcome is good.
 func (d *deployment) succeeded(o engine.Outcome, address string) bool {
-	if o.Status == engine.NotStarted {
-		d.fail(nil)
-		return false
+	switch o.Status {
+	case engine.OK:
+		d.note(o.Diags.About(address))
+	case engine.NotStarted:
+		d.fail(o.Diags)
+	default:
+		d.fail(o.Diags.About(address))
 	}
-	d.note(o.Diags.About(address))
-	d.halted = d.halted || o.Status != engine.OK
 	return o.Status == engine.OK
 }
 

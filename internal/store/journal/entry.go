@@ -12,10 +12,11 @@ import (
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
-// Entry is one atomic step of a run: an Intent, an End or an Edit.
+// Entry is one atomic step of a run: an Intent, an End, a Stop or an Edit.
 type Entry struct {
 	Intent *Intent `msgpack:"intent,omitempty"`
 	End    *End    `msgpack:"end,omitempty"`
+	Stop   *Stop   `msgpack:"stop,omitempty"`
 	// Edit is the key of a commit that the program made by itself.
 	Edit string `msgpack:"edit,omitempty"`
 
@@ -27,6 +28,11 @@ type Entry struct {
 	// Undo and Unmark are what Writes and Marks replaced. Stack.Apply sets them.
 	Undo   []engine.Write `msgpack:"undo,omitempty"`
 	Unmark []Mark         `msgpack:"unmark,omitempty"`
+}
+
+// Stop says that the run starts no more creates or changes.
+type Stop struct {
+	Why diag.List `msgpack:"why,omitempty"`
 }
 
 // Intent lets one worker incarnation run one attempt.
@@ -66,6 +72,7 @@ type Member struct {
 	Records  []string `msgpack:"records,omitempty"`
 	Holds    []string `msgpack:"holds,omitempty"`
 	Resolves bool     `msgpack:"resolves,omitempty"`
+	Vital    bool     `msgpack:"vital,omitempty"`
 	// Cause is the key of the call whose end made this one ready.
 	Cause string `msgpack:"cause,omitempty"`
 }

@@ -16,6 +16,8 @@ type Past struct {
 	Unsure map[string]bool
 	// Open lists the attempts that have not ended, oldest first.
 	Open []*Intent
+	// Stop is set if the run may start no more changes.
+	Stop *Stop
 }
 
 // Recall reads a run's entries, which Stack.Rewind has given their Writes.
@@ -31,6 +33,8 @@ func Recall(entries []Entry) Past {
 				p.Note(open[e.End.Attempt].Members[i].Key, v, e.Writes)
 			}
 			delete(open, e.End.Attempt)
+		case e.Stop != nil:
+			p.Stop = e.Stop
 		default:
 			p.Edits[e.Edit] = true
 		}

@@ -173,6 +173,7 @@ func (h *host) Batched(string) bool                              { return h.batc
 func (h *host) Saved(name string) []byte                         { return h.saved[name] }
 func (h *host) Approve(_ bool, done func(bool))                  { h.later(func() { done(true) }) }
 func (h *host) Cancelled() bool                                  { return false }
+func (h *host) StopChanges(diag.List)                            {}
 func (h *host) Finish(s engine.Summary)                          { h.summary = &s }
 
 func (h *host) CheckPolicy(_ []engine.Use, done func(diag.List)) { h.later(func() { done(nil) }) }

@@ -7,6 +7,7 @@
 //	remote NAME TYPE [INPUT=VALUE | +OPTION[=VALUE]]...
 //	invoke|method NAME ...      export NAME VALUE      transform INPUT VALUE
 //	await NAME                  exit CODE              kill
+//	file PATH    waits for a file in the cloud's folder
 //
 // A value is text, @name.output, secret:VALUE, config:KEY, real:VALUE (another in
 // a preview), json:JSON, asset:PATH or archive:PATH,PATH...
@@ -17,8 +18,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/config"
@@ -66,6 +69,8 @@ func (p *program) statement(verb string, words []string) error {
 	case "await":
 		_, err := internals.UnsafeAwaitOutput(context.Background(), p.resources[words[0]].URN())
 		return err
+	case "file":
+		awaitFile(words[0])
 	case "exit":
 		code, _ := strconv.Atoi(words[0])
 		os.Exit(code)
@@ -78,6 +83,15 @@ func (p *program) statement(verb string, words []string) error {
 		return p.declare(verb, words[0], words[1:])
 	}
 	return nil
+}
+
+func awaitFile(name string) {
+	for {
+		if _, err := os.Stat(filepath.Join(os.Getenv("TOY_CLOUD"), name)); err == nil {
+			return
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
 }
 
 func setInput(name, value string) pulumi.ResourceTransform {
