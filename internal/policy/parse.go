@@ -10,7 +10,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
+	"github.com/flotilla-iac/flotilla/internal/platform/syntax"
 )
 
 const (
@@ -47,7 +47,7 @@ var blockArguments = map[string][]hcl.AttributeSchema{
 // that it can find, and returns nil if there is one.
 func Parse(src []byte) (*Policy, diag.List) {
 	p := &Policy{Settle: defaultSettle, Grace: defaultGrace}
-	file, faults := textfile.ParseHCL(FileName, src)
+	file, faults := syntax.ParseHCL(FileName, src)
 	if faults.HasErrors() {
 		return nil, faults
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
-	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
+	"github.com/flotilla-iac/flotilla/internal/platform/syntax"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 )
 
@@ -165,7 +165,7 @@ func (d *decoder) native(expr hcl.Expression) hcl.Expression {
 	if !d.add(gohcl.DecodeExpression(expr, nil, &text)) {
 		return nil
 	}
-	parsed, diags := textfile.ParseExpressionAt(expr.Range(), []byte(text))
+	parsed, diags := syntax.ParseExpression(expr.Range().Filename, []byte(text), expr.Range().Start)
 	d.addList(diags)
 	return parsed
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
-	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
+	"github.com/flotilla-iac/flotilla/internal/platform/syntax"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 )
 
@@ -61,7 +61,7 @@ func parseFiles(dir string, files []File) ([]hcl.Blocks, diag.List) {
 		wg.Go(func() {
 			defer func() { <-slots }()
 			var d decoder
-			if file, diags := textfile.Parse(path.Join(dir, f.Name), f.Data); d.addList(diags) {
+			if file, diags := syntax.Parse(path.Join(dir, f.Name), f.Data); d.addList(diags) {
 				blocks[i] = d.content(file.Body, fileSchema).Blocks
 			}
 			reports[i] = d.diags

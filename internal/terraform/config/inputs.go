@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/platform/syntax"
 	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
 )
 
@@ -180,10 +182,10 @@ func (in Inputs) winners() (assignments, diag.List) {
 var declarationSchema = schemaOf("", "variable name")
 
 func (r *report) variablesFile(input Input) hcl.Attributes {
-	parse := textfile.Parse
+	parse := syntax.Parse
 	// A pipe's name says nothing of its syntax.
-	if !strings.HasSuffix(input.Name, ".tfvars") && textfile.LooksLikeJSON(input.Text) {
-		parse = textfile.ParseJSON
+	if !strings.HasSuffix(input.Name, ".tfvars") && bytes.HasPrefix(bytes.TrimSpace(textfile.Source(input.Text)), []byte("{")) {
+		parse = syntax.ParseJSON
 	}
 	file, diags := parse(input.Name, input.Text)
 	if !r.addList(diags) {
@@ -251,9 +253,9 @@ func (a assignment) evaluate(v *Variable) (cty.Value, diag.List) {
 	}
 	name := "<value for var." + v.Name + ">"
 	if v.literal {
-		return cty.StringVal(string(a.Text)), textfile.CheckUTF8(name, a.Text)
+		return cty.StringVal(string(a.Text)), textfile.Check(a.Text).At(textfile.Place(name, a.Text, 0))
 	}
-	expr, diags := textfile.ParseExpression(name, a.Text)
+	expr, diags := syntax.ParseExpression(name, a.Text, hcl.InitialPos)
 	if diags.HasErrors() {
 		return cty.DynamicVal, diags
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/go-version"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
-	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
+	"github.com/flotilla-iac/flotilla/internal/platform/syntax"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install/modules/source"
 )
 
@@ -53,7 +53,7 @@ func (m *manifest) read() error {
 	if err != nil {
 		return err
 	}
-	text, diags := textfile.DecodeJSON(m.file, data)
+	text, diags := syntax.DecodeJSON(m.file, data)
 	if diags.HasErrors() {
 		return diags.Err()
 	}

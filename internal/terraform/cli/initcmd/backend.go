@@ -17,7 +17,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/platform/atomicfile"
-	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
+	"github.com/flotilla-iac/flotilla/internal/platform/syntax"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config"
 )
 
@@ -154,7 +154,7 @@ func (f *folder) applySetting(r *backendRecord, tree *config.Config, setting str
 	if err != nil {
 		return command.Errorf("Failed to read the backend configuration", "%v.", err)
 	}
-	file, diags := textfile.Parse(setting, text)
+	file, diags := syntax.Parse(setting, text)
 	if diags.HasErrors() {
 		return diags.Err()
 	}

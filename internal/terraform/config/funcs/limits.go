@@ -9,7 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	yaml "go.yaml.in/yaml/v3"
 
-	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
+	"github.com/flotilla-iac/flotilla/internal/platform/syntax"
 )
 
 // Limits on the functions whose result can be vastly larger than their arguments.
@@ -29,7 +29,7 @@ const (
 var (
 	errTooLong = fmt.Errorf("the result would be longer than the limit of %d MiB", MaxStringSize>>20)
 	errTooMany = fmt.Errorf("the result would have more than the limit of %d elements", MaxElements)
-	errTooDeep = fmt.Errorf("nesting is too deep: the limit is %d levels", textfile.MaxDepth)
+	errTooDeep = fmt.Errorf("nesting is too deep: the limit is %d levels", syntax.MaxDepth)
 )
 
 // limits are checked before a function sees its arguments, which may be marked, null or unknown.
@@ -38,7 +38,7 @@ var limits = map[string]func([]cty.Value) error{
 	"formatlist": limitFormat,
 	"indent":     limitIndent,
 	"join":       limitJoin,
-	"jsondecode": func(args []cty.Value) error { return textfile.CheckJSON([]byte(textOf(args[0]))) },
+	"jsondecode": func(args []cty.Value) error { return syntax.CheckJSON([]byte(textOf(args[0]))) },
 	"setproduct": limitProduct,
 	"yamldecode": limitYAML,
 }
@@ -127,7 +127,7 @@ func limitProduct(args []cty.Value) error {
 // limitYAML measures a document with a parser that, unlike cty's, bounds its own depth.
 func limitYAML(args []cty.Value) error {
 	source := textOf(args[0])
-	if len(source) <= textfile.MaxDepth && !strings.Contains(source, "*") {
+	if len(source) <= syntax.MaxDepth && !strings.Contains(source, "*") {
 		return nil
 	}
 	var document yaml.Node
@@ -138,7 +138,7 @@ func limitYAML(args []cty.Value) error {
 		return nil // yamldecode has the last word on syntax
 	}
 	switch extent := (yamlExtents{}).of(&document); {
-	case extent.depth > textfile.MaxDepth+1:
+	case extent.depth > syntax.MaxDepth+1:
 		return errTooDeep
 	case extent.nodes > float64(MaxElements+len(source)):
 		return errTooMany

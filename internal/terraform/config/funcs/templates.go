@@ -10,7 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
-	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
+	"github.com/flotilla-iac/flotilla/internal/platform/syntax"
 )
 
 // templates renders the templates of one table.
@@ -58,7 +58,7 @@ func (t *templates) functions(r *recursion, depth int) table {
 	}
 	add("templatefile", "path", false, t.load)
 	add("templatestring", "data", true, func(source string) (hcl.Expression, error) {
-		expr, diags := textfile.ParseTemplate("<template>", []byte(source))
+		expr, diags := syntax.ParseTemplate("<template>", []byte(source))
 		return expr, diags.Err()
 	})
 	return all
@@ -72,7 +72,7 @@ func (t *templates) load(name string) (hcl.Expression, error) {
 	if cached, ok := t.parsed.Load(name); ok && cached.(parsedTemplate).source == string(data) {
 		return cached.(parsedTemplate).expr, nil
 	}
-	expr, diags := textfile.ParseTemplate(name, data)
+	expr, diags := syntax.ParseTemplate(name, data)
 	if diags.HasErrors() {
 		return nil, diags.Err()
 	}

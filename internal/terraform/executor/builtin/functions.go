@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
+	"github.com/flotilla-iac/flotilla/internal/platform/syntax"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
 	pb "github.com/flotilla-iac/flotilla/internal/terraform/executor/plugin/tfplugin"
 )
@@ -44,7 +44,7 @@ func (Provider) CallFunction(_ context.Context, r *pb.CallFunction_Request) (*pb
 }
 
 func decodeTfvars(content cty.Value) (cty.Value, error) {
-	file, problems := textfile.ParseHCL("content", []byte(content.AsString()))
+	file, problems := syntax.ParseHCL("content", []byte(content.AsString()))
 	if problems.HasErrors() {
 		return cty.NilVal, fmt.Errorf("failed to decode tfvars content: %w", problems.Err())
 	}

@@ -20,7 +20,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/platform/atomicfile"
-	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
+	"github.com/flotilla-iac/flotilla/internal/platform/syntax"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install/versions"
 )
 
@@ -67,16 +67,16 @@ func Read(dir string) (File, diag.List) {
 	if err != nil {
 		return nil, diag.Errorf("Failed to read the dependency lock file", "%s: %v.", Name, err)
 	}
-	parsed, diags := textfile.ParseHCL(Name, data)
+	parsed, diags := syntax.ParseHCL(Name, data)
 	if diags.HasErrors() {
 		return nil, diags
 	}
-	var syntax fileSyntax
-	if diags := gohcl.DecodeBody(parsed.Body, nil, &syntax); diags.HasErrors() {
+	var content fileSyntax
+	if diags := gohcl.DecodeBody(parsed.Body, nil, &content); diags.HasErrors() {
 		return nil, diag.FromHCL(diags)
 	}
 	file := File{}
-	for _, p := range syntax.Providers {
+	for _, p := range content.Providers {
 		if err := file.add(p); err != nil {
 			return nil, diag.Errorf("Invalid provider lock", "%v.", err).At(p.Range)
 		}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
+	"github.com/flotilla-iac/flotilla/internal/platform/syntax"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 )
 
@@ -22,7 +22,7 @@ var ErrEmpty = errors.New("it is empty")
 // UTF-16. A file that is empty, cut off, encrypted or of another format version
 // is an error, never an empty state.
 func Parse(name string, data []byte) (*State, error) {
-	text, diags := textfile.DecodeJSON(name, data)
+	text, diags := syntax.DecodeJSON(name, data)
 	if diags.HasErrors() {
 		return nil, diags.Err()
 	}

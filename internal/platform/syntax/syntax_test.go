@@ -1,17 +1,15 @@
-package textfile_test
+package syntax_test
 
 import (
 	"encoding/binary"
-	"math/rand/v2"
 	"strings"
 	"testing"
 	"unicode/utf16"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
+	"github.com/flotilla-iac/flotilla/internal/platform/syntax"
 )
 
 func inUTF16(s string, order binary.AppendByteOrder) string {
@@ -38,10 +36,10 @@ func valueOfA(t testing.TB, file *hcl.File) string {
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for name, clean := range map[string]string{"a.tf": "# é\na = \"é😀\"\n", "a.json": "{\n\"a\": \"é😀\"\n}\n"} {
 		for _, data := range []string{
-			clean, "\ufeff" + clean, "\ufeff\ufeff" + clean, strings.TrimSpace(clean), strings.ReplaceAll(clean, "\n", "\r\n"),
+			clean, "\ufeff" + clean, strings.TrimSpace(clean), strings.ReplaceAll(clean, "\n", "\r\n"),
 			inUTF16(clean, binary.LittleEndian), inUTF16(clean, binary.BigEndian),
 		} {
-			file, diags := textfile.Parse(name, []byte(data))
+			file, diags := syntax.Parse(name, []byte(data))
 			if diags != nil || valueOfA(t, file) != "é😀" {
 				t.Errorf("%q: %v", data, diags)
 			}
@@ -52,18 +50,21 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestAccepted(t *testing.T) {
 	brackets := strings.Repeat("[({", 1000)
 	for text, want := range map[string]string{
-		"a = <<E\r\nx\r\nE\r\n":                                     "x\r\n",
-		"a = \"x\"\nb = [1e0009999, a1e999999]":                     "x",
-		"a = <<E\nx\nE":                                             "x\n",
-		"# caf\xe9\n/* \xff */ a = \"x\" // \xe9\n":                 "x",
-		"a = \"" + brackets + "\" # " + brackets:                    brackets,
-		"a = <<-E\n  \"" + brackets + "\n  E\n":                     `"` + brackets + "\n",
-		"a = \"\\\"" + strings.Repeat("$${", 1000) + "\"":           `"` + strings.Repeat("${", 1000),
-		`a = "` + strings.Repeat("%{if true}x%{endif}", 300) + `"`:  strings.Repeat("x", 300),
-		"a = \"x\"\nb = [" + strings.Repeat("-1,", 20_000) + "]":    "x",
-		"a = \"x\"\nb = {" + strings.Repeat("a:-1\n", 20_000) + "}": "x",
+		"a = <<E\r\nx\r\nE\r\n":                                                 "x\r\n",
+		"a = \"x\"\nb = [1e0009999, a1e999999]":                                 "x",
+		"a = \"\ufffd\"":                                                        "\ufffd",
+		"a = \"x\" /* " + strings.Repeat(brackets, 100) + " */":                 "x",
+		"a = \"x\"\nb = " + strings.Repeat("[", 256) + strings.Repeat("]", 256): "x",
+		"a = <<E\nx\nE":                                                         "x\n",
+		"# caf\xe9\n/* \xff */ a = \"x\" // \xe9\n":                             "x",
+		"a = \"" + brackets + "\" # " + brackets:                                brackets,
+		"a = <<-E\n  \"" + brackets + "\n  E\n":                                 `"` + brackets + "\n",
+		"a = \"\\\"" + strings.Repeat("$${", 1000) + "\"":                       `"` + strings.Repeat("${", 1000),
+		`a = "` + strings.Repeat("%{if true}x%{endif}", 300) + `"`:              strings.Repeat("x", 300),
+		"a = \"x\"\nb = [" + strings.Repeat("-1,", 20_000) + "]":                "x",
+		"a = \"x\"\nb = {" + strings.Repeat("a:-1\n", 20_000) + "}":             "x",
 	} {
-		file, diags := textfile.ParseHCL("a.tf", []byte(text))
+		file, diags := syntax.ParseHCL("a.tf", []byte(text))
 		if diags != nil || valueOfA(t, file) != want {
 			t.Errorf("%.60q: %v", text, diags)
 		}
@@ -77,8 +78,11 @@ func TestRefused(t *testing.T) {
 		{"a.tf", "a = <<E\n\xff\nE\n", "a.tf:2: Invalid character encoding"},
 		{"a.json", "{\n\"a\": \"\xe9\"}", "a.json:2: Invalid character encoding"},
 		{"a.tf", inUTF16("a = 1", binary.LittleEndian)[2:], "UTF-16 without a byte order mark"},
-		{"a.tf", inUTF16("a = 1", binary.LittleEndian)[:7], "cut off"},
-		{"a.tf", "\xff\xfe\n\x00\x00\xd8a\x00", "a.tf:2: Invalid character encoding: The file is marked as UTF-16, but has half"},
+		{"a.tf", inUTF16("a = 1", binary.LittleEndian)[:7], "damaged UTF-16"},
+		{"a.tf", "\xff\xfe\n\x00\x00\xd8a\x00", "a.tf:2: Invalid character encoding"},
+		{"a.tf", strings.Replace(inUTF16(`a = "😀"`, binary.BigEndian), "\xde\x00", "", 1), "damaged UTF-16"},
+		{"a.json", strings.Replace(inUTF16(`{"a": "😀"}`, binary.BigEndian), "\xde\x00", "", 1), "damaged UTF-16"},
+		{"a.tf", "\ufeffa = \"\xc0\xa9\"", "The byte 0xC0"},
 		{"a.tf", "\xff\xfe\x00\x00a\x00\x00\x00", "UTF-32"},
 		{"a.tf", "# note\ra = 1\r", "a.tf:1: Invalid line ending"},
 		{"a.tf", "a = 1\rb = 2\r", "a.tf:1: Invalid line ending"},
@@ -92,7 +96,9 @@ func TestRefused(t *testing.T) {
 		{"a.tf", "a = " + many("(]"), "too deep"},
 		{"a.tf", `a = "` + many("%{~ if x}"), "too deep"},
 		{"a.tf", "a = <<E\n\"\nE\nb = " + many("["), "too deep"},
-		{"a.tf", "a = " + many("]"), "Unbalanced brackets"},
+		{"a.tf", "a = " + strings.Repeat("]", 20_000), "Invalid expression"},
+		{"a.tf", "a = " + strings.Repeat("[", 257) + strings.Repeat("]", 257), "too deep"},
+		{"a.tf", "a = <<E\n" + strings.Repeat("x\n", 100_001) + "E\n", "a.tf:100002: Template is too long"},
 		{"a.tf", "a = 1.5e-999999999", "out of range"},
 		{"a.json", `{"a": 1E+999999999}`, "out of range"},
 		{"a.tf", "a = " + many("!"), "too long"},
@@ -103,48 +109,12 @@ func TestRefused(t *testing.T) {
 		{"a.json", many(`{"a":`), "too deep"},
 		{"a.json", `{"a": "${` + many(`\u005b`) + `"}`, "too deep"},
 	} {
-		file, diags := textfile.Parse(c.name, []byte(c.text))
+		file, diags := syntax.Parse(c.name, []byte(c.text))
 		if file != nil || !diags.HasErrors() || !strings.Contains(diags[0].String(), c.want) {
 			t.Errorf("%.40q: %.200v, want %q", c.text, diags, c.want)
 		}
 	}
-	if _, diags := textfile.DecodeJSON("state", []byte(many("["))); !diags.HasErrors() {
+	if _, diags := syntax.DecodeJSON("state", []byte(many("["))); !diags.HasErrors() {
 		t.Error("DecodeJSON accepted a million brackets")
-	}
-}
-
-// A long template is parsed with seams, and must have the value that HCL alone gives it.
-func TestSeamsKeepTheValue(t *testing.T) {
-	pieces := []string{"a", "b c", " ", "\t", "$ ", "% ", "$${x}", "%%{x}", `${~ "v" ~}`, `${1}`, "é", `\\`, `\"`, "%{ if true ~}y%{~ endif }"}
-	random := rand.New(rand.NewPCG(1, 2))
-	padding := "# " + strings.Repeat("x", 300<<10) + "\n"
-	for _, form := range []struct{ open, newline, end string }{
-		{"<<E\n", "\n", "\nE"}, {"<<-E\n  ", "\n", "\n  E"}, {"<<E\r\n ", "\r\n\r\n ", "\r\nE"}, {"<<-E\n  ", "\n  ", "\n  E"},
-	} {
-		text := "a = " + form.open
-		for range 3000 {
-			if text += pieces[random.IntN(len(pieces))]; random.IntN(3) == 0 {
-				text += form.newline
-			}
-		}
-		text += form.end + "\n" + padding
-		plain, problems := hclsyntax.ParseConfig([]byte(text), "a.tf", hcl.InitialPos)
-		ours, diags := textfile.ParseHCL("a.tf", []byte(text))
-		if problems != nil || diags != nil {
-			t.Fatal(problems, diags)
-		}
-		seams, indented := len(ours.Bytes) > len(text), form.newline == "\n  "
-		if seams == indented || valueOfA(t, ours) != valueOfA(t, plain) {
-			t.Errorf("%q: seams %v, or another value", form, seams)
-		}
-	}
-}
-
-func BenchmarkLargeHeredoc(b *testing.B) {
-	text := []byte("a = <<E\n" + strings.Repeat(strings.Repeat("x", 79)+"\n", 250_000) + "E\n")
-	b.SetBytes(int64(len(text)))
-	for b.Loop() {
-		file, _ := textfile.ParseHCL("a.tf", text)
-		valueOfA(b, file)
 	}
 }
