@@ -286,6 +286,7 @@ func (t *term) answer(from wire.Peer, a messages.Answer) (none messages.Empty, e
 func (t *term) stop(_ wire.Peer, s messages.Stop) (none messages.Empty, err error) {
 	if r, driven := t.find(s.Run); driven {
 		r.Stop(min(s.Halt, messages.Abort))
+		r.Interrupt()
 	} else {
 		_, err = t.ended(s.Run)
 	}

@@ -79,8 +79,8 @@ type Observer struct {
 	Message func([]byte)
 	// Approve asks the user. ctx ends if the run is interrupted or ends first.
 	Approve func(ctx context.Context) bool
-	// Interrupts carries the user's Ctrl-C. The first starts nothing new and waits
-	// for calls in flight; the second aborts them.
+	// Interrupts carries the user's Ctrl-C. The first starts nothing new and tells
+	// the calls in flight to wind up; the second gives them up.
 	Interrupts <-chan struct{}
 }
 

@@ -33,8 +33,8 @@ type Executor interface {
 
 // Seat is one configured provider process. It is used concurrently.
 type Seat interface {
-	// Run does one job. When ctx ends the user has aborted: Run returns at once,
-	// with Unknown if it had sent anything with an effect.
+	// Run does one job. When ctx ends the user has aborted: Run returns within
+	// AnswerTime, with Unknown if something with an effect has got no answer.
 	Run(ctx context.Context, job Job) Result
 	// Alive is false once the process has died; the worker then opens another seat.
 	Alive() bool
@@ -48,6 +48,9 @@ type Job struct {
 	// Unsure says that an earlier attempt may have had an effect, so the object
 	// must be read and planned again first.
 	Unsure bool
+	// Interrupt, if set, ends when the user stops the run. The job then starts
+	// nothing new, tells what it has started to wind up, and waits for the answer.
+	Interrupt context.Context
 	// Log shows the user a line of output under the call's address.
 	Log func(line string)
 	// Ask, for a Session, sends a message to Call.OnAsk and blocks for the reply,

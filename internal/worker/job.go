@@ -16,7 +16,8 @@ import (
 
 // job is a task that runs. Only the worker's loop touches it.
 type job struct {
-	cancel context.CancelFunc
+	// interrupt tells the job to wind up, and cancel gives it up.
+	interrupt, cancel context.CancelFunc
 	// asks holds the channels that wait for a session's answers.
 	asks map[int]chan []byte
 }
@@ -30,7 +31,8 @@ func (w *Worker) start(start attempts.Start) {
 	s.workspace.SetOwner(start.Owner)
 	ref := attempts.Ref{Run: start.Run, Attempt: start.Task.Attempt}
 	ctx, cancel := context.WithCancel(w.ctx)
-	j := &job{cancel: cancel}
+	interrupted, interrupt := context.WithCancel(context.Background())
+	j := &job{interrupt: interrupt, cancel: cancel}
 	if start.Task.Effect == engine.Session {
 		j.asks = map[int]chan []byte{}
 	}
@@ -39,7 +41,7 @@ func (w *Worker) start(start attempts.Start) {
 	w.spawn(func() {
 		defer cancel()
 		ctx, span := telemetry.StartTask(ctx, start.Task.Trace, start.Task.Address, string(start.Task.Action), id)
-		done := w.run(ctx, s, ref, start)
+		done := w.run(ctx, interrupted, s, ref, start)
 		span.End(done.Result.Status != engine.OK)
 		w.inbox.Put(func(now time.Time) {
 			delete(w.running, ref)
@@ -70,7 +72,7 @@ func (w *Worker) spawn(job func()) {
 	})
 }
 
-func (w *Worker) run(ctx context.Context, s *site, ref attempts.Ref, start attempts.Start) (done messages.Done) {
+func (w *Worker) run(ctx, interrupted context.Context, s *site, ref attempts.Ref, start attempts.Start) (done messages.Done) {
 	done.Attempt = ref.Attempt
 	// A bug in one executor must not take other runs' calls down with it.
 	defer func() {
@@ -79,14 +81,10 @@ func (w *Worker) run(ctx context.Context, s *site, ref attempts.Ref, start attem
 			done.Result = engine.Result{Status: engine.Unknown, Diags: diag.Errorf("Internal error in a worker", "%v\n\n%s", p, debug.Stack())}
 		}
 	}()
-	var seat *seat
-	err := s.workspace.Sync(ctx, start.Files)
-	if err == nil {
-		seat, err = w.seats.acquire(ctx, s, start.Seat, start.Task.Effect == engine.Session)
-	}
+	seat, err := w.prepare(ctx, interrupted, s, start)
 	if err != nil {
 		done.Result = engine.Result{Status: engine.Failed, Diags: diag.FromError(err)}
-		if ctx.Err() != nil {
+		if ctx.Err() != nil || interrupted.Err() != nil {
 			done.Result.Status = engine.NotStarted
 		}
 		return done
@@ -94,13 +92,26 @@ func (w *Worker) run(ctx context.Context, s *site, ref attempts.Ref, start attem
 	defer w.seats.leave(seat)
 	done.Started = time.Now()
 	done.Result = seat.Run(ctx, engine.Job{
-		Payload: start.Task.Payload,
-		Unsure:  start.Task.Unsure,
-		Log:     func(line string) { w.inbox.Put(func(time.Time) { w.agenda.Log(ref, line) }) },
-		Ask:     func(askCtx context.Context, ask []byte) ([]byte, error) { return w.ask(askCtx, ctx, ref, ask) },
+		Payload:   start.Task.Payload,
+		Unsure:    start.Task.Unsure,
+		Interrupt: interrupted,
+		Log:       func(line string) { w.inbox.Put(func(time.Time) { w.agenda.Log(ref, line) }) },
+		Ask:       func(askCtx context.Context, ask []byte) ([]byte, error) { return w.ask(askCtx, ctx, ref, ask) },
 	})
 	done.Took = time.Since(done.Started)
 	return done
+}
+
+// prepare gets a task its files and its seat. Nothing has been started yet, so an
+// interrupt ends the wait.
+func (w *Worker) prepare(ctx, interrupted context.Context, s *site, start attempts.Start) (*seat, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(interrupted, cancel)()
+	if err := s.workspace.Sync(ctx, start.Files); err != nil {
+		return nil, err
+	}
+	return w.seats.acquire(ctx, s, start.Seat, start.Task.Effect == engine.Session)
 }
 
 var errSessionOver = errors.New("the run no longer listens to this program")

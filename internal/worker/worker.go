@@ -146,7 +146,8 @@ func (w *Worker) Load() Load {
 }
 
 // Drain takes no more tasks, and returns when those that run have ended and a
-// coordinator has their results, or when ctx ends.
+// coordinator has their results. When ctx ends they are aborted, and given a moment
+// to say what they have made.
 func (w *Worker) Drain(ctx context.Context) {
 	drained := make(chan struct{})
 	w.inbox.Put(func(now time.Time) {
@@ -162,7 +163,13 @@ func (w *Worker) Drain(ctx context.Context) {
 	})
 	select {
 	case <-drained:
+		return
 	case <-ctx.Done():
+	}
+	w.inbox.Put(func(time.Time) { w.agenda.Abort() })
+	select {
+	case <-drained:
+	case <-time.After(engine.AnswerTime + time.Second):
 	}
 }
 
@@ -248,6 +255,11 @@ func (w *Worker) act(out attempts.Output) {
 	}
 	for _, start := range out.Start {
 		w.start(start)
+	}
+	for _, ref := range out.Interrupt {
+		if j := w.running[ref]; j != nil {
+			j.interrupt()
+		}
 	}
 	for _, ref := range out.Stop {
 		if j := w.running[ref]; j != nil {

@@ -226,6 +226,11 @@ func (r *Run) Stop(halt messages.Halt) {
 	r.Answer(false)
 }
 
+// Interrupt follows a Stop that the user asked for: the calls in flight are told to wind up.
+func (r *Run) Interrupt() {
+	r.events.Put(func(l *loop) { l.sched.Interrupt(l.now) })
+}
+
 func (r *Run) halted() bool { return r.halt.Load() != uint32(messages.Going) }
 
 // fail cancels the run for a reason of the engine's own.

@@ -260,6 +260,7 @@ func (s *Scheduler) flushOrders() {
 	for _, w := range s.roster {
 		if w.orders != nil {
 			w.orders.Halt = s.halt
+			w.orders.Interrupt = s.interrupted
 			s.out.Sends = append(s.out.Sends, Send{To: w.Peer, Orders: *w.orders})
 			w.orders = nil
 		}

@@ -112,6 +112,8 @@ type Scheduler struct {
 	halt messages.Halt
 	// stopped is set once no create or change may start; see StopChanges.
 	stopped *journal.Stop
+	// interrupted says that the user asked for the halt.
+	interrupted bool
 	// effects counts the creates and changes that are submitted and not over.
 	effects int
 	// waiting counts the calls that wait for a slot.

@@ -50,6 +50,9 @@ type Orders struct {
 	// Release lists seats that are no longer needed.
 	Release []string `msgpack:"release,omitempty"`
 	Halt    Halt     `msgpack:"halt,omitempty"`
+	// Interrupt says that the user asked for the halt, so the calls in flight are
+	// told to wind up. A halt for a reason of the engine's own lets them finish.
+	Interrupt bool `msgpack:"interrupt,omitempty"`
 	// Close says that the run has ended.
 	Close bool `msgpack:"close,omitempty"`
 }
@@ -62,7 +65,7 @@ const (
 	Going Halt = iota
 	// Cancel starts nothing new.
 	Cancel
-	// Abort also interrupts the calls in flight.
+	// Abort also gives up the calls in flight.
 	Abort
 )
 

@@ -42,7 +42,9 @@ type Output struct {
 	// Release comes before Start: a seat may be released and then named again.
 	Release []Release
 	Start   []Start
-	// Stop lists attempts to interrupt. They still end through Finished.
+	// Interrupt lists attempts to tell to wind up, and comes before Stop.
+	Interrupt []Ref
+	// Stop lists attempts to give up. They still end through Finished.
 	Stop    []Ref
 	Answers []Answer
 	Reports []Report
@@ -162,6 +164,9 @@ func (a *Agenda) Orders(now time.Time, owner string, o messages.Orders) {
 	for _, seat := range o.Release {
 		a.out.Release = append(a.out.Release, Release{Run: r.id, Seat: seat})
 	}
+	if o.Interrupt || o.Halt == messages.Abort {
+		a.interrupt(r)
+	}
 	if o.Halt > r.halt {
 		r.halt = o.Halt
 		r.recall(now, false)
@@ -223,6 +228,23 @@ func (a *Agenda) Closed(now time.Time, id string) {
 	maps.DeleteFunc(r.tasks, func(_ uint64, t *task) bool { return t.done != nil && !t.hasEffect() })
 	r.inquired = time.Time{}
 	a.nextTick = now
+}
+
+// Abort interrupts and gives up all that runs, for a worker that must end now.
+func (a *Agenda) Abort() {
+	for _, r := range a.turns {
+		a.interrupt(r)
+		a.stop(r, func(*task) bool { return true })
+	}
+}
+
+func (a *Agenda) interrupt(r *run) {
+	for _, t := range r.sorted() {
+		if t.running && !t.interrupted {
+			t.interrupted = true
+			a.out.Interrupt = append(a.out.Interrupt, Ref{r.id, t.Attempt})
+		}
+	}
 }
 
 func (a *Agenda) stop(r *run, which func(*task) bool) {

@@ -37,7 +37,9 @@ type task struct {
 	seat    messages.Seat
 	files   uint64
 	running bool
-	done    *messages.Done
+	// interrupted says that the task was told to wind up.
+	interrupted bool
+	done        *messages.Done
 	// sent is when the result last went out.
 	sent time.Time
 	talk *talk
