@@ -13,6 +13,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/fleet/client"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
 )
 
 // withFleet is Env.WithClient with all that the connector's client can do.
@@ -57,15 +58,15 @@ var runsCommand = command.Command{
 	Setup: func(f *command.Flags) command.Action {
 		stack := f.String("stack", "", "List only the runs of the stack `NAME` and its workspaces.")
 		header := []string{"RUN", "STACK", "COMMAND", "STATUS", "STARTED", "TOOK"}
-		return newListing(f, "No runs.", header, func(r messages.Run) [][]string {
+		return newListing(f, "No runs.", header, func(r journal.Run) [][]string {
 			took := time.Since(r.Started).Truncate(time.Second)
 			if !r.Ended.IsZero() {
 				took = r.Ended.Sub(r.Started).Round(100 * time.Millisecond)
 			}
 			return [][]string{{r.ID, r.Stack, r.Command, string(r.Status), moment(r.Started), took.String()}}
-		}).list(func(c *client.Client, ctx context.Context) ([]messages.Run, error) {
+		}).list(func(c *client.Client, ctx context.Context) ([]journal.Run, error) {
 			runs, err := c.Runs(ctx)
-			return slices.DeleteFunc(runs, func(r messages.Run) bool {
+			return slices.DeleteFunc(runs, func(r journal.Run) bool {
 				return *stack != "" && r.Stack != *stack && !strings.HasPrefix(r.Stack, *stack+command.WorkspaceSeparator)
 			}), err
 		})
@@ -99,7 +100,7 @@ func historyCommand(language command.Language) command.Command {
 		Name: "state history", Summary: "List the stack's recent versions",
 		Help: "To get one back:\n  flotilla state pull -version N", Connects: true,
 		Setup: func(f *command.Flags) command.Action {
-			versions := newListing(f, "The stack has no versions.", []string{"VERSION", "TIME", "COMMAND", "RUN"}, func(v messages.Version) [][]string {
+			versions := newListing(f, "The stack has no versions.", []string{"VERSION", "TIME", "COMMAND", "RUN"}, func(v journal.Version) [][]string {
 				return [][]string{{strconv.FormatInt(v.Version, 10), moment(v.Time), v.Command, v.Run}}
 			})
 			return func(ctx context.Context, env *command.Env, args []string) error {
@@ -107,7 +108,7 @@ func historyCommand(language command.Language) command.Command {
 				if err != nil {
 					return err
 				}
-				return versions.list(func(c *client.Client, ctx context.Context) ([]messages.Version, error) {
+				return versions.list(func(c *client.Client, ctx context.Context) ([]journal.Version, error) {
 					return c.History(ctx, stack)
 				})(ctx, env, args)
 			}

@@ -9,8 +9,8 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/cli/report"
 	"github.com/flotilla-iac/flotilla/internal/fleet/client"
-	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/platform/atomicfile"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
 )
 
 func reportCommand(language command.Language) command.Command {
@@ -37,24 +37,24 @@ func reportCommand(language command.Language) command.Command {
 	}
 }
 
-func runToReport(ctx context.Context, env *command.Env, c *client.Client, language command.Language, args []string) (messages.Run, error) {
+func runToReport(ctx context.Context, env *command.Env, c *client.Client, language command.Language, args []string) (journal.Run, error) {
 	if len(args) > 0 {
 		return c.Describe(ctx, args[0])
 	}
 	stack, err := language.Stack(env)
 	if err != nil {
-		return messages.Run{}, err
+		return journal.Run{}, err
 	}
 	runs, err := c.Runs(ctx)
 	if err != nil {
-		return messages.Run{}, err
+		return journal.Run{}, err
 	}
-	runs = slices.DeleteFunc(runs, func(r messages.Run) bool { return r.Stack != stack || r.Language == "" })
+	runs = slices.DeleteFunc(runs, func(r journal.Run) bool { return r.Stack != stack || r.Language == "" })
 	if len(runs) == 0 {
-		return messages.Run{}, command.Errorf("Nothing to report", "No run of stack %q is kept.", stack)
+		return journal.Run{}, command.Errorf("Nothing to report", "No run of stack %q is kept.", stack)
 	}
 	slices.Reverse(runs)
-	return runs[max(slices.IndexFunc(runs, func(r messages.Run) bool { return !r.Approved.IsZero() }), 0)], nil
+	return runs[max(slices.IndexFunc(runs, func(r journal.Run) bool { return !r.Approved.IsZero() }), 0)], nil
 }
 
 func showReport(env *command.Env, r *report.Report, file string) error {

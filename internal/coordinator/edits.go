@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
@@ -17,12 +18,12 @@ import (
 
 // edit changes a stack in a run that has no program, so that the change has the
 // stack's lock and a place in its history.
-func (t *term) edit(info messages.Run, change func(*state.Log, state.Stack) error) error {
+func (t *term) edit(info journal.Run, change func(*state.Log, state.Stack) error) error {
 	if !t.claim(info.ID) {
 		return rpc.ErrUnreachable
 	}
 	defer t.unclaim(info.ID)
-	info.Changes, info.Status, info.Started = true, messages.Applying, time.Now().UTC()
+	info.Changes, info.Status, info.Started = true, journal.Applying, time.Now().UTC()
 	hold, err := t.Store.Begin(t.ctx, t.owner, info, nil)
 	if err != nil {
 		return err
@@ -32,9 +33,9 @@ func (t *term) edit(info messages.Run, change func(*state.Log, state.Stack) erro
 		err = change(hold, stack)
 	}
 	ending := engine.Ending{Run: info.ID, Summary: engine.Summary{Diags: diag.FromError(err)}}
-	closing := hold.End(t.ctx, ending, false, func(run *messages.Run) {
-		if run.Status, run.Ended = messages.Succeeded, time.Now().UTC(); err != nil {
-			run.Status = messages.Failed
+	closing := hold.End(t.ctx, ending, false, func(run *journal.Run) {
+		if run.Status, run.Ended = journal.Succeeded, time.Now().UTC(); err != nil {
+			run.Status = journal.Failed
 		}
 	})
 	if err != nil {
@@ -47,7 +48,7 @@ func (t *term) writeState(from wire.Peer, w messages.WriteState) (after engine.S
 	if err := checkNames(w.Run, w.Stack, true); err != nil {
 		return after, err
 	}
-	err = t.edit(messages.Run{ID: w.Run, Stack: w.Stack, Command: w.Command, Host: w.Host, Client: from}, func(hold *state.Log, stack state.Stack) error {
+	err = t.edit(journal.Run{ID: w.Run, Stack: w.Stack, Command: w.Command, Host: w.Host, Client: from}, func(hold *state.Log, stack state.Stack) error {
 		switch {
 		case w.Delete:
 			return hold.DeleteStack(t.ctx)
@@ -73,7 +74,7 @@ func (t *term) writtenBefore(w messages.WriteState) (after engine.Snapshot, err 
 		return after, err
 	}
 	entries, err := t.Store.Journal(t.ctx, w.Run)
-	if err == nil && len(entries) == 0 && info.Status != messages.Succeeded {
+	if err == nil && len(entries) == 0 && info.Status != journal.Succeeded {
 		err = fmt.Errorf("%q was interrupted, and changed nothing; run it again", w.Command)
 	}
 	if err == nil {
@@ -106,9 +107,9 @@ func (t *term) late(from wire.Peer, late messages.Late) (none messages.Empty, er
 	}) {
 		return none, nil
 	}
-	record := messages.Run{ID: messages.NewRunID(time.Now()), Stack: info.Stack, Command: "late result", Client: info.Client}
+	record := journal.Run{ID: messages.NewRunID(time.Now()), Stack: info.Stack, Command: "late result", Client: info.Client}
 	return none, t.edit(record, func(hold *state.Log, stack state.Stack) error {
-		entry, superseded := stack.Late(from, late, past)
+		entry, superseded := sched.Late(stack.Stack, from, late, past)
 		for _, text := range superseded {
 			t.Log.Error("a late result was superseded", "run", late.Run, "stack", info.Stack, "notice", text)
 			if err := hold.Notify(t.ctx, text); err != nil {

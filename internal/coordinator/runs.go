@@ -13,6 +13,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/fleet/rpc"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
 	"github.com/flotilla-iac/flotilla/internal/store/state"
 	"github.com/flotilla-iac/flotilla/pkg/lease"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
@@ -73,8 +74,8 @@ func (t *term) start(from wire.Peer, s messages.Start) (none messages.Empty, err
 		}
 		return none, rpc.ErrUnreachable
 	}
-	hold, err := t.Store.Begin(t.ctx, t.owner, messages.Run{
-		ID: s.Run, Stack: req.Stack, Language: req.Language, Command: req.Command, Status: messages.Planning, Host: s.Host,
+	hold, err := t.Store.Begin(t.ctx, t.owner, journal.Run{
+		ID: s.Run, Stack: req.Stack, Language: req.Language, Command: req.Command, Status: journal.Planning, Host: s.Host,
 		Started: time.Now().UTC(), Client: from, Changes: req.Changes, Parallelism: req.Parallelism, Trace: s.Trace,
 	}, saved)
 	if err != nil {
@@ -238,7 +239,7 @@ func (t *term) locate(_ wire.Peer, l messages.Locate) (messages.Location, error)
 	return here, nil
 }
 
-func mayFollow(from wire.Peer, info messages.Run) error {
+func mayFollow(from wire.Peer, info journal.Run) error {
 	if from.User != info.Client.User {
 		return fmt.Errorf("run %s was started by another user, %q", info.ID, info.Client.User)
 	}
@@ -265,7 +266,7 @@ func (t *term) follow(from wire.Peer, f messages.Follow) (messages.News, error) 
 
 // ended describes a run that this term does not drive. If the run is still open,
 // the error sends the caller to its owner.
-func (t *term) ended(id string) (messages.Run, error) {
+func (t *term) ended(id string) (journal.Run, error) {
 	info, err := t.Store.Run(t.ctx, id)
 	if err == nil && info.Ended.IsZero() {
 		err = fmt.Errorf("%w: run %s is waiting for a coordinator to take it over", rpc.ErrUnreachable, id)

@@ -84,6 +84,18 @@ type Observer struct {
 	Interrupts <-chan struct{}
 }
 
+// Halt is how far a run has been stopped. It only rises.
+type Halt uint8
+
+const (
+	// Going is a run that has not been stopped.
+	Going Halt = iota
+	// Cancel starts nothing new.
+	Cancel
+	// Abort also gives up the calls in flight.
+	Abort
+)
+
 // Ending is how Client.Run or Client.Attach ended.
 type Ending struct {
 	Run     string  `msgpack:"run"`

@@ -123,7 +123,7 @@ func (m *mirror) remove(key string) {
 func (m *mirror) news() []Turn {
 	var out []Turn
 	for _, t := range m.queue.Turns() {
-		out = append(out, Turn{ID: m.tickets[t.ID].ID, Ready: t.Ready, Blocked: Claim(t.Blocked), Ahead: t.Ahead})
+		out = append(out, Turn{ID: m.tickets[t.ID].ID, Ready: t.Ready, Blocked: t.Blocked, Ahead: t.Ahead})
 	}
 	return out
 }

@@ -7,33 +7,22 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/flotilla-iac/flotilla/pkg/lease/turns"
 )
 
 // Claim asks for one of the Max places under a key. Where the claims on one key
 // differ, the smallest Max in use wins. Key and Label are stored in clear.
-type Claim struct {
-	Key   string
-	Max   int
-	Label string
-}
+type Claim = turns.Claim
 
 // Request asks for all of its claims at once, and is known afterwards as a ticket.
 // Once a ticket has ended, its ID must not be used again.
-type Request struct {
-	ID     string
-	Claims []Claim
-	Label  string
-}
+type Request = turns.Request
 
 // Turn is news about a ticket. Ready is final: the ticket may be taken, however
 // much later. Until then Blocked is the claim for which it is furthest back, and
 // Ahead counts the tickets before it there, holders included.
-type Turn struct {
-	ID      string
-	Ready   bool
-	Blocked Claim
-	Ahead   int
-}
+type Turn = turns.Turn
 
 // Lock is the state of one key.
 type Lock struct {

@@ -22,8 +22,8 @@ var bodies = map[string]any{
 	"read-state": messages.ReadState{}, "write-state": messages.WriteState{}, "query": messages.Query{},
 	"enlist": messages.Enlist{}, "renew": messages.Renew{}, "files": files.Request{},
 
-	"Location": messages.Location{}, "News": messages.News{}, "Snapshot": engine.Snapshot{}, "Run": messages.Run{},
-	"Version": messages.Version{}, "Lock": messages.Lock{}, "Entry": journal.Entry{}, "Response": files.Response{},
+	"Location": messages.Location{}, "News": messages.News{}, "Snapshot": engine.Snapshot{}, "Run": journal.Run{},
+	"Version": journal.Version{}, "Lock": messages.Lock{}, "Entry": journal.Entry{}, "Response": files.Response{},
 	"BatchJob": messages.BatchJob{}, "BatchAnswers": messages.BatchAnswers{},
 }
 

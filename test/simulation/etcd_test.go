@@ -128,7 +128,7 @@ func (e *etcd) release(name string) {
 
 func (e *etcd) giveTurns() {
 	for _, t := range e.queue.Turns() {
-		o, turn := e.tickets[t.ID].waiter, lease.Turn{ID: t.ID, Ready: t.Ready, Blocked: lease.Claim(t.Blocked), Ahead: t.Ahead}
+		o, turn := e.tickets[t.ID].waiter, lease.Turn{ID: t.ID, Ready: t.Ready, Blocked: t.Blocked, Ahead: t.Ahead}
 		o.event(5*time.Millisecond, func() { o.sched.Turns(e.w.now, []lease.Turn{turn}) })
 	}
 }

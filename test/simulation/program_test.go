@@ -93,7 +93,7 @@ func (r *stackRun) stop() {
 }
 
 func (r *stackRun) late(from wire.Peer, late messages.Late) {
-	entry, superseded := r.stack.Late(from, late, r.journal)
+	entry, superseded := sched.Late(r.stack, from, late, r.journal)
 	r.stack.Apply(&entry)
 	r.superseded += len(superseded)
 }

@@ -9,13 +9,12 @@ import (
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
 )
 
 // Report is the analysis of one run.
 type Report struct {
-	Run messages.Run
+	Run journal.Run
 	// Total is the whole run; Planning and Asking are its parts before any change.
 	Total, Planning, Asking time.Duration
 	// Calls are the attempts that have ended, in the order of their ends.
@@ -63,7 +62,7 @@ type Parent struct {
 }
 
 // New analyses a run, which may still be going on.
-func New(run messages.Run, entries []journal.Entry, now time.Time) *Report {
+func New(run journal.Run, entries []journal.Entry, now time.Time) *Report {
 	r := &Report{Run: run, Total: cmp.Or(run.Ended, now).Sub(run.Started)}
 	r.Planning = cmp.Or(run.Asked, run.Approved, run.Ended, now).Sub(run.Started)
 	if !run.Asked.IsZero() {

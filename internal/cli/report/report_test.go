@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
 )
 
@@ -21,7 +20,7 @@ type attempt struct {
 
 func analyse(parallelism int, attempts ...attempt) *Report {
 	at := func(seconds int) time.Time { return began.Add(time.Duration(seconds) * time.Second) }
-	run := messages.Run{ID: "run", Stack: "stack", Command: "apply", Started: began, Approved: began, Parallelism: parallelism}
+	run := journal.Run{ID: "run", Stack: "stack", Command: "apply", Started: began, Approved: began, Parallelism: parallelism}
 	var entries []journal.Entry
 	for i, a := range attempts {
 		in := &journal.Intent{

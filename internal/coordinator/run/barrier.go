@@ -6,6 +6,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/store/state"
 	"github.com/flotilla-iac/flotilla/pkg/lease"
 )
 
@@ -29,7 +30,7 @@ type barrier struct {
 func (h *host) Barrier(session string) engine.Barrier {
 	if h.barriers[session] == nil {
 		shared := h.r.shared
-		prefix := messages.BarriersPrefix + h.r.info.ID + "/" + shared.Store.Name(session) + "/"
+		prefix := state.BarriersPrefix + h.r.info.ID + "/" + shared.Store.Name(session) + "/"
 		h.barriers[session] = &barrier{
 			host: h, session: session, open: map[string]bool{},
 			etcd: lease.NewBarrier(shared.Etcd, prefix, messages.WorkersPrefix+h.sessions[session]),

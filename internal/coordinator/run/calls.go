@@ -179,6 +179,12 @@ func (h *host) deliver(deliveries []sched.Delivery) {
 }
 
 func (h *host) endSpan(d sched.Delivery) {
-	t := cmp.Or(d.Timing, &sched.Timing{})
-	h.trace.EndCall(d.Call.Handle.(*call).span, d.Call.Key, t.Intent, t.End, d.Outcome.Status != engine.OK)
+	var waits *telemetry.Waits
+	if t := d.Timing; t != nil {
+		waits = &telemetry.Waits{Ready: t.Intent.Ready, Permitted: t.Intent.Permitted, Started: t.Intent.Placed, Limits: t.Intent.Limits}
+		if t.End.Started.After(waits.Started) && t.End.Started.Before(t.End.At) {
+			waits.Started = t.End.Started
+		}
+	}
+	h.trace.EndCall(d.Call.Handle.(*call).span, d.Call.Key, waits, d.Outcome.Status != engine.OK)
 }

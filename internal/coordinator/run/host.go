@@ -41,7 +41,7 @@ type host struct {
 
 func newHost(r *Run, request *engine.Request, rules *policy.Policy, found journal.Stack) *host {
 	return &host{
-		r: r, request: request, rules: rules, found: found, trace: telemetry.NewRun(r.info, r.epoch),
+		r: r, request: request, rules: rules, found: found, trace: telemetry.NewRun(telemetry.RunInfo{ID: r.info.ID, Stack: r.info.Stack, Trace: r.info.Trace, Started: r.info.Started, Epoch: r.epoch}),
 		providers: map[string]*sched.Provider{}, edits: map[string]func(){}, batches: newBatches(),
 		sessions: map[string]string{}, barriers: map[string]*barrier{}, answer: func(bool) {},
 	}
@@ -187,9 +187,9 @@ func (h *host) Approve(local bool, done func(approved bool)) {
 			}
 		}
 		h.background(func() error {
-			return r.hold.Update(r.ctx, func(run *messages.Run) {
-				if run.Status == messages.Planning {
-					run.Status, run.Asked = messages.Waiting, time.Now().UTC()
+			return r.hold.Update(r.ctx, func(run *journal.Run) {
+				if run.Status == journal.Planning {
+					run.Status, run.Asked = journal.Waiting, time.Now().UTC()
 				}
 			})
 		}, func() {})
@@ -208,7 +208,7 @@ func (h *host) grant(local bool, done func(bool)) {
 			}
 			local = local || !whole
 		}
-		return r.hold.Update(r.ctx, func(run *messages.Run) { run.Status, run.Approved = messages.Applying, time.Now().UTC() })
+		return r.hold.Update(r.ctx, func(run *journal.Run) { run.Status, run.Approved = journal.Applying, time.Now().UTC() })
 	}, func() { h.proceed(local, done) })
 }
 

@@ -28,6 +28,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/platform/mailbox"
 	"github.com/flotilla-iac/flotilla/internal/platform/telemetry"
 	"github.com/flotilla-iac/flotilla/internal/policy"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
 	"github.com/flotilla-iac/flotilla/internal/store/state"
 	"github.com/flotilla-iac/flotilla/pkg/lease"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
@@ -63,7 +64,7 @@ const RequestName = "request"
 type Run struct {
 	shared *Shared
 	hold   *state.Log
-	info   messages.Run
+	info   journal.Run
 	epoch  uint32
 	log    *slog.Logger
 	// ctx ends when the owner stops driving the run.
@@ -96,7 +97,7 @@ func New(ctx context.Context, shared *Shared, hold *state.Log) *Run {
 }
 
 // Info describes the run as it was when this owner took it.
-func (r *Run) Info() messages.Run { return r.info }
+func (r *Run) Info() journal.Run { return r.info }
 
 // Load gives the number of calls that wait for a slot, wait for a permit, and run.
 func (r *Run) Load() (queued, blocked, running int) {
@@ -220,7 +221,7 @@ func (r *Run) Stop(halt messages.Halt) {
 	r.events.Put(func(l *loop) {
 		l.sched.Halt(l.now, halt)
 		r.background(func() error {
-			return r.hold.Update(r.ctx, func(run *messages.Run) { run.Halt = max(run.Halt, halt) })
+			return r.hold.Update(r.ctx, func(run *journal.Run) { run.Halt = max(run.Halt, halt) })
 		}, nil)
 	})
 	r.Answer(false)
@@ -268,16 +269,16 @@ func (r *Run) onFull(err error) {
 // end closes the run in etcd, tells the workers through farewell, and then the followers.
 func (r *Run) end(summary engine.Summary, reads tally, farewell func()) error {
 	ending := engine.Ending{Run: r.info.ID, Summary: summary, Pending: r.hold.Pending()}
-	status, diags := messages.Succeeded, slices.Clip(summary.Diags)
+	status, diags := journal.Succeeded, slices.Clip(summary.Diags)
 	if fault := r.fault.Load(); fault != nil {
 		diags = append(diags, *fault...)
 	} else if ending.Cancelled = r.halted(); ending.Cancelled && !diags.HasErrors() {
 		diags = append(diags, diag.Errorf("The run was cancelled", "What it had done is kept.")...)
 	}
 	if ending.Cancelled {
-		status = messages.Cancelled
+		status = journal.Cancelled
 	} else if diags.HasErrors() {
-		status = messages.Failed
+		status = journal.Failed
 	}
 	notices, err := r.shared.Store.Notices(r.ctx, r.info.Stack)
 	for _, text := range notices {
@@ -286,7 +287,7 @@ func (r *Run) end(summary engine.Summary, reads tally, farewell func()) error {
 	ending.Summary.Diags = diags
 	told := err == nil && r.clientPresent()
 	for {
-		err := r.hold.End(r.ctx, ending, told, func(run *messages.Run) {
+		err := r.hold.End(r.ctx, ending, told, func(run *journal.Run) {
 			run.Status, run.Ended = status, time.Now().UTC()
 			run.Reads, run.ReadTime = reads.count, reads.time
 		})

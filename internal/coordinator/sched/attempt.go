@@ -8,7 +8,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
-	"github.com/flotilla-iac/flotilla/pkg/lease"
+	"github.com/flotilla-iac/flotilla/pkg/lease/turns"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
@@ -42,7 +42,7 @@ type attempt struct {
 	// task, spec and claims are not set for an earlier owner's attempt.
 	task   *messages.Task
 	spec   *Provider
-	claims []lease.Claim
+	claims []turns.Claim
 	// since is when the task was last sent.
 	since time.Time
 	talk  *dialogue

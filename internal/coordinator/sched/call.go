@@ -7,7 +7,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
-	"github.com/flotilla-iac/flotilla/pkg/lease"
+	"github.com/flotilla-iac/flotilla/pkg/lease/turns"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
@@ -22,7 +22,7 @@ type Call struct {
 	ObjectID   string
 	Payload    []byte
 	Priority   int
-	Claims     []lease.Claim
+	Claims     []turns.Claim
 	// Batch, if set, sends the call to an adapter together with others.
 	Batch *Batch
 	Trace string
@@ -58,7 +58,7 @@ type unit struct {
 	provider *provider
 	order    uint64
 	priority int
-	claims   []lease.Claim
+	claims   []turns.Claim
 	ticket   string
 
 	ready, permitted time.Time
@@ -112,7 +112,7 @@ func (s *Scheduler) formBatches() {
 		}
 		u.calls, u.priority = append(u.calls, c), max(u.priority, c.Priority)
 		for _, claim := range c.Claims {
-			if !slices.ContainsFunc(u.claims, func(have lease.Claim) bool { return have.Key == claim.Key }) {
+			if !slices.ContainsFunc(u.claims, func(have turns.Claim) bool { return have.Key == claim.Key }) {
 				u.claims = append(u.claims, claim)
 			}
 		}

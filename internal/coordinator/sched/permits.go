@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/pkg/lease"
+	"github.com/flotilla-iac/flotilla/pkg/lease/turns"
 )
 
 // handOver is how long after a permit's release its slot is kept for the next
@@ -29,13 +29,13 @@ func (s *Scheduler) await(u *unit) {
 	if len(u.calls) > 1 {
 		label += fmt.Sprintf(" and %d more", len(u.calls)-1)
 	}
-	s.out.Enqueue = append(s.out.Enqueue, lease.Request{ID: u.ticket, Claims: u.claims, Label: label})
+	s.out.Enqueue = append(s.out.Enqueue, turns.Request{ID: u.ticket, Claims: u.claims, Label: label})
 }
 
 // Turns gives the news of the run's tickets.
-func (s *Scheduler) Turns(now time.Time, turns []lease.Turn) {
+func (s *Scheduler) Turns(now time.Time, news []turns.Turn) {
 	s.now = now
-	for _, t := range turns {
+	for _, t := range news {
 		u := s.tickets[t.ID]
 		switch {
 		case u == nil:
@@ -72,7 +72,7 @@ func (s *Scheduler) permit(u *unit) {
 // moment. Otherwise other work would take the slot before the next holder is known,
 // and the parent would stand idle for as long as that work takes.
 func (s *Scheduler) keepForHandOver(a *attempt) bool {
-	if a.seat == nil || !slices.ContainsFunc(a.claims, func(c lease.Claim) bool { return s.backlog[c.Key] > 0 }) {
+	if a.seat == nil || !slices.ContainsFunc(a.claims, func(c turns.Claim) bool { return s.backlog[c.Key] > 0 }) {
 		return false
 	}
 	s.handing = append(s.handing, a)

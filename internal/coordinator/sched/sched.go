@@ -19,7 +19,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
-	"github.com/flotilla-iac/flotilla/pkg/lease"
+	"github.com/flotilla-iac/flotilla/pkg/lease/turns"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
@@ -53,7 +53,7 @@ type Output struct {
 	Commit *Commit
 	Sends  []Send
 	// Enqueue lists permits to queue for; their turns come back through Turns.
-	Enqueue []lease.Request
+	Enqueue []turns.Request
 	// Deliveries are for the program, in order.
 	Deliveries []Delivery
 	Progress   []engine.Progress

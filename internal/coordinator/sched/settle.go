@@ -38,7 +38,7 @@ func (s *Scheduler) answered(a *attempt, done messages.Done) {
 		return
 	}
 	r := &done.Result
-	if !journal.Allowed(r.Writes, a.intent.Members[0].Records) {
+	if !allowed(r.Writes, a.intent.Members[0].Records) {
 		*r = engine.Result{Status: engine.Unknown, Diags: diag.Errorf("Invalid result", "Worker %s answered with a record that is not this call's.", a.worker.ID)}
 	}
 	if r.Status == engine.Unknown && s.needsQuarantine(a) {
@@ -51,7 +51,7 @@ func (s *Scheduler) answered(a *attempt, done messages.Done) {
 	if !a.intent.Batch {
 		rulings[0] = s.judge(a, 0, *r)
 	} else {
-		answers := journal.BatchAnswers(*r)
+		answers := batchAnswers(*r)
 		for i, m := range a.intent.Members {
 			rulings[i] = s.judgeItem(a, i, *r, answers[m.Address])
 		}

@@ -240,13 +240,13 @@ func (c *Client) Workers(ctx context.Context) ([]messages.Worker, error) {
 }
 
 // Runs lists the kept runs, oldest first.
-func (c *Client) Runs(ctx context.Context) ([]messages.Run, error) {
-	return query[[]messages.Run](ctx, c, messages.QueryRuns, "")
+func (c *Client) Runs(ctx context.Context) ([]journal.Run, error) {
+	return query[[]journal.Run](ctx, c, messages.QueryRuns, "")
 }
 
 // Describe returns one run's description.
-func (c *Client) Describe(ctx context.Context, run string) (messages.Run, error) {
-	return query[messages.Run](ctx, c, messages.QueryRun, run)
+func (c *Client) Describe(ctx context.Context, run string) (journal.Run, error) {
+	return query[journal.Run](ctx, c, messages.QueryRun, run)
 }
 
 // Journal returns a run's intents and ends, without any values.
@@ -260,8 +260,8 @@ func (c *Client) Locks(ctx context.Context) ([]messages.Lock, error) {
 }
 
 // History lists a stack's kept versions, oldest first.
-func (c *Client) History(ctx context.Context, stack string) ([]messages.Version, error) {
-	return query[[]messages.Version](ctx, c, messages.QueryHistory, stack)
+func (c *Client) History(ctx context.Context, stack string) ([]journal.Version, error) {
+	return query[[]journal.Version](ctx, c, messages.QueryHistory, stack)
 }
 
 // Cancel has a run start nothing new, or, with abort, also interrupt its calls.

@@ -8,12 +8,8 @@ import (
 	"time"
 )
 
-// Where leased keys live in etcd. A worker's role needs only these two, the
-// second because a lease can be renewed only by one who may write all its keys.
-const (
-	WorkersPrefix  = "/flotilla/workers/"
-	BarriersPrefix = "/flotilla/barriers/"
-)
+// WorkersPrefix is where the workers' liveness keys are in etcd.
+const WorkersPrefix = "/flotilla/workers/"
 
 // The defaults of the settings that coordinators and workers share.
 const (

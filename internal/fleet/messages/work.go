@@ -57,16 +57,14 @@ type Orders struct {
 	Close bool `msgpack:"close,omitempty"`
 }
 
-// Halt is how far a run has been stopped. It only rises.
-type Halt uint8
+// Halt is how far a run has been stopped.
+type Halt = engine.Halt
 
+// The values of Halt.
 const (
-	// Going is a run that has not been stopped.
-	Going Halt = iota
-	// Cancel starts nothing new.
-	Cancel
-	// Abort also gives up the calls in flight.
-	Abort
+	Going  = engine.Going
+	Cancel = engine.Cancel
+	Abort  = engine.Abort
 )
 
 // Seat tells a worker how to open a seat.

@@ -11,9 +11,6 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
-
-	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
-	"github.com/flotilla-iac/flotilla/internal/store/journal"
 )
 
 // callsPerTrace keeps a trace, at about six spans a call, to what Jaeger shows well.
@@ -25,8 +22,7 @@ const callsPerTrace = 600
 // A nil Run, for when tracing is off, does nothing. It is for one goroutine.
 type Run struct {
 	tracer trace.Tracer
-	run    messages.Run
-	epoch  uint32
+	run    RunInfo
 	// command is the CLI's span, if it has one.
 	command trace.SpanContext
 	// parts are the roots of the linked traces; the first is the run's own span.
@@ -34,6 +30,22 @@ type Run struct {
 	calls int
 	// sessions holds the spans that others may nest under, by key.
 	sessions map[string]*Call
+}
+
+// RunInfo says which owner's share of which run is traced.
+type RunInfo struct {
+	ID, Stack string
+	// Trace is the CLI's span as a traceparent, or empty.
+	Trace   string
+	Started time.Time
+	Epoch   uint32
+}
+
+// Waits says when the last attempt at a call was ready, had its permit, and started.
+type Waits struct {
+	Ready, Permitted, Started time.Time
+	// Limits names what the permit was for. It is empty if none was needed.
+	Limits []string
 }
 
 type part struct {
@@ -51,12 +63,12 @@ type Call struct {
 }
 
 // NewRun returns nil if tracing is off.
-func NewRun(run messages.Run, epoch uint32) *Run {
+func NewRun(run RunInfo) *Run {
 	t := current.Load()
 	if t == nil {
 		return nil
 	}
-	r := &Run{tracer: t.coordinator, run: run, epoch: epoch, sessions: map[string]*Call{}}
+	r := &Run{tracer: t.coordinator, run: run, sessions: map[string]*Call{}}
 	r.command = trace.SpanContextFromContext(under(context.Background(), run.Trace))
 	if r.command.IsValid() && !r.command.IsSampled() {
 		return nil
@@ -88,7 +100,7 @@ func (r *Run) Call(key, parent, address, action string, session bool) *Call {
 	} else if p != nil {
 		c.link = []trace.Link{{SpanContext: p.self}}
 	}
-	c.self = r.derive(c.parent.TraceID(), "call "+cmp.Or(key, fmt.Sprint(r.epoch, " ", r.calls)))
+	c.self = r.derive(c.parent.TraceID(), "call "+cmp.Or(key, fmt.Sprint(r.run.Epoch, " ", r.calls)))
 	if session {
 		c.action = cmp.Or(action, "construct")
 		r.sessions[key] = c
@@ -104,8 +116,8 @@ func (c *Call) Parent() string {
 	return format(c.self)
 }
 
-// EndCall makes a call's span, and those of its waits if intent is not nil.
-func (r *Run) EndCall(c *Call, key string, intent *journal.Intent, ended *journal.End, failed bool) {
+// EndCall makes a call's span, and those of its waits if waits is not nil.
+func (r *Run) EndCall(c *Call, key string, waits *Waits, failed bool) {
 	if r == nil {
 		return
 	}
@@ -114,18 +126,14 @@ func (r *Run) EndCall(c *Call, key string, intent *journal.Intent, ended *journa
 		defer func() { c.started = time.Time{} }()
 	}
 	attrs := []attribute.KeyValue{keyAddress.String(c.address), keyAction.String(c.action)}
-	if intent != nil {
-		if intent.Ready.Before(c.started) {
-			c.started = intent.Ready
+	if waits != nil {
+		if waits.Ready.Before(c.started) {
+			c.started = waits.Ready
 		}
-		if intent.Ticket != "" {
-			r.emit("wait for permit", trace.SpanContext{}, c.self, intent.Ready, intent.Permitted, false, nil, append(attrs, keyLimits.StringSlice(intent.Limits))...)
+		if len(waits.Limits) > 0 {
+			r.emit("wait for permit", trace.SpanContext{}, c.self, waits.Ready, waits.Permitted, false, nil, append(attrs, keyLimits.StringSlice(waits.Limits))...)
 		}
-		started := intent.Placed
-		if ended.Started.After(started) && ended.Started.Before(ended.At) {
-			started = ended.Started
-		}
-		r.emit("wait in queue", trace.SpanContext{}, c.self, intent.Permitted, started, false, nil, attrs...)
+		r.emit("wait in queue", trace.SpanContext{}, c.self, waits.Permitted, waits.Started, false, nil, attrs...)
 	}
 	name := strings.TrimSpace(cmp.Or(c.action, "plan") + " " + c.address)
 	r.emit(name, c.self, c.parent, c.started, time.Now(), failed, c.link, attrs...)
@@ -149,7 +157,7 @@ func (r *Run) End(failed bool) {
 	}
 	for key, c := range r.sessions {
 		if !c.started.IsZero() {
-			r.EndCall(c, key, nil, nil, false)
+			r.EndCall(c, key, nil, false)
 		}
 	}
 	now, main := time.Now(), r.parts[0].self

@@ -13,9 +13,6 @@ import (
 	collector "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
-
-	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
-	"github.com/flotilla-iac/flotilla/internal/store/journal"
 )
 
 // collect gives the spans that work exports over HTTP, by id.
@@ -52,15 +49,17 @@ func TestALargeRunIsLinkedTracesWithNoOrphanAcrossATakeover(t *testing.T) {
 	const calls = 3 * callsPerTrace
 	spans := collect(t, func() {
 		command := StartCommand("apply", "stack", "run")
-		info := messages.Run{ID: "run", Trace: command.Parent(), Started: time.Now()}
+		info := RunInfo{Epoch: 1, ID: "run", Trace: command.Parent(), Started: time.Now()}
 		// The first owner dies with every call under way, and the second ends them.
-		first, second := NewRun(info, 1), NewRun(info, 2)
+		first := NewRun(info)
+		info.Epoch++
+		second := NewRun(info)
 		for i := range calls {
 			key := fmt.Sprint("thing", i)
 			_, task := StartTask(t.Context(), first.Call(key, "", key, "create", false).Parent(), key, "create", "worker")
 			task.End(false)
-			intent := &journal.Intent{Ticket: "ticket", Ready: time.Now(), Permitted: time.Now(), Placed: time.Now()}
-			second.EndCall(second.Call(key, "", key, "create", false), key, intent, &journal.End{}, false)
+			waits := &Waits{Limits: []string{"gateway"}, Ready: time.Now(), Permitted: time.Now(), Started: time.Now()}
+			second.EndCall(second.Call(key, "", key, "create", false), key, waits, false)
 		}
 		second.End(false)
 		command.End(false)

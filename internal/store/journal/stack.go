@@ -47,7 +47,7 @@ func (s Stack) Apply(e *Entry) {
 	}
 	for _, m := range e.Marks {
 		if m.Pending != nil && m.Pending.Digest == nil {
-			m.Pending.Digest = s.digest(m.Pending.Records)
+			m.Pending.Digest = s.Digest(m.Pending.Records)
 		}
 		if undo := s.mark(m); undo.Pending != nil || m.Pending != nil {
 			e.Unmark = append(e.Unmark, undo)
@@ -90,7 +90,8 @@ func (s Stack) mark(m Mark) (undo Mark) {
 	return undo
 }
 
-func (s Stack) digest(keys []string) []byte {
+// Digest sums up the values of some records.
+func (s Stack) Digest(keys []string) []byte {
 	h := sha256.New()
 	for _, key := range keys {
 		fmt.Fprintf(h, "%d:", len(s.Records[key]))

@@ -10,7 +10,6 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
 )
 
@@ -79,7 +78,7 @@ func (l *Log) commit(ctx context.Context, entries []journal.Entry, changes []cha
 	if len(changes) > 0 || founding {
 		if !l.versioned {
 			version++
-			values[versionKey(l.run.Stack, version)] = messages.Version{Version: version, Run: l.run.ID, Command: l.run.Command, Time: time.Now().UTC()}
+			values[versionKey(l.run.Stack, version)] = journal.Version{Version: version, Run: l.run.ID, Command: l.run.Command, Time: time.Now().UTC()}
 		}
 		ops = append(ops, clientv3.OpPut(headKey(l.run.Stack), strconv.FormatInt(version, 10)))
 	}

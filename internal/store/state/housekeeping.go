@@ -12,7 +12,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
 )
 
 // What is kept of a stack: its last versions whatever their age, with the runs
@@ -30,7 +30,7 @@ func (s *Store) Expire(ctx context.Context, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	byStack := map[string][]messages.Run{}
+	byStack := map[string][]journal.Run{}
 	for _, run := range runs {
 		if !run.Ended.IsZero() {
 			byStack[run.Stack] = append(byStack[run.Stack], run)
@@ -63,7 +63,7 @@ func (s *Store) expire(ctx context.Context, stack string, old []string) error {
 		ops = append(ops, clientv3.OpDelete(versionsPrefix(stack), clientv3.WithRange(versionKey(stack, versions[0].Version))))
 	}
 	for _, id := range old {
-		if !slices.ContainsFunc(versions, func(v messages.Version) bool { return v.Run == id }) {
+		if !slices.ContainsFunc(versions, func(v journal.Version) bool { return v.Run == id }) {
 			ops = append(ops, deleteAll(journalPrefix(id))...)
 			ops = append(ops, clientv3.OpDelete(endingsPrefix+id), clientv3.OpDelete(runsPrefix+id))
 		}

@@ -10,7 +10,6 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
 )
 
@@ -22,7 +21,7 @@ type Log struct {
 	fence clientv3.Cmp
 
 	mu     sync.Mutex
-	run    messages.Run
+	run    journal.Run
 	active Active
 	stack  Stack
 	// versioned says that the run has made a version of the stack.
@@ -37,7 +36,7 @@ func (l *Log) Epoch() uint32 {
 }
 
 // Run returns the run's description.
-func (l *Log) Run() messages.Run {
+func (l *Log) Run() journal.Run {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.run
@@ -59,7 +58,7 @@ func (l *Log) Load(ctx context.Context) (found Stack, past journal.Past, err err
 			return found, past, err
 		}
 		found.Rewind(entries)
-		var latest messages.Version
+		var latest journal.Version
 		_, err = l.store.getValue(ctx, versionKey(l.run.Stack, l.stack.version), &latest)
 		l.versioned = latest.Run == l.run.ID
 	}
@@ -77,7 +76,7 @@ func (l *Log) Pending() []engine.Pending {
 }
 
 // Update changes the run's description.
-func (l *Log) Update(ctx context.Context, edit func(*messages.Run)) error {
+func (l *Log) Update(ctx context.Context, edit func(*journal.Run)) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	edit(&l.run)
@@ -125,7 +124,7 @@ func (l *Log) DeleteStack(ctx context.Context) error {
 
 // End closes the run and frees its stack. told says that the ending carries the
 // stack's notices, which are then forgotten.
-func (l *Log) End(ctx context.Context, ending engine.Ending, told bool, edit func(*messages.Run)) error {
+func (l *Log) End(ctx context.Context, ending engine.Ending, told bool, edit func(*journal.Run)) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	edit(&l.run)
@@ -139,7 +138,7 @@ func (l *Log) End(ctx context.Context, ending engine.Ending, told bool, edit fun
 		return err
 	}
 	ops := append(deleteAll(savedPrefix(id)), record, last,
-		clientv3.OpDelete(l.active.key()), clientv3.OpDelete(messages.BarriersPrefix+id+"/", clientv3.WithPrefix()))
+		clientv3.OpDelete(l.active.key()), clientv3.OpDelete(BarriersPrefix+id+"/", clientv3.WithPrefix()))
 	if l.run.Changes {
 		ops = append(ops, clientv3.OpDelete(lockKey(l.run.Stack)))
 		if told {

@@ -10,7 +10,6 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
 )
 
@@ -63,7 +62,7 @@ func (s *Store) Active(ctx context.Context, run string) ([]Active, error) {
 }
 
 // Run returns a run's description.
-func (s *Store) Run(ctx context.Context, id string) (run messages.Run, err error) {
+func (s *Store) Run(ctx context.Context, id string) (run journal.Run, err error) {
 	found, err := s.getValue(ctx, runsPrefix+id, &run)
 	if err == nil && !found {
 		err = fmt.Errorf("%w as %q; \"flotilla runs\" lists those that are kept", ErrNoRun, id)
@@ -72,9 +71,9 @@ func (s *Store) Run(ctx context.Context, id string) (run messages.Run, err error
 }
 
 // Runs lists the kept runs, oldest first.
-func (s *Store) Runs(ctx context.Context) ([]messages.Run, error) {
-	runs, err := list[messages.Run](ctx, s, runsPrefix, 0)
-	slices.SortStableFunc(runs, func(a, b messages.Run) int { return a.Started.Compare(b.Started) })
+func (s *Store) Runs(ctx context.Context) ([]journal.Run, error) {
+	runs, err := list[journal.Run](ctx, s, runsPrefix, 0)
+	slices.SortStableFunc(runs, func(a, b journal.Run) int { return a.Started.Compare(b.Started) })
 	return runs, err
 }
 
@@ -103,7 +102,7 @@ func (s *Store) journal(ctx context.Context, run string, revision int64) ([]jour
 
 // Begin records a new run with the values that a later owner will need. A run
 // that changes its stack takes the stack's lock, or fails with engine.ErrBusy.
-func (s *Store) Begin(ctx context.Context, owner Owner, run messages.Run, saved map[string][]byte) (*Log, error) {
+func (s *Store) Begin(ctx context.Context, owner Owner, run journal.Run, saved map[string][]byte) (*Log, error) {
 	run.Owner = owner.ID
 	l := &Log{store: s, fence: owner.Fence, run: run, active: Active{Run: run.ID, Owner: owner.ID, Epoch: 1}}
 	record, err := s.putValue(ctx, runsPrefix+run.ID, run)

@@ -13,7 +13,6 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
@@ -153,11 +152,11 @@ func (s *Store) changes(st journal.Stack, entries []journal.Entry) ([]change, er
 }
 
 func (s *Store) rewind(ctx context.Context, stack string, st Stack, version int64) error {
-	versions, err := list[messages.Version](ctx, s, versionsPrefix(stack), st.readAt)
+	versions, err := list[journal.Version](ctx, s, versionsPrefix(stack), st.readAt)
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(versions, func(v messages.Version) bool { return v.Version == version })
+	i := slices.IndexFunc(versions, func(v journal.Version) bool { return v.Version == version })
 	if i < 0 {
 		return fmt.Errorf("there is no version %d; \"flotilla state history\" lists those that are kept", version)
 	}
@@ -172,8 +171,8 @@ func (s *Store) rewind(ctx context.Context, stack string, st Stack, version int6
 }
 
 // History lists a stack's kept versions, oldest first.
-func (s *Store) History(ctx context.Context, stack string) ([]messages.Version, error) {
-	return list[messages.Version](ctx, s, versionsPrefix(stack), 0)
+func (s *Store) History(ctx context.Context, stack string) ([]journal.Version, error) {
+	return list[journal.Version](ctx, s, versionsPrefix(stack), 0)
 }
 
 // Stacks lists the stacks' names.

@@ -13,7 +13,6 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
 	"github.com/flotilla-iac/flotilla/internal/store/seal"
 	"github.com/flotilla-iac/flotilla/pkg/lease"
@@ -57,7 +56,7 @@ func (b *bench) newOwner(id string) (Owner, *lease.Session) {
 
 func (b *bench) begin(owner Owner) (*Log, error) {
 	b.runs++
-	run := messages.Run{ID: fmt.Sprintf("run-%04d", b.runs), Stack: "a/stack", Changes: true, Started: time.Now()}
+	run := journal.Run{ID: fmt.Sprintf("run-%04d", b.runs), Stack: "a/stack", Changes: true, Started: time.Now()}
 	l, err := b.Begin(b.t.Context(), owner, run, map[string][]byte{"request": []byte("the request")})
 	if err == nil {
 		_, _, err = l.Load(b.t.Context())
@@ -66,7 +65,7 @@ func (b *bench) begin(owner Owner) (*Log, error) {
 }
 
 func (b *bench) end(l *Log) {
-	check(b.t, l.End(b.t.Context(), engine.Ending{}, true, func(r *messages.Run) { r.Ended = time.Now() }))
+	check(b.t, l.End(b.t.Context(), engine.Ending{}, true, func(r *journal.Run) { r.Ended = time.Now() }))
 }
 
 func edit(records map[string][]byte) []journal.Entry {
@@ -188,7 +187,7 @@ func TestAnOwnerIsFenced(t *testing.T) {
 			must(b.TakeOver(t.Context(), b.owner, must(b.Active(t.Context(), "run-0001"))[0]))
 		}
 		commit := l.Commit(t.Context(), edit(many(1)), nil, nil)
-		end := l.End(t.Context(), engine.Ending{}, false, func(*messages.Run) {})
+		end := l.End(t.Context(), engine.Ending{}, false, func(*journal.Run) {})
 		if !errors.Is(commit, ErrFenced) || !errors.Is(end, ErrFenced) {
 			t.Errorf("%s: the commit gave %v and the end %v", how, commit, end)
 		}

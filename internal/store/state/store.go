@@ -40,6 +40,11 @@ import (
 // Format is the version of the layout and of the values in it.
 const Format = "1"
 
+// BarriersPrefix is where the barriers of open runs are. They are on the leases of
+// workers, whose role must cover them: only one who may write all of a lease's keys
+// can renew it.
+const BarriersPrefix = "/flotilla/barriers/"
+
 const (
 	formatKey      = "/flotilla/format"
 	headsPrefix    = "/flotilla/heads/"

@@ -28,6 +28,13 @@ type Claim struct {
 	Label string
 }
 
+// Request asks for a ticket that has all of its claims at once.
+type Request struct {
+	ID     string
+	Claims []Claim
+	Label  string
+}
+
 // Turn is news about a followed ticket. Unless it is Ready, Blocked is the claim
 // for which it is furthest back, and Ahead counts the tickets before it there.
 type Turn struct {

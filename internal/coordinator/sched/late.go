@@ -1,4 +1,4 @@
-package journal
+package sched
 
 import (
 	"bytes"
@@ -8,16 +8,17 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
-// Allowed reports whether every write is to one of the given records.
-func Allowed(writes []engine.Write, records []string) bool {
+// allowed reports whether every write is to one of the given records.
+func allowed(writes []engine.Write, records []string) bool {
 	return !slices.ContainsFunc(writes, func(w engine.Write) bool { return !slices.Contains(records, w.Key) })
 }
 
-// BatchAnswers reads a batch adapter's result. It is empty if that is unreadable.
-func BatchAnswers(r engine.Result) messages.BatchAnswers {
+// batchAnswers reads a batch adapter's result. It is empty if that is unreadable.
+func batchAnswers(r engine.Result) messages.BatchAnswers {
 	var answers messages.BatchAnswers
 	if wire.Unmarshal(r.Data, &answers) != nil {
 		return nil
@@ -28,10 +29,10 @@ func BatchAnswers(r engine.Result) messages.BatchAnswers {
 // Late judges a result that comes after its run has ended. It returns the entry
 // that records it, which may do nothing, and what the user must be told about
 // any part that was superseded. past is the run's journal, if that still exists.
-func (s Stack) Late(from wire.Peer, late messages.Late, past []Entry) (entry Entry, superseded []string) {
+func Late(s journal.Stack, from wire.Peer, late messages.Late, past []journal.Entry) (entry journal.Entry, superseded []string) {
 	entry.Edit = "late"
 	result := late.Done.Result
-	answers := BatchAnswers(result)
+	answers := batchAnswers(result)
 	settled := map[string]bool{}
 	for _, address := range slices.Sorted(maps.Keys(s.Pending)) {
 		p := s.Pending[address]
@@ -42,14 +43,14 @@ func (s Stack) Late(from wire.Peer, late messages.Late, past []Entry) (entry Ent
 		case p.Batch && answer.ID != "":
 			named := *p
 			named.ImportID = answer.ID
-			entry.Marks = append(entry.Marks, Mark{Address: address, Pending: &named})
+			entry.Marks = append(entry.Marks, journal.Mark{Address: address, Pending: &named})
 		case p.Batch && answer.Error != "", result.Status == engine.NotStarted, p.Batch && result.Status == engine.Failed:
-			entry.Marks = append(entry.Marks, Mark{Address: address})
+			entry.Marks = append(entry.Marks, journal.Mark{Address: address})
 		case p.Batch, result.Status == engine.Unknown:
 			// The worker knows no more than we do.
-		case Allowed(result.Writes, p.Records) && (len(result.Writes) == 0 || bytes.Equal(p.Digest, s.digest(p.Records))):
+		case allowed(result.Writes, p.Records) && (len(result.Writes) == 0 || bytes.Equal(p.Digest, s.Digest(p.Records))):
 			entry.Writes = result.Writes
-			entry.Marks = append(entry.Marks, Mark{Address: address})
+			entry.Marks = append(entry.Marks, journal.Mark{Address: address})
 		default:
 			continue
 		}
@@ -79,7 +80,7 @@ func (s Stack) Late(from wire.Peer, late messages.Late, past []Entry) (entry Ent
 	return entry, superseded
 }
 
-func find(entries []Entry, attempt uint64) (intent *Intent, end *End) {
+func find(entries []journal.Entry, attempt uint64) (intent *journal.Intent, end *journal.End) {
 	for _, e := range entries {
 		if e.Intent != nil && e.Intent.Attempt == attempt {
 			intent = e.Intent

@@ -1,0 +1,55 @@
+package journal
+
+import (
+	"time"
+
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/pkg/wire"
+)
+
+// RunStatus is where a run stands.
+type RunStatus string
+
+// The statuses of a run.
+const (
+	Planning  RunStatus = "planning"
+	Waiting   RunStatus = "waiting"
+	Applying  RunStatus = "applying"
+	Succeeded RunStatus = "succeeded"
+	Failed    RunStatus = "failed"
+	Cancelled RunStatus = "cancelled"
+)
+
+// Run describes a run, in etcd and to users.
+type Run struct {
+	ID       string    `msgpack:"id" json:"id"`
+	Stack    string    `msgpack:"stack" json:"stack"`
+	Language string    `msgpack:"language,omitempty" json:"language,omitempty"`
+	Command  string    `msgpack:"command" json:"command"`
+	Status   RunStatus `msgpack:"status" json:"status"`
+	Host     string    `msgpack:"host,omitempty" json:"host,omitempty"`
+	// Owner is the last coordinator to have had the run.
+	Owner    string    `msgpack:"owner" json:"owner"`
+	Started  time.Time `msgpack:"started" json:"started"`
+	Approved time.Time `msgpack:"approved,omitempty" json:"approved,omitzero"`
+	Ended    time.Time `msgpack:"ended,omitempty" json:"ended,omitzero"`
+
+	Client      wire.Peer   `msgpack:"client" json:"-"`
+	Changes     bool        `msgpack:"changes,omitempty" json:"-"`
+	Parallelism int         `msgpack:"parallelism,omitempty" json:"-"`
+	Halt        engine.Halt `msgpack:"halt,omitempty" json:"-"`
+	Trace       string      `msgpack:"trace,omitempty" json:"-"`
+	// Asked is when the run began to wait for approval.
+	Asked time.Time `msgpack:"asked,omitempty" json:"-"`
+	// Reads sums up the calls that have no entry in the journal.
+	Reads    int           `msgpack:"reads,omitempty" json:"-"`
+	ReadTime time.Duration `msgpack:"read_time,omitempty" json:"-"`
+}
+
+// Version is one state of a stack: what a run left.
+type Version struct {
+	Version int64     `msgpack:"version" json:"version"`
+	Run     string    `msgpack:"run" json:"run"`
+	Command string    `msgpack:"command" json:"command"`
+	Time    time.Time `msgpack:"time" json:"time"`
+}
