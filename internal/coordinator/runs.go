@@ -64,7 +64,7 @@ func (t *term) start(from wire.Peer, s messages.Start) (none messages.Empty, err
 	}
 	saved := map[string][]byte{}
 	if !t.Embedded {
-		if saved[run.RequestName], err = wire.Marshal(req); err != nil {
+		if saved[run.RequestName], err = run.StoredRequest(req); err != nil {
 			return none, err
 		}
 	}

@@ -16,6 +16,11 @@ type Provider struct {
 	Key string
 	// Name is what a provider block of the policy calls it.
 	Name string
+	// Type is the provider's own name, such as "aws". It tells which of the user's
+	// variables the provider reads.
+	Type string
+	// Paths are those in its configuration.
+	Paths []Path
 	// Kind selects the Executor.
 	Kind string
 	// Spec is given to Executor.Open.
@@ -56,6 +61,8 @@ type Call struct {
 	// Host.StopChanges. A create that becomes pending has not failed.
 	Vital   bool
 	Payload []byte
+	// Paths lists the arguments in Payload that may name files.
+	Paths []Path
 	// Records lists the only keys that the result may write.
 	Records []string
 

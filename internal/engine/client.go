@@ -56,6 +56,11 @@ type Request struct {
 	Command string `msgpack:"command"`
 	// Input is everything the Program needs that is not in the stack.
 	Input []byte `msgpack:"input"`
+	// Ephemeral is more input, which is never stored. After a takeover it is asked
+	// of the CLI again, so the CLI stays with a run that has any.
+	Ephemeral []byte `msgpack:"ephemeral,omitempty"`
+	// Shell is filled in by the Client.
+	Shell Shell `msgpack:"shell,omitempty"`
 	// Policy is the content of flotilla.hcl, if there is one.
 	Policy []byte `msgpack:"policy,omitempty"`
 	// Changes says that the run may write. A stack has one such run at a time.
@@ -64,8 +69,12 @@ type Request struct {
 	Approved bool `msgpack:"approved,omitempty"`
 	// Parallelism caps the calls in flight; 0 means 10 for each seat.
 	Parallelism int `msgpack:"parallelism,omitempty"`
-	// Detach stops following once the run is approved, if it needs no local calls.
+	// Detach stops following once the run is approved, if it needs nothing more of
+	// this machine: no local call, and no file that is not stored with the run.
 	Detach bool `msgpack:"-"`
+	// MayRead lists, for Detach, the files and folders that the Program may read
+	// after approval. "/" stands for any file.
+	MayRead []string `msgpack:"-"`
 }
 
 // Observer follows a run. Any field may be nil. Its functions are called one at

@@ -40,8 +40,9 @@ type Host interface {
 	// After runs f when d has passed, unless the run has finished.
 	After(d time.Duration, f func())
 
-	// CheckPolicy holds the policy against the resource types in use. A Program
-	// calls it before any change, and stops if it gives errors.
+	// CheckPolicy holds the policy against the resource types in use, and their
+	// providers against the user's shell. A Program calls it before any change, and
+	// stops if it gives errors. A call with an Address fails on the second count too.
 	CheckPolicy(uses []Use, done func(diag.List))
 	// Batched reports whether some batch rule covers a type.
 	Batched(resourceType string) bool
@@ -76,8 +77,13 @@ type Run struct {
 	Stack string
 	// Started is the same after a takeover.
 	Started time.Time
-	// Input is Request.Input.
-	Input []byte
+	// Input and Ephemeral are those of the Request. Nothing that comes from
+	// Ephemeral may be saved, committed or put in a key.
+	Input     []byte
+	Ephemeral []byte
+	// Fleet says that calls may run on other machines than the user's, and so need
+	// their Paths.
+	Fleet bool
 	// Settle and Grace come from the policy's construct block.
 	Settle time.Duration
 	Grace  time.Duration

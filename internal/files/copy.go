@@ -1,16 +1,21 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/files/userfiles"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/fleet/rpc"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
@@ -18,14 +23,18 @@ import (
 
 // Copy is a run's folder on a worker. It is safe for concurrent use.
 type Copy struct {
-	bus   *rpc.Conn
-	run   string
-	local bool
+	bus *rpc.Conn
+	run string
+	// local is the user's own folder, on the user's machine.
+	local string
 	owner atomic.Value
 
-	mu      sync.Mutex
-	dir     string
-	version uint64
+	mu sync.Mutex
+	// top is a temporary folder. The configuration is at folder within its tree.
+	top, folder string
+	version     uint64
+	// wanted is that of the last manifest.
+	wanted int
 	// have holds the hash of each file's content, and packs what has been unpacked.
 	have  map[string]string
 	packs map[string]bool
@@ -33,7 +42,7 @@ type Copy struct {
 
 // NewCopy returns a run's folder: localDir as it is, if that is not empty.
 func NewCopy(conn *rpc.Conn, run, localDir string) *Copy {
-	return &Copy{bus: conn, run: run, local: localDir != "", dir: localDir, have: map[string]string{}}
+	return &Copy{bus: conn, run: run, local: localDir, have: map[string]string{}}
 }
 
 // SetOwner says which coordinator has the workspace.
@@ -43,47 +52,107 @@ func (c *Copy) SetOwner(id string) { c.owner.Store(id) }
 func (c *Copy) Dir() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.dir
+	return cmp.Or(c.local, filepath.Join(c.top, tree, c.folder))
+}
+
+// tree is the part of top that stands for the root of the user's disk.
+const tree = "files"
+
+// Private returns a new folder that no relative path reaches, once Sync has
+// succeeded. It goes with the copy.
+func (c *Copy) Private() (string, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return os.MkdirTemp(c.top, "private-")
 }
 
 // Remove deletes the copy.
 func (c *Copy) Remove() error {
-	if c.local || c.Dir() == "" {
-		return nil
-	}
-	return os.RemoveAll(c.Dir())
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return os.RemoveAll(c.top)
 }
 
 // Sync brings the folder up to at least a version of the workspace.
-func (c *Copy) Sync(ctx context.Context, version uint64) (err error) {
-	if c.local {
+func (c *Copy) Sync(ctx context.Context, version uint64) error {
+	if c.local != "" {
 		return nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.dir == "" {
-		if c.dir, err = os.MkdirTemp("", "flotilla-workspace-"); err != nil {
+	if c.top != "" && c.version >= version {
+		return nil
+	}
+	err := c.refresh(ctx)
+	if err == nil {
+		c.version = version
+	}
+	return err
+}
+
+// Check fetches what a call's paths name beyond the folder. It fails if one of
+// them cannot mean here what it means in the user's shell.
+func (c *Copy) Check(ctx context.Context, paths []engine.Path) error {
+	if c.local != "" || len(paths) == 0 {
+		return nil
+	}
+	resp, err := c.ask(ctx, Request{Op: opExamine, Paths: paths})
+	if err != nil {
+		return err
+	}
+	if len(resp.Verdicts) != len(paths) {
+		return errors.New("the coordinator did not answer for every path")
+	}
+	home, _ := os.UserHomeDir() // without one, nothing under "~" is found
+	here := userfiles.Disk{Home: home}
+	wanted := 0
+	var refusals diag.List
+	for i, verdict := range resp.Verdicts {
+		wanted = max(wanted, verdict.Wanted)
+		if mark := verdict.Landmark; mark != nil && !mark.seenAt(here.Path(mark.Path)) {
+			verdict.Refusal = elsewhere
+		}
+		if verdict.Refusal != "" {
+			refusals = append(refusals, refuse(paths[i], verdict.Refusal)...)
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(refusals) > 0 || c.wanted >= wanted {
+		return refusals.Err()
+	}
+	return c.refresh(ctx)
+}
+
+func (c *Copy) refresh(ctx context.Context) (err error) {
+	if c.top == "" {
+		if c.top, err = os.MkdirTemp("", "flotilla-workspace-"); err != nil {
 			return err
 		}
 	}
 	// A file may change between the manifest and its pack; the next manifest has it.
-	for tries := 0; c.version < version; tries++ {
-		if err = c.update(ctx); err == nil {
-			c.version = version
-		} else if !errors.Is(err, fs.ErrNotExist) || tries == 3 {
-			return fmt.Errorf("copying the workspace to a worker: %w", err)
+	for range 4 {
+		if err = c.update(ctx); !errors.Is(err, fs.ErrNotExist) {
+			break
 		}
+	}
+	if err != nil {
+		return fmt.Errorf("copying the workspace to a worker: %w", err)
 	}
 	return nil
 }
 
 func (c *Copy) update(ctx context.Context) error {
-	resp, err := c.ask(ctx, opManifest, "")
+	resp, err := c.ask(ctx, Request{Op: opManifest})
 	if err != nil || resp.Manifest == nil {
 		return err
 	}
-	// Root refuses any path that leads out of the folder, also through a link.
-	root, err := os.OpenRoot(c.dir)
+	c.folder = path.Join(".", path.Clean("/"+resp.Manifest.Folder))
+	if err := os.MkdirAll(filepath.Join(c.top, tree, c.folder), 0o700); err != nil {
+		return err
+	}
+	// Root refuses any path that leads out of the tree, also through a link.
+	root, err := os.OpenRoot(filepath.Join(c.top, tree))
 	if err != nil {
 		return err
 	}
@@ -96,7 +165,7 @@ func (c *Copy) update(ctx context.Context) error {
 	}
 	for name := range c.have {
 		if !wanted[name] {
-			_ = root.Remove(name) // a provider may have removed it already
+			_ = root.Remove(path.Join(c.folder, name)) // a provider may have removed it already
 			delete(c.have, name)
 		}
 	}
@@ -105,7 +174,7 @@ func (c *Copy) update(ctx context.Context) error {
 		if packs[id] = true; c.packs[id] {
 			continue
 		}
-		content, err := c.ask(ctx, opPack, pack.Hash)
+		content, err := c.ask(ctx, Request{Op: opPack, Name: pack.Hash})
 		if err == nil {
 			err = pack.each(content.Data, func(f File, data []byte) error { return c.write(root, f, data) })
 		}
@@ -115,13 +184,18 @@ func (c *Copy) update(ctx context.Context) error {
 		}
 	}
 	c.packs = packs
+	c.wanted = resp.Manifest.Wanted
 	return nil
 }
 
 // write replaces a file in one step, since calls that are running may read it.
 func (c *Copy) write(root *os.Root, f File, data []byte) error {
+	if path.IsAbs(f.Path) {
+		return fmt.Errorf("the workspace has the absolute path %q", f.Path)
+	}
+	place := path.Join(c.folder, f.Path)
 	if f.Dir {
-		return root.MkdirAll(f.Path, 0o700)
+		return root.MkdirAll(place, 0o700)
 	}
 	mode := fs.FileMode(0o644)
 	if f.Exec {
@@ -132,12 +206,12 @@ func (c *Copy) write(root *os.Root, f File, data []byte) error {
 		return nil
 	}
 	const temporary = ".flotilla-incoming"
-	err := root.MkdirAll(path.Dir(f.Path), 0o700)
+	err := root.MkdirAll(path.Dir(place), 0o700)
 	if err == nil {
 		err = root.WriteFile(temporary, data, mode)
 	}
 	if err == nil {
-		err = root.Rename(temporary, f.Path)
+		err = root.Rename(temporary, place)
 	}
 	if err == nil {
 		c.have[f.Path] = state
@@ -146,10 +220,11 @@ func (c *Copy) write(root *os.Root, f File, data []byte) error {
 }
 
 // ask rides out a change of owner.
-func (c *Copy) ask(ctx context.Context, op, name string) (resp Response, err error) {
+func (c *Copy) ask(ctx context.Context, request Request) (resp Response, err error) {
+	request.Run = c.run
 	for patience := 5 * time.Second; ; patience = min(2*patience, time.Minute) {
 		owner, _ := c.owner.Load().(string)
-		if err = c.bus.Request(ctx, rpc.Coordinator(owner), Request{Run: c.run, Op: op, Name: name}, &resp, patience); !errors.Is(err, rpc.ErrUnreachable) {
+		if err = c.bus.Request(ctx, rpc.Coordinator(owner), request, &resp, patience); !errors.Is(err, rpc.ErrUnreachable) {
 			return resp, err
 		}
 		var at messages.Location

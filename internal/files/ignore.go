@@ -17,15 +17,6 @@ import (
 // ignoreFile names what is left out of a workspace, in the syntax of .gitignore.
 const ignoreFile = ".flotillaignore"
 
-// Workers install providers themselves, and must not see the state.
-const alwaysIgnored = `
-.git
-.flotilla/
-**/.terraform/providers/
-*.tfstate
-*.tfstate.*
-`
-
 type ignores []ignore
 
 type ignore struct {
@@ -42,8 +33,12 @@ func readIgnores(dir string) (ignores, error) {
 	if diags.HasErrors() {
 		return nil, diags.Err()
 	}
+	return parseIgnores(string(text))
+}
+
+func parseIgnores(text string) (ignores, error) {
 	var rules ignores
-	for i, line := range strings.Split(string(text)+alwaysIgnored, "\n") {
+	for i, line := range strings.Split(text, "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}

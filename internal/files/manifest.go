@@ -13,9 +13,15 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/engine"
 )
 
-// Manifest lists a workspace's files, in the order of their paths.
+// Manifest lists a run's files: the configuration's folder, and what its arguments
+// name beyond that.
 type Manifest struct {
 	Packs []Pack `msgpack:"packs"`
+	// Folder is where the configuration is on the user's machine, with slashes and
+	// no drive. A copy puts it as deep, so that ".." leads to the same files.
+	Folder string `msgpack:"folder,omitempty"`
+	// Wanted is as in Verdict.
+	Wanted int `msgpack:"wanted,omitempty"`
 }
 
 // Pack is a run of files whose contents travel together, one after the other.
@@ -27,7 +33,7 @@ type Pack struct {
 // File is a regular file or an empty folder. Links are followed where the files
 // are read, so a workspace has none.
 type File struct {
-	// Path is relative, with slashes.
+	// Path leads from the configuration's folder, with slashes.
 	Path string `msgpack:"path"`
 	Size int64  `msgpack:"size,omitempty"`
 	Exec bool   `msgpack:"exec,omitempty"`
@@ -62,6 +68,8 @@ type Request struct {
 	Op  string `msgpack:"op"`
 	// Name is a path, or a pack's hash.
 	Name string `msgpack:"name,omitempty"`
+	// Paths are to be examined.
+	Paths []engine.Path `msgpack:"paths,omitempty"`
 }
 
 // Kind names the message on the wire.
@@ -73,6 +81,7 @@ const (
 	opList     = "list"
 	opManifest = "manifest"
 	opPack     = "pack"
+	opExamine  = "examine"
 )
 
 // Response answers a Request.
@@ -81,4 +90,6 @@ type Response struct {
 	FileKind engine.FileKind `msgpack:"kind,omitempty"`
 	Paths    []string        `msgpack:"paths,omitempty"`
 	Manifest *Manifest       `msgpack:"manifest,omitempty"`
+	// Verdicts has one for each of the request's Paths.
+	Verdicts []Verdict `msgpack:"verdicts,omitempty"`
 }

@@ -49,6 +49,8 @@ type Relay struct {
 	manifest *Manifest
 	// scanned is the count of changes that the manifest includes.
 	scanned uint32
+
+	paths namedPaths
 }
 
 var errGone = errors.New("the flotilla command that started the run has ended")
@@ -60,16 +62,23 @@ func (r *Relay) Touch() { r.changes.Add(1) }
 func (r *Relay) Version() uint32 { return r.changes.Load() }
 
 func (r *Relay) askClient(op, name string) (resp Response, err error) {
+	err = r.Ask(Request{Run: r.Run, Op: op, Name: name}, &resp)
+	return resp, err
+}
+
+// Ask makes a request of the run's CLI, for as long as it is there.
+func (r *Relay) Ask(request rpc.Body, reply any) error {
 	for patience := 2 * time.Second; r.Present(); patience = min(2*patience, time.Minute) {
-		if err = r.Bus.Request(r.Ctx, r.Client, Request{Run: r.Run, Op: op, Name: name}, &resp, patience); !errors.Is(err, rpc.ErrUnreachable) {
-			return resp, err
+		err := r.Bus.Request(r.Ctx, r.Client, request, reply, patience)
+		if !errors.Is(err, rpc.ErrUnreachable) {
+			return err
 		}
 		select {
 		case <-r.Ctx.Done():
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
-	return resp, errGone
+	return errGone
 }
 
 // Serve answers a worker's Request.
@@ -79,6 +88,8 @@ func (r *Relay) Serve(req Request) (resp Response, err error) {
 		resp.Manifest, err = r.current()
 	case opPack:
 		resp.Data, err = r.pack(req.Name)
+	case opExamine:
+		resp.Verdicts, err = r.examine(req.Paths)
 	default:
 		err = fmt.Errorf("a worker may not ask for %q", req.Op)
 	}
@@ -89,7 +100,7 @@ func (r *Relay) current() (*Manifest, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	version := r.Version()
-	if r.manifest != nil && r.scanned == version {
+	if r.manifest != nil && r.scanned == version && int64(r.manifest.Wanted) >= r.paths.wanted.Load() {
 		return r.manifest, nil
 	}
 	resp, err := r.askClient(opManifest, "")
@@ -167,6 +178,9 @@ func (r *Relay) Keep() (whole bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	if err := r.keepVerdicts(); err != nil {
+		return false, err
+	}
 	return whole, r.Saver.Save(r.Ctx, manifestName, encoded)
 }
 
@@ -206,6 +220,9 @@ func (r *Relay) read(op, name string) (Response, error) {
 		for _, f := range p.Files {
 			if f.Path == name && !f.Dir {
 				return r.readKept(op, p, name)
+			}
+			if !filepath.IsLocal(f.Path) {
+				continue
 			}
 			inside, ok := strings.CutPrefix("./"+f.Path, strings.TrimSuffix("./"+name, "/.")+"/")
 			if found = found || ok || f.Path == name; ok && !f.Dir {

@@ -36,7 +36,7 @@ var fileSchema = &hcl.BodySchema{
 }
 
 var blockArguments = map[string][]hcl.AttributeSchema{
-	"provider":  {{Name: "processes"}, {Name: "pool"}},
+	"provider":  {{Name: "processes"}, {Name: "pool"}, {Name: "env"}, {Name: "unchecked_paths"}},
 	"limit":     {{Name: "types", Required: true}, {Name: "key"}, {Name: "max"}},
 	"batch":     {{Name: "types", Required: true}, {Name: "key"}, {Name: "max"}, {Name: "command", Required: true}},
 	"retry":     {{Name: "types", Required: true}, {Name: "errors"}, {Name: "attempts"}, {Name: "lost"}},
@@ -89,8 +89,7 @@ func (p *Policy) readBlock(r *reader, block *hcl.Block) {
 	}
 	switch block.Type {
 	case "provider":
-		seats := Seats{Processes: r.count(args["processes"], 1, mostProcesses), Pool: r.name(args["pool"])}
-		p.providers = append(p.providers, providerRule{seats, label(block), block.DefRange})
+		p.providers = append(p.providers, readProvider(r, block, args))
 	case "limit":
 		p.limits = append(p.limits, &limitRule{readRule(r, block, args), r.count(args["max"], 1, mostOfOthers)})
 	case "batch":

@@ -34,29 +34,6 @@ type Policy struct {
 	warned sync.Map
 }
 
-// Seats says how many processes a provider configuration gets, and where. An
-// empty Pool leaves the choice to the caller.
-type Seats struct {
-	Processes int
-	Pool      string
-}
-
-type providerRule struct {
-	Seats
-	name string
-	at   hcl.Range
-}
-
-// Provider returns the seats of the provider with a local name or Pulumi package.
-func (p *Policy) Provider(name string) Seats {
-	for _, r := range p.providers {
-		if r.name == name {
-			return r.Seats
-		}
-	}
-	return Seats{Processes: 1}
-}
-
 // rule is what limit, batch and retry blocks have in common.
 type rule struct {
 	kind, name string

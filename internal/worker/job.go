@@ -111,6 +111,9 @@ func (w *Worker) prepare(ctx, interrupted context.Context, s *site, start attemp
 	if err := s.workspace.Sync(ctx, start.Files); err != nil {
 		return nil, err
 	}
+	if err := s.workspace.Check(ctx, start.Task.Paths); err != nil {
+		return nil, err
+	}
 	return w.seats.acquire(ctx, s, start.Seat, start.Task.Effect == engine.Session)
 }
 

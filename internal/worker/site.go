@@ -8,7 +8,9 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/files"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/policy/shell"
 	"github.com/flotilla-iac/flotilla/internal/worker/batch"
+	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
 // site is one run's folder and executors on this worker.
@@ -31,29 +33,68 @@ func newSite(w *Worker, run string) *site {
 	return s
 }
 
-func (s *site) open(spec messages.Seat) (engine.Seat, error) {
-	executor, err := s.executor(spec.Kind)
+func (s *site) open(seat messages.Seat) (engine.Seat, error) {
+	wanted := messages.Granted{Kind: seat.Kind, Spec: seat.Spec}
+	if seat.Kind == messages.GrantKind {
+		if err := wire.Unmarshal(seat.Spec, &wanted); err != nil {
+			return nil, err
+		}
+	}
+	if wanted.Kind == engine.PathsKind {
+		return idleSeat{}, nil
+	}
+	executor, err := s.executor(wanted.Kind, wanted.Grant)
 	if err != nil {
 		return nil, err
 	}
-	return executor.Open(s.ctx, spec.Spec)
+	return executor.Open(s.ctx, wanted.Spec)
 }
 
-func (s *site) executor(kind string) (engine.Executor, error) {
+// idleSeat serves calls that are done once their paths have been checked.
+type idleSeat struct{}
+
+func (idleSeat) Run(context.Context, engine.Job) engine.Result { return engine.Result{} }
+func (idleSeat) Alive() bool                                   { return true }
+func (idleSeat) Close()                                        {}
+
+// executor gives each grant of variables an executor of its own, so that no
+// process is shared between providers that were granted different things.
+func (s *site) executor(kind string, grant []byte) (engine.Executor, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.executors[kind] == nil {
-		cfg := s.worker.cfg
-		makeExecutor := cfg.Executors[kind]
-		if kind == messages.BatchKind {
-			makeExecutor = batch.New
-		}
-		if makeExecutor == nil {
-			return nil, fmt.Errorf("worker %s has no executor for %q; it may be of an older release", cfg.Bus.Self().ID, kind)
-		}
-		s.executors[kind] = makeExecutor(engine.Site{Dir: s.workspace.Dir(), Local: cfg.LocalDir != "", CacheDir: cfg.CacheDir, Env: cfg.Env})
+	key := kind + " " + string(grant)
+	if executor := s.executors[key]; executor != nil {
+		return executor, nil
 	}
-	return s.executors[kind], nil
+	cfg := s.worker.cfg
+	makeExecutor := cfg.Executors[kind]
+	if kind == messages.BatchKind {
+		makeExecutor = batch.New
+	}
+	if makeExecutor == nil {
+		return nil, fmt.Errorf("worker %s has no executor for %q; it may be of an older release", cfg.Bus.Self().ID, kind)
+	}
+	environ, err := s.environment(grant)
+	if err != nil {
+		return nil, err
+	}
+	s.executors[key] = makeExecutor(engine.Site{Dir: s.workspace.Dir(), Local: cfg.LocalDir != "", CacheDir: cfg.CacheDir, Env: environ})
+	return s.executors[key], nil
+}
+
+func (s *site) environment(encoded []byte) ([]string, error) {
+	if encoded == nil {
+		return s.worker.cfg.Env, nil
+	}
+	var grant shell.Grant
+	if err := wire.Unmarshal(encoded, &grant); err != nil {
+		return nil, err
+	}
+	folder, err := s.workspace.Private()
+	if err != nil {
+		return nil, err
+	}
+	return grant.Apply(s.worker.cfg.Env, folder)
 }
 
 // close is called when none of the run's jobs is left.

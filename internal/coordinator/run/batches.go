@@ -52,11 +52,15 @@ func (b batches) all() []func(*loop) {
 
 // adapter is the provider that runs a batch command where the real provider runs.
 func (h *host) adapter(command []string, beside *engine.Provider) *sched.Provider {
+	return h.provider(adapterBeside(beside, command))
+}
+
+func adapterBeside(beside *engine.Provider, command []string) *engine.Provider {
 	spec, _ := wire.Marshal(command) // strings always encode
-	return h.provider(&engine.Provider{
-		Key: strings.Join(append([]string{"batch", beside.Key}, command...), " "), Name: beside.Name, Local: beside.Local,
+	return &engine.Provider{
+		Key: strings.Join(append([]string{"batch", beside.Key}, command...), " "), Name: beside.Name, Type: beside.Type, Local: beside.Local,
 		Kind: messages.BatchKind, Spec: spec,
-	})
+	}
 }
 
 func (h *host) CheckPolicy(uses []engine.Use, done func(diag.List)) {
@@ -64,6 +68,14 @@ func (h *host) CheckPolicy(uses []engine.Use, done func(diag.List)) {
 	next := func() {
 		if left--; left == 0 {
 			done(diags)
+		}
+	}
+	for _, use := range uses {
+		if use.Provider == nil {
+			continue
+		}
+		if refusal := h.checkAccount(use.Provider); len(refusal) > 0 && !slices.Contains(diags, refusal[0]) {
+			diags = append(diags, refusal...)
 		}
 	}
 	probed := map[string]bool{}
@@ -75,7 +87,7 @@ func (h *host) CheckPolicy(uses []engine.Use, done func(diag.List)) {
 		}
 		probed[at.String()] = true
 		left++
-		h.Call(engine.Call{Provider: &h.adapter(command, use.Provider).Provider, Payload: probe}, func(o engine.Outcome) {
+		h.Call(engine.Call{Provider: adapterBeside(use.Provider, command), Payload: probe}, func(o engine.Outcome) {
 			diags = append(diags, o.Diags.At(at)...)
 			next()
 		})

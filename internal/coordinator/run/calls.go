@@ -9,7 +9,6 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/platform/telemetry"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
 	"github.com/flotilla-iac/flotilla/pkg/lease"
@@ -32,6 +31,9 @@ func (h *host) Call(c engine.Call, done func(engine.Outcome)) {
 	}
 	sc := h.prepare(c, done)
 	diags := h.applyPolicy(sc, c)
+	if c.Address != "" {
+		diags = append(diags, h.checkAccount(c.Provider)...)
+	}
 	if diags.HasErrors() {
 		h.After(0, func() { done(engine.Outcome{Result: engine.Result{Status: engine.Failed, Diags: diags}}) })
 		return
@@ -81,24 +83,8 @@ func (h *host) prepare(c engine.Call, done func(engine.Outcome)) *sched.Call {
 	return &sched.Call{
 		Member:   journal.Member{Key: c.Key, Address: c.Address, Records: c.Records, Holds: c.Holds, Resolves: c.Resolves, Vital: c.Vital && h.r.info.Changes, Cause: h.cause},
 		Provider: h.provider(c.Provider), Effect: c.Effect, Repeatable: c.Harmless, Type: c.Type, Action: c.Action, ObjectID: c.ID,
-		Payload: c.Payload, Priority: c.Priority, Trace: own.span.Parent(), Handle: own,
+		Payload: c.Payload, Paths: h.paths(c), Priority: c.Priority, Trace: own.span.Parent(), Handle: own,
 	}
-}
-
-func (h *host) provider(p *engine.Provider) *sched.Provider {
-	if known, ok := h.providers[p.Key]; ok {
-		return known
-	}
-	seats := h.rules.Provider(p.Name)
-	sp := &sched.Provider{Provider: *p, Pool: cmp.Or(seats.Pool, messages.DefaultPool), Processes: max(seats.Processes, 1)}
-	if p.Local && seats.Pool == "" {
-		sp.Pool = messages.LocalPool
-	}
-	if p.Single {
-		sp.Processes = 1
-	}
-	h.providers[p.Key] = sp
-	return sp
 }
 
 func (h *host) StopChanges(why diag.List) {

@@ -30,8 +30,10 @@ type host struct {
 	cause string
 
 	providers map[string]*sched.Provider
-	edits     map[string]func()
-	batches   batches
+	// accounts holds the verdicts of checkAccount.
+	accounts map[string]diag.List
+	edits    map[string]func()
+	batches  batches
 	// sessions holds the worker of each session that has made an ask.
 	sessions map[string]string
 	barriers map[string]*barrier
@@ -42,7 +44,7 @@ type host struct {
 func newHost(r *Run, request *engine.Request, rules *policy.Policy, found journal.Stack) *host {
 	return &host{
 		r: r, request: request, rules: rules, found: found, trace: telemetry.NewRun(telemetry.RunInfo{ID: r.info.ID, Stack: r.info.Stack, Trace: r.info.Trace, Started: r.info.Started, Epoch: r.epoch}),
-		providers: map[string]*sched.Provider{}, edits: map[string]func(){}, batches: newBatches(),
+		providers: map[string]*sched.Provider{}, accounts: map[string]diag.List{}, edits: map[string]func(){}, batches: newBatches(),
 		sessions: map[string]string{}, barriers: map[string]*barrier{}, answer: func(bool) {},
 	}
 }
@@ -109,7 +111,10 @@ func (h *host) background(write func() error, done func()) {
 
 func (h *host) Run() engine.Run {
 	info := h.r.info
-	return engine.Run{ID: info.ID, Stack: info.Stack, Started: info.Started, Input: h.request.Input, Settle: h.rules.Settle, Grace: h.rules.Grace}
+	return engine.Run{
+		ID: info.ID, Stack: info.Stack, Started: info.Started, Input: h.request.Input, Ephemeral: h.request.Ephemeral,
+		Fleet: !h.r.shared.Embedded, Settle: h.rules.Settle, Grace: h.rules.Grace,
+	}
 }
 
 func (h *host) Records() map[string][]byte { return h.found.Records }
@@ -201,7 +206,8 @@ func (h *host) Approve(local bool, done func(approved bool)) {
 func (h *host) grant(local bool, done func(bool)) {
 	r := h.r
 	h.background(func() error {
-		if !r.shared.Embedded {
+		// The files of a run with ephemeral values may hold them, and its CLI stays anyway.
+		if !r.shared.Embedded && len(h.request.Ephemeral) == 0 {
 			whole, err := r.files.Keep()
 			if err != nil {
 				r.log.Warn("the workspace was not stored", "error", err)
@@ -213,6 +219,7 @@ func (h *host) grant(local bool, done func(bool)) {
 }
 
 func (h *host) proceed(local bool, done func(bool)) {
+	local = local || len(h.request.Ephemeral) > 0
 	for _, p := range h.providers {
 		local = local || p.Pool == messages.LocalPool && !p.Local
 	}

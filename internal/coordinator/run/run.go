@@ -140,6 +140,7 @@ func (r *Run) Drive(request *engine.Request) error {
 // prepare returns the program to run. A run that cannot be resumed gets one that
 // only settles what is open and fails.
 func (r *Run) prepare(request *engine.Request) (engine.Program, *engine.Request, *policy.Policy, error) {
+	var lost diag.List
 	if request == nil {
 		saved, err := r.hold.Saved(r.ctx, RequestName)
 		if request = new(engine.Request); err == nil && saved != nil {
@@ -148,8 +149,10 @@ func (r *Run) prepare(request *engine.Request) (engine.Program, *engine.Request,
 		if err != nil {
 			return nil, nil, nil, err
 		}
+		lost = r.recall(request)
 	}
 	rules, problems := policy.Parse(request.Policy)
+	problems = append(problems, lost...)
 	program := r.shared.Programs[request.Language]
 	if program == nil {
 		problems = diag.Errorf("The run was interrupted", "What it had done is kept. Run the command again to go on.")

@@ -73,7 +73,7 @@ func (s *Scheduler) begin(u *unit, st *seat) {
 	}
 	a.task = &messages.Task{
 		Attempt: a.intent.Attempt, Seat: st.id(), Effect: first.Effect,
-		Payload: u.payload(), Unsure: first.unsure, Permit: u.ticket != "",
+		Payload: u.payload(), Paths: first.Paths, Unsure: first.unsure, Permit: u.ticket != "",
 	}
 	if first.Trace != "" {
 		a.task.Trace, a.task.Address, a.task.Action = first.Trace, first.Address, first.Action

@@ -21,6 +21,7 @@ type Call struct {
 	Action     engine.Action
 	ObjectID   string
 	Payload    []byte
+	Paths      []engine.Path
 	Priority   int
 	Claims     []turns.Claim
 	// Batch, if set, sends the call to an adapter together with others.

@@ -47,6 +47,8 @@ type Client struct {
 	origin *files.Origin
 	worker *worker.Worker
 	enlist func() error
+	// ephemeral holds the Ephemeral input of the runs that this client follows, by run.
+	ephemeral sync.Map
 }
 
 // Open connects to the fleet that the settings name. Without one it locks the
@@ -99,6 +101,11 @@ func (c *Client) getenv(name string) string {
 func (c *Client) receive(in *rpc.Incoming) {
 	if in.Kind == (messages.Orders{}).Kind() {
 		c.worker.Receive(in)
+		return
+	}
+	if in.Kind == (messages.Recall{}).Kind() {
+		value, err := c.recall(in)
+		c.bus.Reply(in, value, err)
 		return
 	}
 	go func() {

@@ -25,7 +25,16 @@ func (c *Client) Run(ctx context.Context, r engine.Request, o engine.Observer) (
 	if err := c.enlist(); err != nil {
 		return ending, err
 	}
+	if r.Shell, err = c.describeShell(r.Policy); err != nil {
+		return ending, err
+	}
 	start := messages.Start{Run: messages.NewRunID(time.Now()), Request: r, Host: messages.Hostname()}
+	if len(r.Ephemeral) > 0 {
+		c.origin.WithholdVariables()
+		c.ephemeral.Store(start.Run, r.Ephemeral)
+		defer c.ephemeral.Delete(start.Run)
+	}
+	c.origin.MayRead(r.MayRead...)
 	span := telemetry.StartCommand(r.Command, r.Stack, start.Run)
 	defer func() { span.End(err != nil || ending.Summary.Diags.HasErrors()) }()
 	start.Trace = span.Parent()
@@ -91,16 +100,27 @@ func (c *Client) follow(ctx context.Context, run string, o engine.Observer, deta
 			if err := f.observe(ctx, e, news.Ending != nil); err != nil {
 				return engine.Ending{}, err
 			}
-			if e.Approved && detach && !e.Local {
+			if e.Approved && detach && f.mayLeave(e) {
 				return engine.Ending{Run: run, Detached: true}, nil
-			} else if e.Approved && detach {
-				f.notice("This run needs calls on this machine, so the command stays with it.")
 			}
 		}
 		if news.Ending != nil {
 			return *news.Ending, nil
 		}
 	}
+}
+
+// mayLeave reports whether an approved run can do without this machine, and tells the user if not.
+func (f *follower) mayLeave(approval messages.Event) bool {
+	if approval.Local {
+		f.notice("This run needs this machine, so the command stays with it.")
+		return false
+	}
+	if !f.origin.Suffices() {
+		f.notice("This run may read files that are not stored with it, so the command stays with it.")
+		return false
+	}
+	return true
 }
 
 func (f *follower) news(ctx context.Context) (news messages.News, err error) {

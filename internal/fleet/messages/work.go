@@ -19,6 +19,23 @@ const DefaultPool = "default"
 // BatchKind is the provider kind of batch adapters. Its spec is the command.
 const BatchKind = "batch"
 
+// GrantKind is the provider kind of a seat whose processes get variables from the
+// user's shell. Its spec is a Granted. It is a kind of its own so that a worker
+// which does not know it refuses the seat, and does not use its own account.
+const GrantKind = "granted"
+
+// Granted wraps a seat's kind and spec. Grant is an encoded shell.Grant.
+type Granted struct {
+	Kind  string `msgpack:"kind"`
+	Spec  []byte `msgpack:"spec"`
+	Grant []byte `msgpack:"grant"`
+}
+
+// Recall asks the CLI that started a run for its engine.Request.Ephemeral.
+type Recall struct {
+	Run string `msgpack:"run"`
+}
+
 // Worker describes one incarnation of a worker. A process that has lost its
 // lease goes on under a new ID.
 type Worker struct {
@@ -81,6 +98,7 @@ type Task struct {
 	Seat    string        `msgpack:"seat"`
 	Effect  engine.Effect `msgpack:"effect,omitempty"`
 	Payload []byte        `msgpack:"payload"`
+	Paths   []engine.Path `msgpack:"paths,omitempty"`
 	Unsure  bool          `msgpack:"unsure,omitempty"`
 	// Permit marks a permit holder, which starts before other tasks.
 	Permit bool `msgpack:"permit,omitempty"`
@@ -194,3 +212,6 @@ func (Report) Kind() string { return "report" }
 
 // Kind names the message on the wire.
 func (Late) Kind() string { return "late" }
+
+// Kind names the message on the wire.
+func (Recall) Kind() string { return "recall" }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/files/userfiles"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/plan"
 )
@@ -85,6 +86,9 @@ func (a *applier) run(ctx context.Context, env *command.Env, args []string) erro
 	return f.withStack(ctx, a.name, using, func(s *stack) error {
 		s.warnOfOtherCopies()
 		request := engine.Request{Approved: a.autoApprove || in.SavedPlan != nil, Detach: a.detach}
+		if a.detach {
+			request.MayRead = in.Bundle.MayRead(userfiles.Disk{Dir: env.Dir, Home: in.Home}.ReadFile)
+		}
 		summary, ending, err := s.run(ctx, in, request, v.observe())
 		if err != nil || ending.Detached {
 			return err

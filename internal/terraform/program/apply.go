@@ -61,7 +61,7 @@ func (r *run) apply() {
 			return
 		}
 		// sendPlan reports an encoding that fails, and then nothing is approved.
-		r.host.Save(savedPlan, func() []byte { data, _ := p.Encode(); return data }, a.propose)
+		r.host.Save(savedPlan, func() []byte { data, _ := p.Encode(); return data }, a.check)
 	})
 }
 
@@ -87,10 +87,13 @@ func (r *run) resume(data []byte) {
 	r.prepare(func() {
 		r.checkPolicy(func() {
 			a, ok := r.newApplier(p)
-			r.then(func() { a.propose() })(ok)
+			r.then(func() { a.check() })(ok)
 		})
 	})
 }
+
+// check refuses a plan that the workers could not carry out as the user's shell would.
+func (a *applier) check() { a.checkPaths(a.then(a.propose)) }
 
 // propose shows the plan and has it approved.
 func (a *applier) propose() {
@@ -117,7 +120,7 @@ func (a *applier) propose() {
 
 func (a *applier) needsUserMachine() bool {
 	for n, tasks := range a.resources {
-		if tasks.changed && (len(n.Resource.Provisioners) > 0 || seats.Local(n.Resource.Provider.Provider.Addr.Provider)) {
+		if tasks.changed && (len(n.Resource.Provisioners) > 0 || isRemoteState(n) || seats.Local(n.Resource.Provider.Provider.Addr.Provider)) {
 			return true
 		}
 	}

@@ -78,6 +78,8 @@ type instance struct {
 	stranded bool
 	// fresh says that the object has been read in this walk, and imported that it had no record before.
 	fresh, imported bool
+	// paths are those of its configuration that lead out of the folder.
+	paths []engine.Path
 }
 
 func (in *instance) provider() addrs.Provider {
@@ -102,6 +104,7 @@ func (w *walk) about(in *instance, diags diag.List) bool {
 func (w *walk) call(in *instance, c engine.Call, request step.Request, done func(seats.Reply)) {
 	c.Provider, c.Harmless, c.Priority = w.seats.Of(in.node).Provider, seats.Harmless(in.provider()), in.priority
 	c.Address, c.Type = in.addr.String(), in.addr.Resource.Type
+	c.Paths = in.paths
 	if in.deposed != "" {
 		c.Address += " (deposed object " + in.deposed + ")"
 	}
@@ -142,6 +145,9 @@ func (w *walk) config(in *instance) *values.Config {
 	}
 	config, diags := in.objects.Config(in.index)
 	w.about(in, diags)
+	if config != nil {
+		in.paths = w.seats.Paths(in.provider(), config.Value)
+	}
 	return config
 }
 

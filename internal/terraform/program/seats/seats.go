@@ -71,7 +71,7 @@ func Local(p addrs.Provider) bool { return official(p, "local", "archive", "exte
 func (s *Seats) provider(p addrs.Provider, key string, config schema.Value) *engine.Provider {
 	selected, _ := s.input.Selection(p)
 	spec := step.Spec{Source: selected.Source, Version: selected.Version, Hashes: selected.Hashes, Override: selected.Override, Config: config}
-	return &engine.Provider{Key: key, Name: s.root.Module.LocalName(p), Kind: step.Kind, Spec: spec.Encode(), Local: Local(p), Single: config.IsZero()}
+	return &engine.Provider{Key: key, Name: s.root.Module.LocalName(p), Type: p.Type, Kind: step.Kind, Spec: spec.Encode(), Local: Local(p), Single: config.IsZero()}
 }
 
 func (s *Seats) unconfigured(p addrs.Provider, purpose string) *engine.Provider {
@@ -120,6 +120,7 @@ func (s *Seats) Configure(n *graph.Node, config *values.Config, planning bool, d
 	}
 	s.release(n)
 	seat := &Seat{Provider: s.provider(n.Provider.Addr.Provider, key, config.Encoded), Node: n, Config: config.Value}
+	seat.Paths = s.Paths(n.Provider.Addr.Provider, config.Value)
 	s.configured[n] = seat
 	s.Call(engine.Call{Provider: seat.Provider}, step.Request{Ready: true}, done)
 }
