@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/flotilla-iac/flotilla/cmd/vcd-vapp-batch/internal/vcd"
 )
@@ -25,7 +27,11 @@ func main() {
 		os.Exit(2)
 	}
 	adapter := vcd.Adapter{Getenv: os.Getenv, Log: os.Stderr}
-	if err := adapter.Run(context.Background(), os.Stdin, os.Stdout); err != nil {
+	// When it is told to end, it stops waiting and answers for the VMs that it knows of.
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	err := adapter.Run(ctx, os.Stdin, os.Stdout)
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "vcd-vapp-batch:", err)
 		os.Exit(1)
 	}

@@ -142,7 +142,7 @@ var attachCommand = command.Command{
 var cancelCommand = command.Command{
 	Name: "cancel", Args: "RUN", MinArgs: 1, MaxArgs: 1, Fleetwide: true,
 	Summary: "Stop a run",
-	Help:    "The run starts nothing new, and ends when its calls in flight have. To wait for that, use \"flotilla attach\".",
+	Help:    "The run starts nothing new, asks its calls in flight to stop, and ends when they have answered. To wait for that, use \"flotilla attach\".",
 	Setup: func(f *command.Flags) command.Action {
 		abort := f.Bool("abort", false, "Cut off the calls in flight. A create without an answer becomes pending.")
 		return func(ctx context.Context, env *command.Env, args []string) error {

@@ -105,7 +105,7 @@ func (e *Env) observe(view View) (_ engine.Observer, closeView func()) {
 // divertInterrupts passes interrupts to a run, saying what each does.
 func (e *Env) divertInterrupts() (<-chan struct{}, func()) {
 	notices := []string{
-		"\nInterrupt received. Starting nothing new, and waiting for the calls in flight.\nInterrupt again to abort them.",
+		"\nInterrupt received. Starting nothing new, asking the calls in flight to stop, and waiting for their answers.\nInterrupt again to abort them.",
 		"\nAborting the calls in flight. A create whose outcome is unknown will be recorded as pending.",
 	}
 	in, out := make(chan struct{}, len(notices)), make(chan struct{}, len(notices))

@@ -103,6 +103,8 @@ type board struct {
 	working, waiting *list.List
 	done, failed     int
 	lines            []byte
+	// commands counts the provisioners that work.
+	commands int
 }
 
 func newBoard(style Style, live bool) board {
@@ -127,7 +129,7 @@ func (b *board) record(e engine.Progress, now time.Time) {
 			b.say(Describe(e))
 		}
 	case engine.StageStarted:
-		if b.move(e, b.working, now) && !b.live {
+		if b.move(e, b.working, now) && (!b.live || e.Action == engine.ActionProvision) {
 			b.say(Describe(e))
 		}
 	case engine.StageRetrying:
@@ -164,6 +166,9 @@ func (b *board) move(e engine.Progress, queue *list.List, now time.Time) bool {
 	c := &call{Progress: e, since: now, reminded: now, queue: queue}
 	c.place = queue.PushBack(c)
 	b.calls[key] = c
+	if b.isCommand(c) {
+		b.commands++
+	}
 	return true
 }
 
@@ -172,8 +177,19 @@ func (b *board) end(e engine.Progress) {
 	if c := b.calls[key]; c != nil {
 		c.queue.Remove(c.place)
 		delete(b.calls, key)
+		if b.isCommand(c) {
+			b.commands--
+		}
 	}
 }
+
+func (b *board) isCommand(c *call) bool {
+	return c.Action == engine.ActionProvision && c.queue == b.working
+}
+
+// drawn reports whether the live view is to be shown. A provisioner may be prompting
+// on the terminal, and each frame would erase its question.
+func (b *board) drawn() bool { return b.live && b.commands == 0 }
 
 // remind says which calls are still working, and sums up those that wait, so
 // that a log is never silent for long.

@@ -62,3 +62,18 @@ func BenchmarkBoard(b *testing.B) {
 		}
 	}
 }
+
+func TestTheLiveViewMakesWayForAProvisioner(t *testing.T) {
+	b := newBoard(false, true)
+	event := engine.Progress{Stage: engine.StageStarted, Address: "a.b", Action: engine.ActionProvision}
+	b.record(event, time.Time{})
+	b.record(event, time.Time{})
+	if said := string(b.take()); b.drawn() || said != "a.b: Provisioning with 'local-exec'...\n" {
+		t.Errorf("while it works: drawn %v, and said %q", b.drawn(), said)
+	}
+	event.Stage = engine.StageDone
+	b.record(event, time.Time{})
+	if !b.drawn() {
+		t.Error("the view did not come back")
+	}
+}

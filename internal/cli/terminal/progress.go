@@ -57,7 +57,7 @@ func (p *Progress) Update(events []engine.Progress) {
 		// A notice can come while the user is being asked something.
 		p.hidden = p.hidden && e.Stage == engine.StageNotice
 	}
-	if !p.board.live || p.hidden {
+	if !p.board.drawn() || p.hidden {
 		p.ui.paint(p.board.take(), nil)
 	}
 }
@@ -89,7 +89,7 @@ func (p *Progress) tick(now time.Time) {
 	defer p.mu.Unlock()
 	switch {
 	case p.hidden:
-	case p.board.live:
+	case p.board.drawn():
 		width, height := p.ui.out.size()
 		p.ui.paint(p.board.take(), p.board.rows(now, width, height))
 	default:

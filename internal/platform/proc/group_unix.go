@@ -3,69 +3,63 @@
 package proc
 
 import (
-	"fmt"
-	"os"
 	"os/exec"
-	"sync"
 	"syscall"
 )
 
-type group struct{ id int }
+// group is a child with all that it has started.
+type group struct {
+	id int
+	// shared says that the child is in this process's group, so that what it has
+	// started is known only by descent.
+	shared bool
+}
 
-func startGroup(cmd *exec.Cmd) (*group, error) {
+func startGroup(cmd *exec.Cmd, attended bool) (*group, error) {
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
 	}
-	// A mere group would be stopped for ever if it prompted on the terminal. A
-	// session has no terminal, so the prompt fails.
-	cmd.SysProcAttr.Setsid = true
-	keeper := keeper()
-	if err := startTied(cmd); err != nil {
+	kept := keeper() != nil
+	g := &group{shared: attended && kept && inForeground()}
+	var err error
+	switch {
+	case g.shared:
+		// It is not tied: if the kernel killed it first, the keeper could no longer
+		// find its descendants.
+		err = cmd.Start()
+	case attended:
+		// Like any job in the background, it can write to a terminal.
+		cmd.SysProcAttr.Setpgid = true
+		err = startTied(cmd)
+	default:
+		// A mere group would be stopped for ever if it prompted on the terminal. A
+		// session has no terminal, so the prompt fails.
+		cmd.SysProcAttr.Setsid = true
+		err = startTied(cmd)
+	}
+	if err != nil {
 		return nil, err
 	}
-	g := &group{id: cmd.Process.Pid}
-	tell(keeper, '+', g.id)
+	g.id = cmd.Process.Pid
+	tell("keep", g.target())
 	return g, nil
 }
 
-func (g *group) kill()      { _ = syscall.Kill(-g.id, syscall.SIGKILL) }
-func (g *group) terminate() { _ = syscall.Kill(-g.id, syscall.SIGTERM) }
-func (g *group) release()   { tell(keeper(), '-', g.id) }
-
-// keeperScript keeps the list of groups that it is told of, and kills them when
-// its input ends, which is when this process does.
-const keeperScript = `trap '' HUP INT TERM
-groups=' '
-while read -r op id; do
-	case $op in
-	+) groups="$groups$id " ;;
-	-) case $groups in *" $id "*) groups="${groups%% $id *} ${groups#* $id }" ;; esac ;;
-	esac
-done
-for id in $groups; do kill -s KILL -- "-$id"; done`
-
-// keeper is the input of the one shell that runs keeperScript. No system kills
-// grandchildren for us, and only Linux kills children. Where there is no shell,
-// as in an image with nothing but binaries, it is nil.
-var keeper = sync.OnceValue(func() *os.File {
-	r, w, err := os.Pipe()
-	if err != nil {
-		return nil
+// target names the group as kill(2) does.
+func (g *group) target() int {
+	if g.shared {
+		return g.id
 	}
-	defer r.Close()
-	cmd := exec.Command("/bin/sh", "-c", keeperScript, "flotilla-keeper")
-	cmd.Stdin, cmd.Dir, cmd.Env = r, "/", []string{}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := cmd.Start(); err != nil {
-		w.Close()
-		return nil
-	}
-	go func() { _ = cmd.Wait() }()
-	return w
-})
+	return -g.id
+}
 
-func tell(keeper *os.File, op byte, id int) {
-	if keeper != nil {
-		fmt.Fprintf(keeper, "%c %d\n", op, id)
+func (g *group) signal(name string, s syscall.Signal) {
+	if !g.shared || !tell(name, g.id) {
+		_ = syscall.Kill(g.target(), s)
 	}
 }
+
+func (g *group) kill()       { g.signal("KILL", syscall.SIGKILL) }
+func (g *group) terminate()  { g.signal("TERM", syscall.SIGTERM) }
+func (g *group) empty() bool { return syscall.Kill(g.target(), 0) != nil }
+func (g *group) release()    { tell("release", g.target()) }

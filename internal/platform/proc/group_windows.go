@@ -12,7 +12,8 @@ import (
 // group is a job object that kills its processes when its last handle is closed.
 type group struct{ job windows.Handle }
 
-func startGroup(cmd *exec.Cmd) (*group, error) {
+// startGroup leaves every child the console, attended or not.
+func startGroup(cmd *exec.Cmd, _ bool) (*group, error) {
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
 	}
@@ -60,7 +61,13 @@ func (g *group) kill() { _ = windows.TerminateJobObject(g.job, 1) }
 // terminate kills, since Windows has no signal that asks a process to end.
 func (g *group) terminate() { g.kill() }
 
+// empty need not know: a handle never comes to name another job.
+func (g *group) empty() bool { return false }
+
 func (g *group) release() {
 	_ = g.limit(0)
 	_ = windows.CloseHandle(g.job)
 }
+
+// IgnoreHangup does nothing, since Windows has no such signal.
+func IgnoreHangup(*exec.Cmd) {}

@@ -1,10 +1,12 @@
 // Package proc starts child processes that do not outlive this one, however it ends.
 //
 // Each child leads a process group of its own, so the terminal's Ctrl-C does not
-// reach it and whatever it starts can be killed with it.
+// reach it and whatever it starts can be killed with it. The one exception is a
+// child that is given the terminal; see StartAttended.
 package proc
 
 import (
+	"context"
 	"errors"
 	"os/exec"
 	"sync"
@@ -30,17 +32,34 @@ type Process struct {
 //
 // The Process calls cmd.Wait, so the caller must not, and should give cmd writers
 // or the ends of an os.Pipe rather than use cmd.StdoutPipe.
-func Start(cmd *exec.Cmd) (*Process, error) { return start(cmd, true) }
+func Start(cmd *exec.Cmd) (*Process, error) {
+	return start(cmd, false, func(g *group) {
+		g.kill()
+		g.release()
+	})
+}
 
-// StartCommand is Start for a user's command: if the child ends by itself, what
-// it left running in the background is let go.
-func StartCommand(cmd *exec.Cmd) (*Process, error) { return start(cmd, false) }
+// StartCommand is Start for a user's command: what the child leaves running in
+// the background is let go.
+func StartCommand(cmd *exec.Cmd) (*Process, error) { return start(cmd, false, (*group).release) }
 
-func start(cmd *exec.Cmd, sweep bool) (*Process, error) {
+// StartAttended is StartCommand for a child that may prompt on the user's terminal.
+// Only the terminal's foreground group can read from it, so if that is this
+// process's group the child joins it, and then gets the terminal's signals too.
+func StartAttended(cmd *exec.Cmd) (*Process, error) { return start(cmd, true, (*group).release) }
+
+// StartWithHelpers is Start for a child whose helpers, such as a tunnel, are needed
+// after it has ended. They are killed when keep ends.
+func StartWithHelpers(keep context.Context, cmd *exec.Cmd) (*Process, error) {
+	return start(cmd, false, func(g *group) { go g.killAfter(keep) })
+}
+
+// start runs leave on the child's group once the child has ended.
+func start(cmd *exec.Cmd, attended bool, leave func(*group)) (*Process, error) {
 	if cmd.WaitDelay == 0 {
 		cmd.WaitDelay = pipeDelay
 	}
-	g, err := startGroup(cmd)
+	g, err := startGroup(cmd, attended)
 	if err != nil {
 		return nil, err
 	}
@@ -50,10 +69,7 @@ func start(cmd *exec.Cmd, sweep bool) (*Process, error) {
 			p.err = nil
 		}
 		p.mu.Lock()
-		if sweep {
-			g.kill()
-		}
-		g.release()
+		leave(g)
 		p.group = nil
 		p.mu.Unlock()
 		close(p.done)
@@ -61,7 +77,21 @@ func start(cmd *exec.Cmd, sweep bool) (*Process, error) {
 	return p, nil
 }
 
-// Pid is the id of the child, and of its group.
+// killAfter kills what is left of a group when keep ends. It lets go of a group
+// that has emptied, whose id may be given to another.
+func (g *group) killAfter(keep context.Context) {
+	defer g.release()
+	for !g.empty() {
+		select {
+		case <-keep.Done():
+			g.kill()
+			return
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+// Pid is the id of the child, and of the group that it leads.
 func (p *Process) Pid() int { return p.pid }
 
 // Done is closed when the child has ended and its output has been copied.

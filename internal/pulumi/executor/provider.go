@@ -75,6 +75,11 @@ func (s *providerSeat) Run(ctx context.Context, j engine.Job) engine.Result {
 	if ctx.Err() != nil || !s.Alive() {
 		return engine.Result{Status: engine.NotStarted, Diags: diag.Errorf("The provider has ended", "It ended before the call was sent.")}
 	}
+	if j.Interrupted() {
+		return engine.Result{Status: engine.NotStarted}
+	}
+	calls, release := j.WindUp(ctx, s.provider.Cancel)
+	defer release()
 	subjects := subjectsOf(job)
 	redact := sync.OnceValue(func() func(string) string {
 		secrets := []any{s.spec.Project.Secrets, s.provider.Secrets()}
@@ -91,7 +96,7 @@ func (s *providerSeat) Run(ctx context.Context, j engine.Job) engine.Result {
 		return redacted(s.session(ctx, j, job.Session, l, redact()), redact())
 	}
 	defer s.audience.join(l)()
-	return redacted(s.run(ctx, job, j.Unsure), redact())
+	return redacted(s.run(calls, job, j.Unsure), redact())
 }
 
 // subjectsOf returns what a job is about.

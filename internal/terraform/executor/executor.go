@@ -22,12 +22,17 @@ import (
 
 // New makes the executor of kind step.Kind for one run.
 func New(site engine.Site) engine.Executor {
-	return &executor{site: site, renewal: defaultRenewal, pools: map[build]*pool{}}
+	e := &executor{site: site, renewal: defaultRenewal, pools: map[build]*pool{}}
+	e.helpers, e.endHelpers = context.WithCancel(context.Background())
+	return e
 }
 
 type executor struct {
 	site    engine.Site
 	renewal renewal
+	// helpers ends with the run. What providers leave running on a worker lasts until then.
+	helpers    context.Context
+	endHelpers context.CancelFunc
 
 	mu    sync.Mutex
 	pools map[build]*pool
@@ -89,7 +94,7 @@ func (e *executor) pool(spec step.Spec) *pool {
 	defer e.mu.Unlock()
 	key := build{spec.Source, spec.Version, spec.Override}
 	if e.pools[key] == nil {
-		e.pools[key] = newPool(e.site, install.Selection{Source: spec.Source, Version: spec.Version, Hashes: spec.Hashes, Override: spec.Override})
+		e.pools[key] = newPool(e.helpers, e.site, install.Selection{Source: spec.Source, Version: spec.Version, Hashes: spec.Hashes, Override: spec.Override})
 	}
 	return e.pools[key]
 }
@@ -102,4 +107,5 @@ func (e *executor) Close() {
 		closing.Go(p.close)
 	}
 	closing.Wait()
+	e.endHelpers()
 }

@@ -21,6 +21,8 @@ import (
 type pool struct {
 	site      engine.Site
 	selection install.Selection
+	// helpers is plugin.Command.Helpers.
+	helpers context.Context
 
 	// preparing is held while the binary is located and the catalog obtained.
 	preparing chan struct{}
@@ -43,8 +45,8 @@ type process struct {
 	configured bool
 }
 
-func newPool(site engine.Site, selection install.Selection) *pool {
-	return &pool{site: site, selection: selection, preparing: make(chan struct{}, 1)}
+func newPool(helpers context.Context, site engine.Site, selection install.Selection) *pool {
+	return &pool{site: site, selection: selection, helpers: helpers, preparing: make(chan struct{}, 1)}
 }
 
 // usable reports whether the process is running or still starting.
@@ -134,7 +136,10 @@ func (p *pool) start(ctx context.Context) (*plugin.Process, *plugin.Catalog, err
 	if err != nil {
 		return nil, nil, err
 	}
-	started, err := plugin.Start(ctx, plugin.Command{Path: binary.Path, Dir: p.site.Dir, Env: p.site.Env, Type: path.Base(p.selection.Source)})
+	started, err := plugin.Start(ctx, plugin.Command{
+		Path: binary.Path, Dir: p.site.Dir, Env: p.site.Env, Type: path.Base(p.selection.Source),
+		Attended: p.site.Local, Helpers: p.helpers,
+	})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -151,7 +156,7 @@ func (p *pool) start(ctx context.Context) (*plugin.Process, *plugin.Catalog, err
 func (p *pool) catalogFor(ctx context.Context, started *plugin.Process) (catalog *plugin.Catalog, err error) {
 	asked := false
 	err = p.prepare(ctx, func() (err error) {
-		cache := newSchemaCache(p.site.CacheDir, p.binary.Hash)
+		cache := newSchemaCache(p.site, p.selection.Source, p.binary.Hash)
 		if p.catalog == nil {
 			p.catalog = cache.load()
 		}

@@ -38,7 +38,15 @@ func (s *providerSeat) Run(ctx context.Context, job engine.Job) engine.Result {
 		result.Diags = append(diag.List(nil), result.Diags...)
 		return result
 	}
-	return s.provider.Run(ctx, &request, job.Unsure)
+	if job.Interrupted() {
+		return engine.Result{Status: engine.NotStarted}
+	}
+	if s.process != nil {
+		calls, release := job.WindUp(ctx, s.process.Stop)
+		defer release()
+		return s.provider.Run(calls, &request, job)
+	}
+	return s.provider.Run(ctx, &request, job)
 }
 
 func (s *providerSeat) Alive() bool { return s.process == nil || s.process.Alive() }
@@ -60,7 +68,7 @@ func (s provisionerSeat) Run(ctx context.Context, job engine.Job) engine.Result 
 	if request.Provision == nil {
 		return invalid("local-exec can only provision.")
 	}
-	return localexec.Run(ctx, s.site, request.Provision, job.Log)
+	return localexec.Run(ctx, s.site, request.Provision, job)
 }
 
 func (provisionerSeat) Alive() bool { return true }

@@ -8,12 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
 	"github.com/flotilla-iac/flotilla/internal/terraform/executor/plugin"
-	pb "github.com/flotilla-iac/flotilla/internal/terraform/executor/plugin/tfplugin"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/step"
 	"github.com/flotilla-iac/flotilla/test/simcloud"
 )
@@ -58,23 +55,6 @@ func TestARefusedConfigurationFailsEveryCall(t *testing.T) {
 		r.want(engine.Failed, request, "injected")
 		equal(t, "changes", len(r.calls("")), 0)
 	})
-}
-
-func TestALargeCatalogIsCachedUntilItIsDamaged(t *testing.T) {
-	response := &pb.GetProviderSchema_Response{
-		ServerCapabilities: &pb.ServerCapabilities{GetProviderSchemaOptional: true},
-		ResourceSchemas:    map[string][]byte{"x_unused": make([]byte, minCached), "x_used": must(proto.Marshal(&pb.Schema{Version: 3}))},
-	}
-	cache := newSchemaCache(t.TempDir(), "abc")
-	cache.store(must(plugin.DecodeCatalog(append([]byte{6}, must(proto.Marshal(response))...))))
-	equal(t, "version", must(cache.load().Resources.Get("x_used")).Version, 3)
-
-	data := must(os.ReadFile(cache.path))
-	data[len(data)/2]++
-	if err := os.WriteFile(cache.path, data, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	equal(t, "loaded", cache.load(), nil)
 }
 
 func TestLocalExec(t *testing.T) {

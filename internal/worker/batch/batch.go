@@ -88,7 +88,9 @@ func (a adapter) Run(ctx context.Context, job engine.Job) engine.Result {
 	if err != nil {
 		return engine.Result{Status: engine.Failed, Diags: diag.Errorf("The batch adapter did not start", "%v", err)}
 	}
-	defer context.AfterFunc(ctx, p.Kill)()
+	// An interrupt lets it finish, since one cut short would leave a whole batch pending.
+	// After an abort it may still name what it knows it has made.
+	defer context.AfterFunc(ctx, func() { p.Stop(engine.AnswerTime) })()
 	exit := p.Wait()
 
 	// What an adapter has said holds even if it then fails.

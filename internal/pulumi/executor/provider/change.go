@@ -66,6 +66,9 @@ func (p *Provider) Apply(ctx context.Context, job *task.ApplyJob, unsure bool) e
 	switch {
 	case err == nil && r.ID == "":
 		return engine.Result{Status: engine.Unknown, Diags: diag.Errorf(summary, "The provider reported success but gave no id.")}
+	case err != nil && r.ID == "" && p.cancelled.Load():
+		// The provider may have dropped a request that the cloud is still carrying out.
+		return engine.Result{Status: engine.Unknown, Diags: diag.Errorf("The create was interrupted", "%v", p.explain(err))}
 	case err != nil && (made == nil || r.ID == ""):
 		return p.failure(summary, err)
 	}

@@ -10,11 +10,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/flotilla-iac/flotilla/internal/pulumi/executor/launch"
@@ -39,6 +41,8 @@ type Provider struct {
 	accepts    value.Peer
 	previews   bool
 	shook      bool
+	// cancelled says that the plugin was told to wind up its calls.
+	cancelled atomic.Bool
 }
 
 // Open configures a plugin that has just started. Assets are read from dir.
@@ -131,6 +135,17 @@ func (p *Provider) configure(ctx context.Context) error {
 
 // Secrets returns the provider's configuration, whose secrets are not to be shown.
 func (p *Provider) Secrets() value.Map { return p.self.Inputs }
+
+// Cancel tells the plugin, once, to wind up its calls. Their answers come as usual.
+func (p *Provider) Cancel() {
+	if p.cancelled.Swap(true) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), lastWords)
+	defer cancel()
+	// A plugin that cannot be cancelled is waited for, whatever it says here.
+	_, _ = p.client.Cancel(ctx, &emptypb.Empty{})
+}
 
 // lost reports whether an error is the lack of an answer, rather than an answer.
 func (p *Provider) lost(err error) bool {

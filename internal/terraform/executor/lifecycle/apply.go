@@ -120,6 +120,10 @@ func list(paths []schema.Path) string {
 func (r *resource) create(a *step.Apply) {
 	none := r.none()
 	made := r.change(none, r.replan(a, none, false))
+	if made.IsNull() && r.job.Interrupted() {
+		// The provider may have dropped a request that the cloud is still carrying out.
+		r.fail("The create was interrupted", "The provider stopped without naming an object for %s, so one may exist.", r.target.Address)
+	}
 	if !made.IsNull() {
 		base := r.newRecord()
 		base.Tainted = a.Taint || r.failed()

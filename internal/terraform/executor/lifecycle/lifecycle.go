@@ -28,9 +28,10 @@ type Provider struct {
 	Catalog *plugin.Catalog
 }
 
-// Run does what a request asks. unsure is engine.Job.Unsure.
-func (p *Provider) Run(ctx context.Context, r *step.Request, unsure bool) engine.Result {
+// Run does what a request asks.
+func (p *Provider) Run(ctx context.Context, r *step.Request, job engine.Job) engine.Result {
 	return p.task(ctx, func(t *task) {
+		t.job = job
 		switch {
 		case r.Schemas != nil:
 			t.schemas(r.Schemas)
@@ -45,7 +46,7 @@ func (p *Provider) Run(ctx context.Context, r *step.Request, unsure bool) engine
 		case r.Replan != nil:
 			t.resource(&r.Replan.Target).replanOnly(r.Replan)
 		case r.Apply != nil:
-			t.resource(&r.Apply.Target).apply(r.Apply, unsure)
+			t.resource(&r.Apply.Target).apply(r.Apply, job.Unsure)
 		default:
 			t.fail("Unsupported call", "This worker does not know what it is asked of provider %s. It may be older than the coordinator.", p.Source)
 		}
@@ -56,6 +57,7 @@ func (p *Provider) Run(ctx context.Context, r *step.Request, unsure bool) engine
 type task struct {
 	*Provider
 	ctx    context.Context
+	job    engine.Job
 	result engine.Result
 	answer step.Answer
 	// place is given to the diagnostics that are added.
@@ -63,7 +65,8 @@ type task struct {
 	// unrecorded is true from when a change is sent until its outcome is in the
 	// result. A task that ends meanwhile has an unknown outcome.
 	unrecorded bool
-	// interrupted says that the plugin died, or that the user aborted.
+	// interrupted says that the plugin died, or that the user stopped the run,
+	// before any change was sent.
 	interrupted bool
 }
 
@@ -127,7 +130,7 @@ func (t *task) answered(err error) {
 	if err == nil {
 		return
 	}
-	t.interrupted = errors.Is(err, plugin.ErrCrashed) || t.ctx.Err() != nil
+	t.interrupted = errors.Is(err, plugin.ErrCrashed) || t.ctx.Err() != nil || t.job.Interrupted()
 	t.fail("Plugin did not respond", "Provider %s: %s", t.Source, err)
 }
 
@@ -144,6 +147,8 @@ func ask[Request any, Response response](t *task, call func(context.Context, Req
 	answer, err := call(t.ctx, request)
 	t.answered(err)
 	t.report(answer.GetDiagnostics())
+	// A read that was told to stop has failed for that reason, which is no news.
+	t.interrupted = t.failed() && t.job.Interrupted()
 	t.haltIfFailed()
 	if d, ok := any(answer).(interface{ GetDeferred() *pb.Deferred }); ok && d.GetDeferred() != nil {
 		t.fail("Provider deferred the change", "Provider %s wants to put this off (%s), and deferred changes are not supported. Apply what it depends on first, with -target.",

@@ -4,6 +4,7 @@ package localexec
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
+	"time"
 	"unicode"
 
 	"github.com/zclconf/go-cty/cty"
@@ -33,19 +36,23 @@ const (
 	maxLine = 32 << 10
 )
 
-// Run runs a provisioner in the site's folder. Its output goes to log, which is
-// not called once Run has returned.
-func Run(ctx context.Context, site engine.Site, p *step.Provision, log func(string)) engine.Result {
-	if ctx.Err() != nil {
-		return engine.Result{Status: engine.NotStarted, Diags: diag.FromError(ctx.Err())}
+// Run runs a provisioner in the site's folder. Its output goes to the job's log,
+// which is not called once Run has returned.
+func Run(ctx context.Context, site engine.Site, p *step.Provision, job engine.Job) engine.Result {
+	if ctx.Err() != nil || job.Interrupted() {
+		return engine.Result{Status: engine.NotStarted}
 	}
-	out := &output{log: log, hidden: len(p.Config.Sensitive) > 0}
+	out := &output{log: job.Log, hidden: len(p.Config.Sensitive) > 0}
 	defer out.close()
 	c, diags := prepare(site, p.Config)
 	if diags == nil {
-		err := c.run(ctx, out)
+		err := c.run(ctx, job.Interrupt, out)
 		if errors.Is(err, errAborted) {
 			return engine.Result{Status: engine.Unknown, Diags: diag.Errorf(failure, "The command was aborted while it ran.")}
+		}
+		// As under OpenTofu it has failed, whatever on_failure says, and so leaves a new object tainted.
+		if errors.Is(err, errInterrupted) || endedByCtrlC(err) {
+			return engine.Result{Status: engine.Failed, Diags: diag.Errorf(failure, "The command was interrupted while it ran.")}
 		}
 		diags = c.explain(err, out)
 	}
@@ -55,13 +62,29 @@ func Run(ctx context.Context, site engine.Site, p *step.Provision, log func(stri
 	return engine.Result{Writes: p.OnSuccess}
 }
 
-var errAborted = errors.New("aborted")
+var (
+	errInterrupted = errors.New("interrupted")
+	errAborted     = errors.New("aborted")
+)
+
+// endedByCtrlC tells of an interrupt that the terminal gave the command itself,
+// before the run heard of it.
+func endedByCtrlC(err error) bool {
+	exit, exited := errors.AsType[*exec.ExitError](err)
+	if !exited {
+		return false
+	}
+	status, _ := exit.Sys().(syscall.WaitStatus)
+	return status.Signaled() && status.Signal() == syscall.SIGINT
+}
 
 type command struct {
 	argv  []string
 	dir   string
 	env   []string
 	quiet bool
+	// attended says that it runs on the user's machine.
+	attended bool
 }
 
 func prepare(site engine.Site, encoded schema.Value) (*command, diag.List) {
@@ -74,6 +97,7 @@ func prepare(site engine.Site, encoded schema.Value) (*command, diag.List) {
 		return nil, diag.Errorf("Invalid local-exec provisioner command", "The command must be a non-empty string.")
 	}
 	c := &command{dir: text(config.GetAttr("working_dir")), env: slices.Clone(site.Env), quiet: config.GetAttr("quiet").RawEquals(cty.True)}
+	c.attended = site.Local
 	if !filepath.IsAbs(c.dir) {
 		c.dir = filepath.Join(site.Dir, c.dir)
 	}
@@ -109,7 +133,7 @@ func each(v cty.Value, visit func(key cty.Value, element string)) {
 
 // run returns when the command has ended and, as under OpenTofu, nothing that it
 // left in the background holds its output.
-func (c *command) run(ctx context.Context, out *output) error {
+func (c *command) run(ctx, interrupt context.Context, out *output) error {
 	r, w, err := os.Pipe()
 	if err != nil {
 		return err
@@ -122,7 +146,11 @@ func (c *command) run(ctx context.Context, out *output) error {
 	}
 	cmd := exec.Command(c.argv[0], c.argv[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.dir, append([]string{}, c.env...), w, w
-	child, err := proc.StartCommand(cmd)
+	start := proc.StartCommand
+	if c.attended {
+		start = proc.StartAttended
+	}
+	child, err := start(cmd)
 	w.Close()
 	if err != nil {
 		return err
@@ -135,10 +163,21 @@ func (c *command) run(ctx context.Context, out *output) error {
 	select {
 	case err := <-ended:
 		return err
+	case <-cmp.Or(interrupt, context.Background()).Done():
 	case <-ctx.Done():
-		child.Kill()
-		return errAborted
+		if interrupt == nil || interrupt.Err() == nil {
+			child.Kill()
+			return errAborted
+		}
 	}
+	// What the command has started may need the same time to clean up, and its output meanwhile.
+	patience := time.After(engine.AnswerTime)
+	child.Stop(engine.AnswerTime)
+	select {
+	case <-ended:
+	case <-patience:
+	}
+	return errInterrupted
 }
 
 func (c *command) explain(err error, out *output) diag.List {

@@ -26,6 +26,9 @@ var ErrNotSent = errors.New("the call was not sent")
 // ErrCrashed is in the error of a call whose plugin has died.
 var ErrCrashed = errors.New("the plugin has stopped")
 
+// ErrStopped is in the error of a call that came after Stop.
+var ErrStopped = errors.New("the run was interrupted")
+
 // Process is a running plugin. It is safe for concurrent use.
 type Process struct {
 	child    *proc.Process
@@ -35,6 +38,8 @@ type Process struct {
 
 	// abandoned says that a call was given up, and may still be at work.
 	abandoned atomic.Bool
+	// stopped says that the plugin was told to stop, and so is sent no more calls.
+	stopped   atomic.Bool
 	closeOnce sync.Once
 }
 
@@ -47,15 +52,27 @@ func (p *Process) Pid() int { return p.child.Pid() }
 // Resident is the memory that the plugin holds, or 0 if that is not known.
 func (p *Process) Resident() int64 { return p.child.Resident() }
 
-// Close ends the process and all its children.
+// Stop tells the plugin to wind up all its calls. Their answers come as usual. It
+// is told only once, as plugins may count on that.
+func (p *Process) Stop() {
+	if p.stopped.Swap(true) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), exitDelay)
+	defer cancel()
+	// A plugin that cannot stop is waited for, whatever it says here.
+	_ = p.conn.Invoke(ctx, p.name(stop), &emptypb.Empty{}, &emptypb.Empty{})
+}
+
+// Close ends the process. If it must be killed, so is all that it started.
 func (p *Process) Close() {
 	p.closeOnce.Do(func() {
+		if p.abandoned.Load() {
+			p.Stop()
+		}
 		ctx, cancel := context.WithTimeout(context.Background(), exitDelay)
 		defer cancel()
-		// Neither answer matters, and a plugin exits before it gives the second.
-		if p.abandoned.Load() {
-			_ = p.conn.Invoke(ctx, p.name(stop), &emptypb.Empty{}, &emptypb.Empty{})
-		}
+		// A plugin exits before it answers this.
 		_ = p.conn.Invoke(ctx, "/plugin.GRPCController/Shutdown", &emptypb.Empty{}, &emptypb.Empty{})
 		_ = p.conn.Close()
 		deadline, _ := ctx.Deadline()
@@ -73,6 +90,9 @@ func (p *Process) name(m method) string {
 func call[Response any](ctx context.Context, p *Process, m method, request any) (*Response, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNotSent, err)
+	}
+	if p.stopped.Load() {
+		return nil, fmt.Errorf("%w: %w", ErrNotSent, ErrStopped)
 	}
 	if !p.Alive() {
 		return nil, fmt.Errorf("%w: %w", ErrNotSent, p.crash())

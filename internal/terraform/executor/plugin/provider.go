@@ -1,8 +1,8 @@
 // Package plugin starts provider plugins and speaks protocols 5 and 6 to them.
 //
 // It does go-plugin's handshake itself. That spares each start the keys and the
-// TLS handshake of AutoMTLS, and each call its encryption: the socket is made in
-// a private folder and unlinked once connected.
+// TLS handshake of AutoMTLS, and each call its encryption, wherever only the user
+// can reach the socket. The socket is unlinked once connected.
 package plugin
 
 import (

@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"runtime"
 	"strconv"
 	"strings"
 	"time"
@@ -23,17 +22,10 @@ import (
 )
 
 const (
-	// cookie tells a plugin that it was not run by hand. It is no secret.
-	cookie       = "TF_PLUGIN_MAGIC_COOKIE=d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2"
 	maxMessage   = 256 << 20
 	startTimeout = 2 * time.Minute
 	// window is fixed because gRPC otherwise sizes it by pinging during each call.
 	window = 4 << 20
-	// maxSocketDir leaves room for the plugin's name for its socket in the 104 bytes
-	// that a socket's path may have.
-	maxSocketDir = 55
-	// A file below minBinary is a wrapper, which says nothing of the plugin's size.
-	minBinary, maxSmallBinary = 1 << 20, 40 << 20
 )
 
 // Command says how to start a plugin.
@@ -43,14 +35,20 @@ type Command struct {
 	Env  []string
 	// Type is the last part of the provider's source address.
 	Type string
+	// Attended says that this is the user's machine. As under OpenTofu, the plugin
+	// then has the user's terminal, and what it leaves running is let go.
+	Attended bool
+	// Helpers, on any other machine, ends when what the plugin leaves running is to
+	// be killed. Without it that happens when the plugin ends.
+	Helpers context.Context
 
-	// mutualTLS guards a plugin that can only listen on TCP.
+	// mutualTLS guards a plugin whose socket other users could reach.
 	mutualTLS bool
 }
 
 // Start starts a plugin and connects to it. ctx bounds only the start.
 func Start(ctx context.Context, c Command) (*Process, error) {
-	c.mutualTLS = c.mutualTLS || runtime.GOOS == "windows"
+	c.mutualTLS = c.mutualTLS || !privateSockets
 	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("it did not begin serving within %s", startTimeout))
 	defer cancel()
 	p, err := start(ctx, c)
@@ -62,22 +60,20 @@ func Start(ctx context.Context, c Command) (*Process, error) {
 }
 
 func start(ctx context.Context, c Command) (*Process, error) {
-	sockets, err := socketDir()
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(sockets)
 	p := &Process{stderr: &crashLog{}}
 	cmd := exec.Command(c.Path)
-	cmd.Dir, cmd.Env, cmd.Stderr = c.Dir, c.environment(sockets), p.stderr
+	cmd.Dir = c.Dir
+	cmd.Env = c.environment()
+	cmd.Stderr = p.stderr
 	var id *identity
 	if c.mutualTLS {
+		var err error
 		if id, err = newIdentity(); err != nil {
 			return nil, err
 		}
 		cmd.Env = append(cmd.Env, "PLUGIN_CLIENT_CERT="+id.pem())
 	}
-	greeting, err := p.launch(cmd)
+	greeting, err := p.launch(c, cmd)
 	if err != nil {
 		return nil, err
 	}
@@ -96,41 +92,29 @@ func start(ctx context.Context, c Command) (*Process, error) {
 	return p, nil
 }
 
-func socketDir() (string, error) {
-	parent := os.TempDir()
-	if len(parent) > maxSocketDir && runtime.GOOS != "windows" {
-		parent = "/tmp"
+func (c Command) spawn(cmd *exec.Cmd) (*proc.Process, error) {
+	switch {
+	case c.Attended:
+		// A credential helper may ask for a code there.
+		cmd.Stdin = os.Stdin
+		proc.IgnoreHangup(cmd)
+		return proc.StartAttended(cmd)
+	case c.Helpers != nil:
+		return proc.StartWithHelpers(c.Helpers, cmd)
 	}
-	return os.MkdirTemp(parent, "flotilla")
-}
-
-// environment turns the plugin's logging off: nobody reads it, and it is half of
-// what a call costs.
-func (c Command) environment(sockets string) []string {
-	var env []string
-	// A small plugin has so small a heap that it collects garbage all the time, at a
-	// quarter of its CPU. The user's own setting comes later, and wins.
-	if info, err := os.Stat(c.Path); err == nil && info.Size() >= minBinary && info.Size() < maxSmallBinary {
-		env = []string{"GOGC=400"}
-	}
-	env = append(append(env, c.Env...), cookie, "PLUGIN_PROTOCOL_VERSIONS=5,6", "PLUGIN_UNIX_SOCKET_DIR="+sockets,
-		"PLUGIN_MIN_PORT=10000", "PLUGIN_MAX_PORT=25000", "PLUGIN_CLIENT_CERT=", "PLUGIN_MULTIPLEX_GRPC=")
-	own := "PROVIDER_" + strings.ToUpper(strings.ReplaceAll(c.Type, "-", "_"))
-	for _, logger := range []string{"SDK", "SDK_PROTO", "SDK_FRAMEWORK", "SDK_HELPER_SCHEMA", "SDK_MUX", own} {
-		env = append(env, "TF_LOG_"+logger+"=off")
-	}
-	return env
+	return proc.Start(cmd)
 }
 
 // launch starts the process. Its first line of output, if any, comes on greeting.
-func (p *Process) launch(cmd *exec.Cmd) (greeting <-chan string, err error) {
+func (p *Process) launch(c Command, cmd *exec.Cmd) (greeting <-chan string, err error) {
 	r, w, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer w.Close()
 	cmd.Stdout = w
-	if p.child, err = proc.Start(cmd); err != nil {
+	p.child, err = c.spawn(cmd)
+	if err != nil {
 		r.Close()
 		return nil, err
 	}
@@ -186,8 +170,7 @@ func (p *Process) connect(ctx context.Context, greeting string, id *identity) (e
 	return err
 }
 
-// dial connects, and unlinks a unix socket so that nobody else can. Older plugins
-// make theirs outside the private folder.
+// dial connects, and unlinks a unix socket so that nobody else can.
 func dial(ctx context.Context, network, address string) (net.Conn, error) {
 	if network != "unix" {
 		host, _, _ := net.SplitHostPort(address)

@@ -131,7 +131,8 @@ func (r object) send(ctx context.Context, request simcloud.Request) (simcloud.Re
 	if r.serialised && request.Op.Changes() {
 		defer r.provider.parents.lock(request.Object.Parent)()
 	}
-	return r.provider.client.Do(ctx, request)
+	// Like many providers, this one does not heed Stop. simsdk does.
+	return r.provider.client.Do(context.WithoutCancel(ctx), request)
 }
 
 func (r object) store(ctx context.Context, values map[string]any, state *tfsdk.State) (diags diag.Diagnostics) {
