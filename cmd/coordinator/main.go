@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/coordinator"
+	"github.com/flotilla-iac/flotilla/internal/coordinator/evaluator"
 	"github.com/flotilla-iac/flotilla/internal/fleet/connect"
 	"github.com/flotilla-iac/flotilla/internal/fleet/daemon"
 	"github.com/flotilla-iac/flotilla/internal/store/seal"
@@ -25,7 +28,10 @@ func main() {
 		if key == "" && keyFile == "" {
 			return errors.New("no state key: set FLOTILLA_STATE_KEY or FLOTILLA_STATE_KEY_FILE; make one with \"openssl rand -base64 32\"")
 		}
-		cfg := coordinator.Config{Programs: programs(), Log: d.Log, Lease: d.Lease, Quarantine: d.Quarantine}
+		cfg := coordinator.Config{
+			Languages: slices.Collect(maps.Keys(programs())), Launch: evaluator.InProcess(programs()),
+			Log: d.Log, Lease: d.Lease, Quarantine: d.Quarantine,
+		}
 		if cfg.Ring, err = seal.LoadRing(key, keyFile); err != nil {
 			return err
 		}

@@ -14,10 +14,10 @@ import (
 	"github.com/nats-io/nats.go"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/flotilla-iac/flotilla/internal/coordinator/evaluator"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/roster"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/run"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
-	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/files"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/fleet/rpc"
@@ -37,11 +37,13 @@ const (
 type Config struct {
 	NATS *nats.Conn
 	// User is the NATS user's name.
-	User     string
-	Etcd     *clientv3.Client
-	Ring     *seal.Ring
-	Programs map[string]engine.Program
-	Log      *slog.Logger
+	User string
+	Etcd *clientv3.Client
+	Ring *seal.Ring
+	// Languages names those that Launch can run.
+	Languages []string
+	Launch    evaluator.Launcher
+	Log       *slog.Logger
 
 	Lease, Quarantine    time.Duration
 	Embedded             bool
@@ -63,9 +65,10 @@ type Coordinator struct {
 // every run, and it comes back under a new id.
 type term struct {
 	run.Shared
-	ctx   context.Context
-	end   context.CancelFunc
-	owner state.Owner
+	ctx       context.Context
+	end       context.CancelFunc
+	owner     state.Owner
+	languages []string
 	// work counts the term's goroutines.
 	work sync.WaitGroup
 	// tidy wakes the housekeeping.
@@ -163,12 +166,13 @@ func (c *Coordinator) begin(ctx, life context.Context) (*term, error) {
 		return nil, fmt.Errorf("taking a lease: %w", err)
 	}
 	t := &term{
-		owner: state.Owner{ID: id, Fence: session.Fence()}, runs: map[string]*run.Run{}, claimed: map[string]bool{}, tidy: make(chan struct{}, 1),
+		owner: state.Owner{ID: id, Fence: session.Fence()}, languages: cfg.Languages,
+		runs: map[string]*run.Run{}, claimed: map[string]bool{}, tidy: make(chan struct{}, 1),
 		Shared: run.Shared{
 			Etcd: cfg.Etcd, Store: c.store, Session: session, Roster: c.roster, Occupancy: &sched.Occupancy{},
-			Bus:      rpc.New(cfg.NATS, wire.Peer{Role: wire.Coordinator, User: cfg.User, ID: id}, cfg.Log),
-			Cache:    &files.Cache{NATS: cfg.NATS, Ring: cfg.Ring, Name: c.store.Name},
-			Programs: cfg.Programs, Log: cfg.Log.With("coordinator", id),
+			Bus:    rpc.New(cfg.NATS, wire.Peer{Role: wire.Coordinator, User: cfg.User, ID: id}, cfg.Log),
+			Cache:  &files.Cache{NATS: cfg.NATS, Ring: cfg.Ring, Name: c.store.Name},
+			Launch: cfg.Launch, Log: cfg.Log.With("coordinator", id),
 			Lease: cfg.Lease, Quarantine: cfg.Quarantine, Embedded: cfg.Embedded,
 			LowSpace: cfg.LowSpace, Committed: cfg.Committed, Permitted: cfg.Permitted,
 		},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -59,7 +60,7 @@ func (t *term) start(from wire.Peer, s messages.Start) (none messages.Empty, err
 	if err := checkNames(s.Run, req.Stack, req.Changes); err != nil {
 		return none, err
 	}
-	if t.Programs[req.Language] == nil {
+	if !slices.Contains(t.languages, req.Language) {
 		return none, fmt.Errorf("coordinator %s does not know the language %q; it may be of an older release", t.owner.ID, req.Language)
 	}
 	saved := map[string][]byte{}
@@ -287,7 +288,6 @@ func (t *term) answer(from wire.Peer, a messages.Answer) (none messages.Empty, e
 func (t *term) stop(_ wire.Peer, s messages.Stop) (none messages.Empty, err error) {
 	if r, driven := t.find(s.Run); driven {
 		r.Stop(min(s.Halt, messages.Abort))
-		r.Interrupt()
 	} else {
 		_, err = t.ended(s.Run)
 	}

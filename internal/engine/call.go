@@ -51,7 +51,8 @@ const (
 
 // Call is one whole step of one resource.
 type Call struct {
-	// Key is unique within the run and the same after a takeover. A Read needs none.
+	// Key is unique within the run and the same after a takeover. A Read needs none;
+	// if it has one its outcome is recorded, as by Host.Record, and it is not made again.
 	Key      string
 	Provider *Provider
 	Effect   Effect

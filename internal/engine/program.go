@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"io"
 	"time"
 
 	"github.com/zclconf/go-cty/cty"
@@ -21,15 +22,27 @@ type Host interface {
 	Records() map[string][]byte
 	// Pending lists the pending creates that the run found.
 	Pending() []Pending
+
+	// Files, ReadStack, Wait, Now and Random reach outside the run. Whatever they give
+	// after the plan must pass through Record; see the package comment.
+
 	// Files reads the user's files.
 	Files() Files
 	// ReadStack blocks for the records of another stack; nil if there is none.
 	ReadStack(name string) (map[string][]byte, error)
+	// Wait makes a Read ahead of all others and blocks for its outcome.
+	Wait(c Call) Outcome
+	// Now is the clock, and Random the source of chance.
+	Now() time.Time
+	Random() io.Reader
+	// Record returns the value that this or an earlier owner has recorded under a key.
+	// If there is none it calls take, and records what that returns. It does not wait
+	// for etcd, yet nothing that the Program does next takes effect before the value is
+	// there. In a run that is not Resumable it only calls take. See also Recorded.
+	Record(key string, take func() []byte) []byte
 
 	// Call queues a call, which costs nothing while it waits.
 	Call(c Call, done func(Outcome))
-	// Wait makes a Read ahead of all others and blocks for its outcome.
-	Wait(c Call) Outcome
 	// Release ends the seats of a provider that has no call outstanding.
 	Release(p *Provider)
 	// Commit makes an edit of any size atomically, without a worker. The key is
@@ -48,7 +61,7 @@ type Host interface {
 	Batched(resourceType string) bool
 
 	// Save keeps a value for a coordinator that may take over, then runs done.
-	// encode is not called where there can be no takeover.
+	// encode is not called unless the run is Resumable.
 	Save(name string, encode func() []byte, done func())
 	// Saved returns what an earlier owner saved, or nil.
 	Saved(name string) []byte
@@ -75,10 +88,13 @@ type Host interface {
 type Run struct {
 	ID    string
 	Stack string
+	// Resumable says that another coordinator may take the run over after it has
+	// changed something. If not, Save and Record keep nothing.
+	Resumable bool
 	// Started is the same after a takeover.
 	Started time.Time
 	// Input and Ephemeral are those of the Request. Nothing that comes from
-	// Ephemeral may be saved, committed or put in a key.
+	// Ephemeral may be saved, recorded, committed or put in a key.
 	Input     []byte
 	Ephemeral []byte
 	// Fleet says that calls may run on other machines than the user's, and so need

@@ -45,16 +45,6 @@ func (f *feed) update(change func()) {
 	f.changed = make(chan struct{})
 }
 
-func (f *feed) progress(events []engine.Progress) {
-	if len(events) > 0 {
-		f.add(messages.Event{Progress: events})
-	}
-}
-
-func (f *feed) notice(text string) {
-	f.progress([]engine.Progress{{Stage: engine.StageNotice, Text: text}})
-}
-
 func (f *feed) add(e messages.Event) {
 	f.update(func() {
 		f.events, f.size = append(f.events, e), f.size+sizeOf(e)

@@ -1,23 +1,25 @@
-// Package run drives one run on the coordinator that owns it.
+// Package run is the shell around a run's driver. It decides nothing: it passes the
+// driver what comes from etcd, NATS, the clock and the program, and does the work
+// that the driver asks for.
 //
-// Two goroutines share the work, and talk through mailboxes. One runs the
-// language's program (host.go). The other steps the scheduler and carries out
-// what it asks for (loop.go), so that commits and dispatch go on while the
-// program evaluates.
+// One goroutine steps the driver (loop.go), and all others reach it through a mailbox.
+// Whatever may block has a goroutine of its own (etcd.go, errands.go). If a write
+// fails, the owner gives the run up, and whoever takes it next starts from the journal.
 package run
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/flotilla-iac/flotilla/internal/coordinator/driver"
+	"github.com/flotilla-iac/flotilla/internal/coordinator/evaluator"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/roster"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
 	"github.com/flotilla-iac/flotilla/internal/diag"
@@ -27,7 +29,6 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/fleet/rpc"
 	"github.com/flotilla-iac/flotilla/internal/platform/mailbox"
 	"github.com/flotilla-iac/flotilla/internal/platform/telemetry"
-	"github.com/flotilla-iac/flotilla/internal/policy"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
 	"github.com/flotilla-iac/flotilla/internal/store/state"
 	"github.com/flotilla-iac/flotilla/pkg/lease"
@@ -44,7 +45,7 @@ type Shared struct {
 	Roster    *roster.Roster
 	Occupancy *sched.Occupancy
 	Cache     *files.Cache
-	Programs  map[string]engine.Program
+	Launch    evaluator.Launcher
 	Log       *slog.Logger
 
 	Lease, Quarantine time.Duration
@@ -60,6 +61,15 @@ type Shared struct {
 // RequestName is the saved value that holds a run's engine.Request.
 const RequestName = "request"
 
+// StoredRequest encodes a request for the run's later owners. Of its ephemeral input
+// it keeps only that there is some.
+func StoredRequest(request engine.Request) ([]byte, error) {
+	if len(request.Ephemeral) > 0 {
+		request.Ephemeral = []byte{0}
+	}
+	return wire.Marshal(request)
+}
+
 // Run is one owner's part of a run.
 type Run struct {
 	shared *Shared
@@ -70,25 +80,23 @@ type Run struct {
 	// ctx ends when the owner stops driving the run.
 	ctx  context.Context
 	quit context.CancelCauseFunc
-	// helpers counts the goroutines that wait for etcd.
+	// helpers counts the goroutines that wait for etcd or for the CLI.
 	helpers sync.WaitGroup
 
+	events *mailbox.Box[event]
 	feed   *feed
 	files  *files.Relay
-	events *mailbox.Box[func(*loop)]
-	tasks  *mailbox.Box[func(*host)]
-
-	halt atomic.Uint32
-	// fault is why the engine, and not the user, stopped the run.
-	fault atomic.Pointer[diag.List]
 	// served holds the workers that have been given tasks, by wire.Peer.
 	served                   sync.Map
 	queued, blocked, running atomic.Int64
 }
 
+// event tells the driver of something, on the goroutine that steps it.
+type event func(d *driver.Driver, now time.Time)
+
 // New returns the run that hold is on. Drive must be called next.
 func New(ctx context.Context, shared *Shared, hold *state.Log) *Run {
-	r := &Run{shared: shared, hold: hold, info: hold.Run(), epoch: hold.Epoch(), events: mailbox.New[func(*loop)](), tasks: mailbox.New[func(*host)]()}
+	r := &Run{shared: shared, hold: hold, info: hold.Run(), epoch: hold.Epoch(), events: mailbox.New[event]()}
 	r.log = shared.Log.With("run", r.info.ID, "stack", r.info.Stack, "trace_id", telemetry.ID(r.info.Trace))
 	r.ctx, r.quit = context.WithCancelCause(ctx)
 	r.feed = newFeed(r.epoch)
@@ -113,64 +121,63 @@ func (r *Run) Drive(request *engine.Request) error {
 	defer r.helpers.Wait()
 	defer r.quit(nil)
 	r.log.Info("run started", "command", r.info.Command, "epoch", r.epoch)
-	found, past, err := r.hold.Load(r.ctx)
+	cfg, err := r.configure(request)
+	if err != nil && r.epoch == 1 && r.ctx.Err() == nil {
+		return r.refuse(err)
+	}
 	if err != nil {
-		if r.epoch > 1 || r.ctx.Err() != nil {
-			return err
-		}
-		return r.end(engine.Summary{Diags: diag.FromError(err)}, tally{}, nil)
+		return err
 	}
 	unfollow, workers, err := r.shared.Roster.Follow(r.ctx, r.onWorker)
 	if err != nil {
 		return err
 	}
 	defer unfollow()
-	program, request, rules, err := r.prepare(request)
-	if err != nil {
-		return err
-	}
-	l := newLoop(r, request.Parallelism, rules, past, workers)
-	defer l.sched.Vacate()
-	h := newHost(r, request, rules, found.Stack)
-	r.Stop(r.info.Halt)
-	go h.serve(program)
-	return l.run()
+	cfg.Workers = workers
+	return newLoop(r, cfg).run()
 }
 
-// prepare returns the program to run. A run that cannot be resumed gets one that
-// only settles what is open and fails.
-func (r *Run) prepare(request *engine.Request) (engine.Program, *engine.Request, *policy.Policy, error) {
-	var lost diag.List
-	if request == nil {
-		saved, err := r.hold.Saved(r.ctx, RequestName)
-		if request = new(engine.Request); err == nil && saved != nil {
-			err = wire.Unmarshal(saved, request)
-		}
-		if err != nil {
-			return nil, nil, nil, err
-		}
-		lost = r.recall(request)
+// configure reads from etcd what the driver starts from.
+func (r *Run) configure(request *engine.Request) (driver.Config, error) {
+	shared := r.shared
+	found, past, err := r.hold.Load(r.ctx)
+	cfg := driver.Config{
+		Run: r.info, Epoch: r.epoch, Request: request, Found: found.Stack, Past: past,
+		Embedded: shared.Embedded, Quarantine: shared.Quarantine, Patience: min(max(2*shared.Lease, 10*time.Second), time.Minute),
+		Rand: rand.New(rand.NewPCG(rand.Uint64(), 0)), Occupancy: shared.Occupancy, Hide: shared.Store.Name,
 	}
-	rules, problems := policy.Parse(request.Policy)
-	problems = append(problems, lost...)
-	program := r.shared.Programs[request.Language]
-	if program == nil {
-		problems = diag.Errorf("The run was interrupted", "What it had done is kept. Run the command again to go on.")
+	if err != nil || request != nil {
+		return cfg, err
 	}
-	if problems.HasErrors() {
-		r.fail(problems)
-		rules, _ = policy.Parse(nil)
-		program = func(h engine.Host) { h.Finish(engine.Summary{}) }
+	cfg.Saved, err = r.hold.SavedUnder(r.ctx, programPrefix)
+	if err != nil {
+		return cfg, err
 	}
-	return program, request, rules, nil
+	saved, err := r.hold.Saved(r.ctx, RequestName)
+	if err != nil || saved == nil {
+		return cfg, err
+	}
+	return cfg, wire.Unmarshal(saved, &cfg.Request)
+}
+
+// refuse ends a new run whose stack cannot be read.
+func (r *Run) refuse(why error) error {
+	end := driver.End{Run: r.info, Ending: engine.Ending{Run: r.info.ID, Summary: engine.Summary{Diags: diag.FromError(why)}}}
+	end.Run.Status = journal.Failed
+	end.Run.Ended = time.Now().UTC()
+	ending, err := r.storeEnd(end)
+	if err == nil {
+		r.feed.finish(ending)
+	}
+	return err
 }
 
 func (r *Run) onWorker(w messages.Worker, alive bool) {
-	r.events.Put(func(l *loop) {
+	r.events.Put(func(d *driver.Driver, now time.Time) {
 		if alive {
-			l.sched.WorkerUp(l.now, w)
+			d.WorkerUp(now, w)
 		} else {
-			l.sched.WorkerLost(l.now, w.ID)
+			d.WorkerLost(now, w.ID)
 		}
 	})
 }
@@ -180,12 +187,22 @@ func (r *Run) Report(from wire.Peer, report messages.Report) {
 	if from == r.info.Client && len(report.Results)+len(report.Asks) > 0 {
 		r.files.Touch()
 	}
-	r.events.Put(func(l *loop) { l.sched.Report(l.now, from, report) })
+	r.events.Put(func(d *driver.Driver, now time.Time) { d.Report(now, from, report) })
 }
 
 // Turns takes the news of the run's tickets.
 func (r *Run) Turns(turns []lease.Turn) {
-	r.events.Put(func(l *loop) { l.sched.Turns(l.now, turns) })
+	r.events.Put(func(d *driver.Driver, now time.Time) { d.Turns(now, turns) })
+}
+
+// Answer takes the user's answer to the run's question.
+func (r *Run) Answer(approved bool) {
+	r.events.Put(func(d *driver.Driver, now time.Time) { d.Answer(now, approved) })
+}
+
+// Stop cancels or aborts the run, on the user's word.
+func (r *Run) Stop(halt engine.Halt) {
+	r.events.Put(func(d *driver.Driver, now time.Time) { d.Stop(now, halt) })
 }
 
 // Files answers a worker that has tasks of the run.
@@ -203,116 +220,4 @@ func (r *Run) Files(from wire.Peer, request files.Request) (files.Response, erro
 // Follow waits for news of the run.
 func (r *Run) Follow(ctx context.Context, from wire.Peer, f messages.Follow) (messages.News, error) {
 	return r.feed.read(ctx, f, from == r.info.Client)
-}
-
-// Answer takes the user's answer to the run's question.
-func (r *Run) Answer(approved bool) {
-	r.tasks.Put(func(h *host) { h.answer(approved) })
-}
-
-// Stop cancels or aborts the run.
-func (r *Run) Stop(halt messages.Halt) {
-	for {
-		was := r.halt.Load()
-		if uint32(halt) <= was {
-			return
-		}
-		if r.halt.CompareAndSwap(was, uint32(halt)) {
-			break
-		}
-	}
-	r.events.Put(func(l *loop) {
-		l.sched.Halt(l.now, halt)
-		r.background(func() error {
-			return r.hold.Update(r.ctx, func(run *journal.Run) { run.Halt = max(run.Halt, halt) })
-		}, nil)
-	})
-	r.Answer(false)
-}
-
-// Interrupt follows a Stop that the user asked for: the calls in flight are told to wind up.
-func (r *Run) Interrupt() {
-	r.events.Put(func(l *loop) { l.sched.Interrupt(l.now) })
-}
-
-func (r *Run) halted() bool { return r.halt.Load() != uint32(messages.Going) }
-
-// fail cancels the run for a reason of the engine's own.
-func (r *Run) fail(why diag.List) {
-	if r.fault.CompareAndSwap(nil, &why) {
-		r.log.Warn("run stopped", "reason", why[0].Summary)
-		r.feed.notice(why[0].String())
-	}
-	r.Stop(messages.Cancel)
-}
-
-// background does a write for the run, and then runs done on the program's
-// goroutine. Only the loop may call it.
-func (r *Run) background(write func() error, done func()) {
-	r.helpers.Go(func() {
-		err := write()
-		if state.Full(err) {
-			r.onFull(err)
-		} else if err != nil {
-			r.quit(err)
-			return
-		}
-		if done != nil {
-			r.tasks.Put(func(*host) { done() })
-		}
-	})
-}
-
-func (r *Run) onFull(err error) {
-	r.fail(diag.Errorf("The state store is full",
-		"Nothing new is started (%v). Results in hand are kept, and are written as soon as there is room: "+
-			"compact and defragment etcd or raise its quota, then disarm its alarm.", err))
-}
-
-// end closes the run in etcd, tells the workers through farewell, and then the followers.
-func (r *Run) end(summary engine.Summary, reads tally, farewell func()) error {
-	ending := engine.Ending{Run: r.info.ID, Summary: summary, Pending: r.hold.Pending()}
-	status, diags := journal.Succeeded, slices.Clip(summary.Diags)
-	if fault := r.fault.Load(); fault != nil {
-		diags = append(diags, *fault...)
-	} else if ending.Cancelled = r.halted(); ending.Cancelled && !diags.HasErrors() {
-		diags = append(diags, diag.Errorf("The run was cancelled", "What it had done is kept.")...)
-	}
-	if ending.Cancelled {
-		status = journal.Cancelled
-	} else if diags.HasErrors() {
-		status = journal.Failed
-	}
-	notices, err := r.shared.Store.Notices(r.ctx, r.info.Stack)
-	for _, text := range notices {
-		diags = append(diags, diag.Warningf("A late result was not recorded", "%s", text)...)
-	}
-	ending.Summary.Diags = diags
-	told := err == nil && r.clientPresent()
-	for {
-		err := r.hold.End(r.ctx, ending, told, func(run *journal.Run) {
-			run.Status, run.Ended = status, time.Now().UTC()
-			run.Reads, run.ReadTime = reads.count, reads.time
-		})
-		if err == nil {
-			break
-		}
-		if !state.Full(err) {
-			return err
-		}
-		// The user need not wait for room: every result is in etcd by now.
-		r.onFull(err)
-		r.feed.finish(ending)
-		select {
-		case <-r.ctx.Done():
-			return errors.Join(err, context.Cause(r.ctx))
-		case <-time.After(time.Second):
-		}
-	}
-	if farewell != nil {
-		farewell()
-	}
-	r.feed.finish(ending)
-	r.log.Info("run ended", "status", status)
-	return nil
 }

@@ -190,6 +190,14 @@ func (s *Scheduler) Edit(key string, e engine.Edit) {
 	s.steps = append(s.steps, step{entry: &entry, then: done})
 }
 
+// Record commits a value, no later than any entry that is asked for after it.
+func (s *Scheduler) Record(value *journal.Value) {
+	s.steps = append(s.steps, step{entry: &journal.Entry{Value: value}})
+}
+
+// After runs f in the first Step at or after a time.
+func (s *Scheduler) After(at time.Time, f func()) { s.timers.add(timer{at: at, then: f}) }
+
 // Committed confirms the Commit that Step last returned.
 func (s *Scheduler) Committed(now time.Time) {
 	s.now = now

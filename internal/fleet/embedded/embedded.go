@@ -8,14 +8,17 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
 	"github.com/flotilla-iac/flotilla/internal/coordinator"
+	"github.com/flotilla-iac/flotilla/internal/coordinator/evaluator"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/platform/atomicfile"
@@ -87,7 +90,8 @@ func Start(ctx context.Context, cfg Config) (_ *Fleet, err error) {
 		return nil, err
 	}
 	f.coordinator, err = coordinator.Start(ctx, coordinator.Config{
-		NATS: f.conn, User: "embedded", Etcd: f.etcd.client, Ring: ring, Programs: cfg.Programs, Log: cfg.Log,
+		NATS: f.conn, User: "embedded", Etcd: f.etcd.client, Ring: ring, Log: cfg.Log,
+		Languages: slices.Collect(maps.Keys(cfg.Programs)), Launch: evaluator.InProcess(cfg.Programs),
 		Lease: leaseTTL, Quarantine: messages.DefaultQuarantine, Embedded: true, LowSpace: lowSpace,
 	})
 	if errors.Is(err, seal.ErrWrongKey) {

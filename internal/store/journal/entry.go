@@ -12,11 +12,14 @@ import (
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
-// Entry is one atomic step of a run: an Intent, an End, a Stop or an Edit.
+// Entry is one atomic step of a run: an Intent, an End, a Stop, a Value or an Edit.
 type Entry struct {
 	Intent *Intent `msgpack:"intent,omitempty"`
 	End    *End    `msgpack:"end,omitempty"`
 	Stop   *Stop   `msgpack:"stop,omitempty"`
+	// Value is stored in the same transaction as the rest, but apart from it: only a
+	// takeover needs it, so it is deleted when the run ends.
+	Value *Value `msgpack:"-"`
 	// Edit is the key of a commit that the program made by itself.
 	Edit string `msgpack:"edit,omitempty"`
 
@@ -28,6 +31,14 @@ type Entry struct {
 	// Undo and Unmark are what Writes and Marks replaced. Stack.Apply sets them.
 	Undo   []engine.Write `msgpack:"undo,omitempty"`
 	Unmark []Mark         `msgpack:"unmark,omitempty"`
+}
+
+// Value is something that the program took from outside the run; see engine.Host.Record.
+type Value struct {
+	Key  string `msgpack:"key"`
+	Data []byte `msgpack:"data,omitempty"`
+	// SameAs, in place of Data, is the key of an earlier value.
+	SameAs string `msgpack:"same_as,omitempty"`
 }
 
 // Stop says that the run starts no more creates or changes.

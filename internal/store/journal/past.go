@@ -12,6 +12,8 @@ type Past struct {
 	// Done holds the calls that are over, and Edits the commits made.
 	Done  map[string]engine.Outcome
 	Edits map[string]bool
+	// Values holds what the program has recorded.
+	Values map[string][]byte
 	// Unsure holds the calls whose next attempt must read first.
 	Unsure map[string]bool
 	// Open lists the attempts that have not ended, oldest first.
@@ -22,7 +24,7 @@ type Past struct {
 
 // Recall reads a run's entries, which Stack.Rewind has given their Writes.
 func Recall(entries []Entry) Past {
-	p := Past{Done: map[string]engine.Outcome{}, Edits: map[string]bool{}, Unsure: map[string]bool{}}
+	p := Past{Done: map[string]engine.Outcome{}, Edits: map[string]bool{}, Values: map[string][]byte{}, Unsure: map[string]bool{}}
 	open := map[uint64]*Intent{}
 	for _, e := range entries {
 		switch {
@@ -35,6 +37,10 @@ func Recall(entries []Entry) Past {
 			delete(open, e.End.Attempt)
 		case e.Stop != nil:
 			p.Stop = e.Stop
+		case e.Value != nil && e.Value.SameAs != "":
+			p.Values[e.Value.Key] = p.Values[e.Value.SameAs]
+		case e.Value != nil:
+			p.Values[e.Value.Key] = e.Value.Data
 		default:
 			p.Edits[e.Edit] = true
 		}

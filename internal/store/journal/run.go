@@ -3,6 +3,7 @@ package journal
 import (
 	"time"
 
+	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
@@ -39,6 +40,8 @@ type Run struct {
 	Parallelism int         `msgpack:"parallelism,omitempty" json:"-"`
 	Halt        engine.Halt `msgpack:"halt,omitempty" json:"-"`
 	Trace       string      `msgpack:"trace,omitempty" json:"-"`
+	// Fault is why the engine, and not the user, has halted a run that is still open.
+	Fault diag.List `msgpack:"fault,omitempty" json:"-"`
 	// Asked is when the run began to wait for approval.
 	Asked time.Time `msgpack:"asked,omitempty" json:"-"`
 	// Reads sums up the calls that have no entry in the journal.

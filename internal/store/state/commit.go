@@ -61,7 +61,18 @@ func whileFull(ctx context.Context, full func(error), write func() error) error 
 // commit makes the one transaction that decides a commit. If the changes do not
 // fit in it, it stores them as the stack's redo, and returns them.
 func (l *Log) commit(ctx context.Context, entries []journal.Entry, changes []change, with []clientv3.Op) (rest []change, err error) {
-	ops, n, err := l.fit(ctx, changes, maxOps-len(with)-4)
+	number := fmt.Sprintf("%08x%08x", l.active.Epoch, l.active.writes)
+	room := txnBytes
+	entries, recorded := splitValues(entries)
+	if len(recorded) > 0 {
+		op, err := l.store.putValue(ctx, valuesPrefix(l.run.ID)+number, recorded)
+		if err != nil {
+			return nil, err
+		}
+		with = append(slices.Clip(with), op)
+		room -= len(op.ValueBytes())
+	}
+	ops, n, err := l.fit(ctx, changes, maxOps-len(with)-4, room)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +82,7 @@ func (l *Log) commit(ctx context.Context, entries []journal.Entry, changes []cha
 		values[stackPrefix(l.run.Stack)+redoName] = changes
 	}
 	if len(entries) > 0 {
-		values[fmt.Sprintf("%s%08x%08x", journalPrefix(l.run.ID), l.active.Epoch, l.active.writes)] = entries
+		values[journalPrefix(l.run.ID)+number] = entries
 	}
 	version := l.stack.version
 	founding := l.run.Changes && version == 0 && slices.ContainsFunc(entries, func(e journal.Entry) bool { return e.Edit != "" })
@@ -97,8 +108,21 @@ func (l *Log) commit(ctx context.Context, entries []journal.Entry, changes []cha
 	return rest, nil
 }
 
-// fit returns the operations for as many changes as one transaction takes.
-func (l *Log) fit(ctx context.Context, changes []change, most int) (ops []clientv3.Op, n int, err error) {
+// splitValues takes the recorded values out of a commit's entries.
+func splitValues(all []journal.Entry) (entries []journal.Entry, values []*journal.Value) {
+	entries = make([]journal.Entry, 0, len(all))
+	for _, e := range all {
+		if e.Value != nil {
+			values = append(values, e.Value)
+		} else {
+			entries = append(entries, e)
+		}
+	}
+	return entries, values
+}
+
+// fit returns the operations for as many changes as a number of operations and of bytes allow.
+func (l *Log) fit(ctx context.Context, changes []change, most, room int) (ops []clientv3.Op, n int, err error) {
 	prefix, total := stackPrefix(l.run.Stack), 0
 	for _, c := range changes[:min(len(changes), most)] {
 		op, size := clientv3.OpDelete(prefix+c.Name), len(prefix)+len(c.Name)
@@ -107,7 +131,7 @@ func (l *Log) fit(ctx context.Context, changes []change, most int) (ops []client
 				return nil, 0, err
 			}
 		}
-		if total += size; total > txnBytes {
+		if total += size; total > room {
 			break
 		}
 		ops = append(ops, op)
@@ -119,7 +143,7 @@ func (l *Log) fit(ctx context.Context, changes []change, most int) (ops []client
 // they lay the redo over what they find.
 func (l *Log) spread(ctx context.Context, changes []change) error {
 	for len(changes) > 0 {
-		ops, n, err := l.fit(ctx, changes, maxOps)
+		ops, n, err := l.fit(ctx, changes, maxOps, txnBytes)
 		if err == nil {
 			err = l.write(ctx, ops...)
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
@@ -58,11 +59,20 @@ func (l *Log) Load(ctx context.Context) (found Stack, past journal.Past, err err
 			return found, past, err
 		}
 		found.Rewind(entries)
+		values, err := list[[]journal.Value](ctx, l.store, valuesPrefix(l.run.ID), 0)
+		if err != nil {
+			return found, past, err
+		}
+		for _, value := range slices.Concat(values...) {
+			entries = append(entries, journal.Entry{Value: &value})
+		}
 		var latest journal.Version
-		_, err = l.store.getValue(ctx, versionKey(l.run.Stack, l.stack.version), &latest)
+		if _, err := l.store.getValue(ctx, versionKey(l.run.Stack, l.stack.version), &latest); err != nil {
+			return found, past, err
+		}
 		l.versioned = latest.Run == l.run.ID
 	}
-	if err == nil && l.run.Changes && l.stack.redo != nil {
+	if l.run.Changes && l.stack.redo != nil {
 		err = l.spread(ctx, l.stack.redo)
 	}
 	return found, journal.Recall(entries), err
@@ -101,6 +111,17 @@ func (l *Log) Save(ctx context.Context, name string, value []byte) error {
 // Saved returns what any owner saved under a name, or nil.
 func (l *Log) Saved(ctx context.Context, name string) ([]byte, error) {
 	return l.store.getPlain(ctx, savedPrefix(l.Run().ID)+name)
+}
+
+// SavedUnder returns all that was saved under names with a prefix, by the rest of the name.
+func (l *Log) SavedUnder(ctx context.Context, prefix string) (map[string][]byte, error) {
+	prefix = savedPrefix(l.Run().ID) + prefix
+	values := map[string][]byte{}
+	err := l.store.scan(ctx, prefix, 0, func(kv *mvccpb.KeyValue, revision int64) (err error) {
+		values[string(kv.Key[len(prefix):])], err = l.store.open(ctx, kv, revision)
+		return err
+	})
+	return values, err
 }
 
 // Notify leaves a notice for the stack's next run.

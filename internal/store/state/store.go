@@ -17,6 +17,7 @@
 //	/flotilla/data/runs/<run>                 a run's description
 //	/flotilla/data/endings/<run>              how it ended
 //	/flotilla/data/saved/<run>/<name>         what a new owner needs, while the run lasts
+//	/flotilla/data/saved/<run>/values/<n>     what the program recorded in one commit
 //	/flotilla/data/journal/<run>/<n>          the entries of one commit
 package state
 
@@ -70,6 +71,7 @@ func stackPrefix(stack string) string    { return folder("stacks", stack) }
 func versionsPrefix(stack string) string { return folder("versions", stack) }
 func noticesPrefix(stack string) string  { return folder("notices", stack) }
 func savedPrefix(run string) string      { return folder("saved", run) }
+func valuesPrefix(run string) string     { return savedPrefix(run) + "values/" }
 func journalPrefix(run string) string    { return folder("journal", run) }
 
 // Store is a fleet's etcd. It is safe for concurrent use.

@@ -1,4 +1,4 @@
-package run
+package host
 
 import (
 	"cmp"
@@ -13,34 +13,10 @@ import (
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
-// withheld stands in a stored request for its ephemeral input.
-var withheld = []byte{0}
-
-// StoredRequest encodes a request for the run's later owners.
-func StoredRequest(request engine.Request) ([]byte, error) {
-	if len(request.Ephemeral) > 0 {
-		request.Ephemeral = withheld
-	}
-	return wire.Marshal(request)
-}
-
-// recall has the CLI fill in what StoredRequest left out.
-func (r *Run) recall(request *engine.Request) diag.List {
-	if len(request.Ephemeral) == 0 {
-		return nil
-	}
-	err := r.files.Ask(messages.Recall{Run: r.info.ID}, &request.Ephemeral)
-	if err == nil {
-		return nil
-	}
-	return diag.Errorf("The run's ephemeral values are gone",
-		"They are stored nowhere, and another coordinator had to ask for them again: %v. What the run had done is kept. Run the command again to go on.", err)
-}
-
 // onWorkers reports whether a provider's processes run outside the user's shell.
 func (h *host) onWorkers(p *engine.Provider) bool {
 	pool := h.rules.Provider(p.Name).Pool
-	return !h.r.shared.Embedded && pool != messages.LocalPool && (pool != "" || !p.Local)
+	return h.start.Run.Fleet && pool != messages.LocalPool && (pool != "" || !p.Local)
 }
 
 func (h *host) shellRule(p *engine.Provider) shell.Rule {
@@ -55,17 +31,28 @@ func (h *host) checkAccount(p *engine.Provider) diag.List {
 	}
 	verdict, known := h.accounts[p.Name+" "+p.Type]
 	if !known {
-		verdict = shell.Check(p, h.shellRule(p), h.request.Shell)
+		verdict = shell.Check(p, h.shellRule(p), h.start.Shell)
 		h.accounts[p.Name+" "+p.Type] = verdict
 	}
 	return verdict
 }
 
-// provider applies the policy to a provider: its pool, its seats and its variables.
-func (h *host) provider(p *engine.Provider) *sched.Provider {
-	if known, ok := h.providers[p.Key]; ok {
-		return known
+// introduce tells the driver of a provider, unless it knows it, and returns its key.
+func (h *host) introduce(p *engine.Provider) string {
+	if !h.providers[p.Key] {
+		h.providers[p.Key] = true
+		h.post(Request{Provider: h.place(p)})
 	}
+	return p.Key
+}
+
+func (h *host) Release(p *engine.Provider) {
+	delete(h.providers, p.Key)
+	h.post(Request{Release: p.Key})
+}
+
+// place applies the policy to a provider: its pool, its seats and its variables.
+func (h *host) place(p *engine.Provider) *sched.Provider {
 	seats := h.rules.Provider(p.Name)
 	sp := &sched.Provider{Provider: *p, Pool: cmp.Or(seats.Pool, messages.DefaultPool), Processes: max(seats.Processes, 1)}
 	if p.Local && seats.Pool == "" {
@@ -74,7 +61,7 @@ func (h *host) provider(p *engine.Provider) *sched.Provider {
 	if p.Single {
 		sp.Processes = 1
 	}
-	if grant := shell.GrantFor(p, h.shellRule(p), h.request.Shell); grant != nil && h.onWorkers(p) {
+	if grant := shell.GrantFor(p, h.shellRule(p), h.start.Shell); grant != nil && h.onWorkers(p) {
 		encoded, first := wire.Marshal(grant)
 		spec, second := wire.Marshal(messages.Granted{Kind: p.Kind, Spec: p.Spec, Grant: encoded})
 		if err := errors.Join(first, second); err != nil {
@@ -83,11 +70,10 @@ func (h *host) provider(p *engine.Provider) *sched.Provider {
 		sp.Kind = messages.GrantKind
 		sp.Spec = spec
 	}
-	h.providers[p.Key] = sp
 	return sp
 }
 
-// paths gives the paths that a call's worker is to check, and lets it ask about them.
+// paths gives the paths that a call's worker is to check.
 func (h *host) paths(c engine.Call) []engine.Path {
 	if len(c.Paths)+len(c.Provider.Paths) == 0 || !h.onWorkers(c.Provider) {
 		return nil
@@ -100,7 +86,5 @@ func (h *host) paths(c engine.Call) []engine.Path {
 			paths = append(paths, p)
 		}
 	}
-	paths = slices.DeleteFunc(paths, func(p engine.Path) bool { return !seats.Checks(p.Name) })
-	h.r.files.Name(paths)
-	return paths
+	return slices.DeleteFunc(paths, func(p engine.Path) bool { return !seats.Checks(p.Name) })
 }

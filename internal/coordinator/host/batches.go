@@ -1,11 +1,10 @@
-package run
+package host
 
 import (
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
@@ -14,48 +13,46 @@ import (
 
 // batches holds creates back until their batch is full, or can get no more.
 type batches struct {
-	held map[string][]*sched.Call
+	held map[string][]Request
 	// candidates counts by type the creates that are still being planned.
 	candidates map[string]int
 }
 
 func newBatches() batches {
-	return batches{held: map[string][]*sched.Call{}, candidates: map[string]int{}}
+	return batches{held: map[string][]Request{}, candidates: map[string]int{}}
 }
 
-// hold adds a call to its batch, and returns the batch's submission if it is full.
-func (b batches) hold(c *sched.Call) func(*loop) {
-	group := c.Batch.Group
-	if b.held[group] = append(b.held[group], c); len(b.held[group]) < c.Batch.Max {
+// hold adds a call to its batch, and returns the batch if it is now full.
+func (b batches) hold(r Request) []Request {
+	group := r.Call.Batch.Group
+	calls := append(b.held[group], r)
+	if len(calls) < r.Call.Batch.Max {
+		b.held[group] = calls
 		return nil
 	}
-	defer delete(b.held, group)
-	return submit(b.held[group]...)
+	delete(b.held, group)
+	return calls
 }
 
-// leaving returns the submissions of the batches that have no candidate left. It
-// is asked only when the program has nothing more to say.
-func (b batches) leaving() (events []func(*loop)) {
+// leaving returns the batches that have no candidate left. It is asked only when
+// the program has nothing more to say.
+func (b batches) leaving() (requests []Request) {
 	for _, group := range slices.Sorted(maps.Keys(b.held)) {
-		if calls := b.held[group]; b.candidates[calls[0].Type] == 0 {
-			events = append(events, submit(calls...))
+		if calls := b.held[group]; b.candidates[calls[0].Call.Type] == 0 {
+			requests = append(requests, calls...)
 			delete(b.held, group)
 		}
 	}
-	return events
+	return requests
 }
 
-func (b batches) all() []func(*loop) {
+func (b batches) all() []Request {
 	clear(b.candidates)
 	return b.leaving()
 }
 
 // adapter is the provider that runs a batch command where the real provider runs.
-func (h *host) adapter(command []string, beside *engine.Provider) *sched.Provider {
-	return h.provider(adapterBeside(beside, command))
-}
-
-func adapterBeside(beside *engine.Provider, command []string) *engine.Provider {
+func adapter(command []string, beside *engine.Provider) *engine.Provider {
 	spec, _ := wire.Marshal(command) // strings always encode
 	return &engine.Provider{
 		Key: strings.Join(append([]string{"batch", beside.Key}, command...), " "), Name: beside.Name, Type: beside.Type, Local: beside.Local,
@@ -63,10 +60,15 @@ func adapterBeside(beside *engine.Provider, command []string) *engine.Provider {
 	}
 }
 
+func (h *host) Batched(typ string) bool { return h.rules.Batched(typ) }
+
+// CheckPolicy also sends each batch command an empty job, to see that it exists.
 func (h *host) CheckPolicy(uses []engine.Use, done func(diag.List)) {
-	diags, left := h.rules.Check(uses), 1
+	diags := h.rules.Check(uses)
+	left := 1
 	next := func() {
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			done(diags)
 		}
 	}
@@ -79,7 +81,7 @@ func (h *host) CheckPolicy(uses []engine.Use, done func(diag.List)) {
 		}
 	}
 	probed := map[string]bool{}
-	probe, _ := wire.Marshal(messages.BatchJob{})
+	probe, _ := wire.Marshal(messages.BatchJob{}) // an empty job always encodes
 	for _, use := range uses {
 		command, at := h.rules.BatchCommand(use.Type)
 		if command == nil || use.Provider == nil || probed[at.String()] {
@@ -87,10 +89,10 @@ func (h *host) CheckPolicy(uses []engine.Use, done func(diag.List)) {
 		}
 		probed[at.String()] = true
 		left++
-		h.Call(engine.Call{Provider: adapterBeside(use.Provider, command), Payload: probe}, func(o engine.Outcome) {
+		h.Call(engine.Call{Provider: adapter(command, use.Provider), Payload: probe}, func(o engine.Outcome) {
 			diags = append(diags, o.Diags.At(at)...)
 			next()
 		})
 	}
-	h.After(0, next)
+	h.later(next)
 }

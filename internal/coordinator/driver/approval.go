@@ -1,0 +1,86 @@
+package driver
+
+import (
+	"time"
+
+	"github.com/flotilla-iac/flotilla/internal/coordinator/host"
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
+)
+
+// approve takes the program's request to go on from planning to changing.
+func (d *Driver) approve(r host.Request) {
+	switch {
+	case d.approved():
+		d.proceed(r)
+	case d.halted():
+		d.reply(host.Reply{ID: r.ID})
+	case d.cfg.Request.Approved:
+		d.grant(r)
+	default:
+		d.askUser(r)
+	}
+}
+
+func (d *Driver) approved() bool { return !d.run.Approved.IsZero() }
+
+func (d *Driver) askUser(r host.Request) {
+	d.question = &r
+	d.work.Events = append(d.work.Events, messages.Event{Question: true})
+	if d.run.Status == journal.Planning {
+		d.run.Status = journal.Waiting
+		d.run.Asked = d.now.UTC()
+		d.describe()
+	}
+}
+
+// Answer takes the user's answer to the run's question, if there is one.
+func (d *Driver) Answer(now time.Time, approved bool) {
+	d.now = now
+	if d.question == nil {
+		return
+	}
+	r := *d.question
+	d.question = nil
+	d.work.Answered = true
+	if approved {
+		d.grant(r)
+	} else {
+		d.reply(host.Reply{ID: r.ID})
+	}
+}
+
+// grant stores the approval, after all that the run needs to outlive its CLI.
+func (d *Driver) grant(r host.Request) {
+	store := func(kept Result) {
+		r.Approve.Local = r.Approve.Local || kept.Error != ""
+		d.run.Status = journal.Applying
+		d.run.Approved = d.now.UTC()
+		d.describe(func() { d.proceed(r) })
+	}
+	// The files of a run with ephemeral values may hold them, and its CLI stays anyway.
+	if d.cfg.Embedded || len(d.cfg.Request.Ephemeral) > 0 {
+		store(Result{})
+	} else {
+		d.errand(Errand{KeepFiles: true}, store)
+	}
+}
+
+// proceed tells the followers and the program that changes begin.
+func (d *Driver) proceed(r host.Request) {
+	local := r.Approve.Local || len(d.cfg.Request.Ephemeral) > 0
+	for _, p := range d.providers {
+		// The program knows its own local providers, but not those that the policy sends there.
+		local = local || p.Pool == messages.LocalPool && !p.Local
+	}
+	d.work.Events = append(d.work.Events, messages.Event{Approved: true, Local: local})
+	d.reply(host.Reply{ID: r.ID, Approved: true})
+}
+
+// checkAbandoned stops a run that nobody is left to approve.
+func (d *Driver) checkAbandoned() {
+	if len(d.clients) == 0 && !d.approved() && d.Going() {
+		d.Fail(d.now, diag.Errorf("The run was abandoned", "The flotilla command that started it ended before any change was approved."))
+	}
+}

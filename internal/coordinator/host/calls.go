@@ -1,0 +1,148 @@
+package host
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"strings"
+	"sync"
+
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
+	"github.com/flotilla-iac/flotilla/pkg/lease/turns"
+)
+
+func (h *host) Call(c engine.Call, done func(engine.Outcome)) {
+	changes := c.Effect == engine.Create || c.Effect == engine.Change
+	if c.Effect != engine.Read && c.Key == "" || changes && !h.start.Changes {
+		panic("a call with an effect needs a key, and a run that may write: " + c.Address)
+	}
+	if c.Effect == engine.Read && c.Key != "" && h.start.Run.Resumable {
+		h.recordRead(c, done)
+		return
+	}
+	call := h.describe(c)
+	var diags diag.List
+	if changes {
+		diags = h.applyPolicy(call, c)
+	}
+	if c.Address != "" {
+		diags = append(diags, h.checkAccount(c.Provider)...)
+	}
+	if diags.HasErrors() {
+		h.later(func() { done(engine.Outcome{Result: engine.Result{Status: engine.Failed, Diags: diags}}) })
+		return
+	}
+	if c.Candidate {
+		h.batches.candidates[c.Type]++
+	}
+	// The callback names these and not the call, whose payload is then let go of.
+	cause, onAsk, candidate, typ := cmp.Or(call.Member.Key, h.cause), c.OnAsk, c.Candidate, c.Type
+	id := h.expect(func(reply Reply) {
+		if reply.Ask != nil {
+			onAsk(reply.Ask.Data, h.answerer(reply))
+			return
+		}
+		h.cause = cause
+		reply.Outcome.Diags = append(diags, reply.Outcome.Diags...)
+		done(*reply.Outcome)
+		if candidate {
+			h.batches.candidates[typ]--
+		}
+	})
+	if call.Batch == nil {
+		h.post(Request{ID: id, Call: call})
+	} else {
+		h.post(h.batches.hold(Request{ID: id, Call: call})...)
+	}
+}
+
+// answerer returns the function with which the program answers an ask.
+func (h *host) answerer(ask Reply) func([]byte) {
+	session, seq := ask.ID, ask.Ask.Seq
+	return func(data []byte) {
+		h.post(Request{Answer: &Answer{Session: session, Ask: seq, Data: data}})
+	}
+}
+
+func (h *host) Wait(c engine.Call) engine.Outcome {
+	c.Effect = engine.Read
+	c.Priority = math.MaxInt
+	reply, ok := h.block(Request{Call: h.describe(c)})
+	if !ok {
+		return engine.Outcome{Result: engine.Result{Status: engine.NotStarted}}
+	}
+	return *reply.Outcome
+}
+
+// describe gives a call as the driver takes it.
+func (h *host) describe(c engine.Call) *Call {
+	member := journal.Member{Address: c.Address, Holds: c.Holds, Resolves: c.Resolves, Vital: c.Vital && h.start.Changes, Cause: h.cause}
+	if c.Effect != engine.Read {
+		member.Key = c.Key
+		member.Records = c.Records
+	}
+	return &Call{
+		Member: member, Provider: h.introduce(c.Provider), Effect: c.Effect, Repeatable: c.Harmless, Type: c.Type, Action: c.Action,
+		ObjectID: c.ID, Parent: c.Parent, Priority: c.Priority, Payload: c.Payload, Paths: h.paths(c),
+	}
+}
+
+// applyPolicy gives a create or change its permits and its batch.
+func (h *host) applyPolicy(call *Call, c engine.Call) diag.List {
+	if c.Effect == engine.Create && c.Action != engine.ActionProvision {
+		call.Repeatable = call.Repeatable || h.rules.Retry(c.Type).Lost
+	}
+	if c.Scope == nil {
+		return nil
+	}
+	scope := sync.OnceValue(c.Scope)
+	claims, diags := h.rules.Limits(c.Type, scope)
+	for _, claim := range claims {
+		shown := claim.Key
+		if claim.Sensitive {
+			shown = "(sensitive value)"
+		}
+		label := strings.TrimSpace(claim.Name + " " + shown)
+		call.Claims = append(call.Claims, turns.Claim{Key: claim.Name + "\x00" + claim.Key, Max: claim.Max, Label: label})
+	}
+	if c.Item == nil {
+		return diags.About(c.Address)
+	}
+	batch, more := h.rules.Batch(c.Type, scope)
+	if batch != nil {
+		call.Batch = &Batch{
+			Group: strings.Join([]string{batch.Name, c.Type, c.Provider.Key, batch.Key}, "\x00"), Key: batch.Key, Max: batch.Max,
+			Adapter: h.introduce(adapter(batch.Command, c.Provider)), Item: *c.Item,
+		}
+	}
+	return append(diags, more...).About(c.Address)
+}
+
+// barrier implements engine.Barrier. The driver keeps its state.
+type barrier struct {
+	host    *host
+	session string
+}
+
+func (h *host) Barrier(session string) engine.Barrier { return barrier{h, session} }
+
+func (b barrier) Add(child string) {
+	b.host.post(Request{Barrier: &BarrierStep{Session: b.session, Op: BarrierAdd, Child: child}})
+}
+
+func (b barrier) Done(child string) {
+	b.host.post(Request{Barrier: &BarrierStep{Session: b.session, Op: BarrierDone, Child: child}})
+}
+
+func (b barrier) Wait(done func(error)) {
+	id := b.host.expect(func(reply Reply) {
+		if reply.Error != "" {
+			done(errors.New(reply.Error))
+		} else {
+			done(nil)
+		}
+	})
+	b.host.post(Request{ID: id, Barrier: &BarrierStep{Session: b.session, Op: BarrierWait}})
+}
