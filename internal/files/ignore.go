@@ -2,14 +2,11 @@ package files
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
+	"github.com/git-pkgs/gitignore"
 
 	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
 )
@@ -17,14 +14,7 @@ import (
 // ignoreFile names what is left out of a workspace, in the syntax of .gitignore.
 const ignoreFile = ".flotillaignore"
 
-type ignores []ignore
-
-type ignore struct {
-	pattern       string
-	keep, dirOnly bool
-}
-
-func readIgnores(dir string) (ignores, error) {
+func readIgnores(dir string) (*gitignore.Matcher, error) {
 	text, err := os.ReadFile(filepath.Join(dir, ignoreFile))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -36,31 +26,16 @@ func readIgnores(dir string) (ignores, error) {
 	return parseIgnores(string(text))
 }
 
-func parseIgnores(text string) (ignores, error) {
-	var rules ignores
-	for i, line := range strings.Split(text, "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
-			continue
-		}
-		var rule ignore
-		line, rule.keep = strings.CutPrefix(line, "!")
-		line, rule.dirOnly = strings.CutSuffix(line, "/")
-		if !strings.Contains(line, "/") {
-			line = "**/" + line
-		}
-		if rule.pattern = strings.TrimPrefix(line, "/"); !doublestar.ValidatePattern(rule.pattern) {
-			return nil, fmt.Errorf("%s:%d: this is not a valid pattern", ignoreFile, i+1)
-		}
-		rules = append(rules, rule)
+func parseIgnores(text string) (*gitignore.Matcher, error) {
+	rules := gitignore.New("")
+	rules.AddPatternsWithSource([]byte(text), "", ignoreFile)
+	if invalid := rules.Errors(); len(invalid) > 0 {
+		return nil, invalid[0]
 	}
 	return rules, nil
 }
 
-func (rules ignores) match(name string, dir bool) bool {
-	for _, rule := range slices.Backward(rules) {
-		if (dir || !rule.dirOnly) && doublestar.MatchUnvalidated(rule.pattern, name) {
-			return !rule.keep
-		}
-	}
-	return false
+// covers reports whether rules leave out a file of the folder, or a folder that holds it.
+func covers(rules *gitignore.Matcher, name string) bool {
+	return name != "." && rules.MatchPath(name, false)
 }

@@ -7,10 +7,11 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/git-pkgs/gitignore"
 )
 
 const (
@@ -30,7 +31,7 @@ const (
 )
 
 // leftOut says what a copy of the folder lacks.
-type leftOut struct{ byUser, byDefault ignores }
+type leftOut struct{ byUser, byDefault *gitignore.Matcher }
 
 func (o *Origin) rules() (rules leftOut, err error) {
 	defaults := ignoredByDefault
@@ -42,16 +43,6 @@ func (o *Origin) rules() (rules leftOut, err error) {
 	}
 	rules.byUser, err = readIgnores(o.root)
 	return rules, err
-}
-
-// covers reports whether rules leave out a file of the folder, or a folder that holds it.
-func covers(rules ignores, name string) bool {
-	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-		if rules.match(dir, true) {
-			return true
-		}
-	}
-	return name != "." && rules.match(name, false)
 }
 
 // scan is one walk over the user's files, which makes a manifest.
@@ -130,11 +121,11 @@ func (s *scan) folder(dir string, above []fs.FileInfo) error {
 			continue
 		}
 		name := s.origin.relative(place)
-		if name != "." && filepath.IsLocal(name) && s.rules.byUser.match(name, info.IsDir()) {
+		if name != "." && filepath.IsLocal(name) && s.rules.byUser.MatchPath(name, info.IsDir()) {
 			s.ignored = append(s.ignored, name)
 			continue
 		}
-		if s.rules.byDefault.match(name, info.IsDir()) {
+		if s.rules.byDefault.MatchPath(name, info.IsDir()) {
 			continue
 		}
 		if err := s.add(name, info, above); err != nil {
