@@ -4,12 +4,14 @@ import (
 	"slices"
 	"strings"
 
+	tfjson "github.com/hashicorp/terraform-json"
+
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/plan"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
-func planChecks(planned []plan.Check) []object {
+func planChecks(planned []plan.Check) []tfjson.CheckResultStatic {
 	stored := make(tfstate.Checks, len(planned))
 	for i, c := range planned {
 		stored[i] = tfstate.Check{Kind: string(c.Kind), Address: c.Address, Status: string(c.Status)}
@@ -20,15 +22,13 @@ func planChecks(planned []plan.Check) []object {
 	return checks(stored)
 }
 
-func checks(stored tfstate.Checks) []object {
-	var out []object
+func checks(stored tfstate.Checks) []tfjson.CheckResultStatic {
+	var out []tfjson.CheckResultStatic
 	for _, c := range slices.SortedFunc(slices.Values(stored), func(a, b tfstate.Check) int { return strings.Compare(a.Address, b.Address) }) {
-		var instances []object
+		check := tfjson.CheckResultStatic{Address: checkedBlock(c), Status: tfjson.CheckStatus(c.Status)}
 		for _, o := range slices.SortedFunc(slices.Values(c.Objects), func(a, b tfstate.CheckObject) int { return strings.Compare(a.Address, b.Address) }) {
-			instances = append(instances, checkedInstance(o))
+			check.Instances = append(check.Instances, checkedInstance(o))
 		}
-		check := object{"address": checkedBlock(c), "status": c.Status}
-		putAll(check, "instances", instances)
 		out = append(out, check)
 	}
 	return out
@@ -46,31 +46,27 @@ func parseChecked(address string) addrs.Instance {
 	return i
 }
 
-func checkedBlock(c tfstate.Check) object {
+func checkedBlock(c tfstate.Check) tfjson.CheckStaticAddress {
 	i := parseChecked(c.Address)
-	address := object{"kind": c.Kind, "name": i.Resource.Name, "to_display": c.Address}
-	put(address, "module", i.Module.String())
+	address := tfjson.CheckStaticAddress{ToDisplay: c.Address, Kind: tfjson.CheckKind(c.Kind), Module: i.Module.String(), Name: i.Resource.Name}
 	switch plan.CheckKind(c.Kind) {
 	case plan.CheckResource:
-		address["mode"], address["type"] = i.Resource.Mode.String(), i.Resource.Type
+		address.Mode = modeOf(i)
+		address.Type = i.Resource.Type
 	case plan.CheckOutput:
-		address["kind"] = "output_value"
+		address.Kind = tfjson.CheckKindOutputValue
 	}
 	return address
 }
 
-func checkedInstance(o tfstate.CheckObject) object {
+func checkedInstance(o tfstate.CheckObject) tfjson.CheckResultDynamic {
 	i := parseChecked(o.Address)
-	address := object{"to_display": o.Address}
-	put(address, "module", i.Module.String())
-	if i.Key != addrs.NoKey {
-		address["instance_key"] = plainOrNull(i.Key.Value())
+	instance := tfjson.CheckResultDynamic{
+		Address: tfjson.CheckDynamicAddress{ToDisplay: o.Address, Module: i.Module.String(), InstanceKey: indexOf(i)},
+		Status:  tfjson.CheckStatus(o.Status),
 	}
-	var problems []object
 	for _, message := range slices.Sorted(slices.Values(o.Failures)) {
-		problems = append(problems, object{"message": message})
+		instance.Problems = append(instance.Problems, tfjson.CheckResultProblem{Message: message})
 	}
-	instance := object{"address": address, "status": o.Status}
-	putAll(instance, "problems", problems)
 	return instance
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	tfjson "github.com/hashicorp/terraform-json"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/flotilla-iac/flotilla/internal/terraform/config"
@@ -14,7 +15,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
-var actions = map[plan.Action][]string{
+var actions = map[plan.Action]tfjson.Actions{
 	plan.NoOp: {"no-op"}, plan.Create: {"create"}, plan.Read: {"read"}, plan.Update: {"update"},
 	plan.DeleteThenCreate: {"delete", "create"}, plan.CreateThenDelete: {"create", "delete"},
 	plan.Delete: {"delete"}, plan.Forget: {"forget"},
@@ -74,11 +75,8 @@ func (d *planDocument) addChanges() error {
 			continue
 		}
 		resource := identify(c.Address, c.Provider)
-		resource["schema_version"], resource["sensitive_values"] = d.plan.Schema(c).Version, secretsOf(after)
-		if !after.IsNull() {
-			resource["values"] = plainOrNull(after)
-		}
-		if err := tree.add(c.Address, resource); err != nil {
+		resource.SchemaVersion = uint64(d.plan.Schema(c).Version)
+		if err := tree.add(c.Address, resource, after); err != nil {
 			return err
 		}
 	}
@@ -111,22 +109,21 @@ func (d *planDocument) change(c *plan.Change) (_ json.RawMessage, after cty.Valu
 		return nil, after, fmt.Errorf("%s: %w", c.Address, err)
 	}
 	change := difference(c.Action, before, after, object{})
-	change["before_sensitive"], change["after_sensitive"] = secretsOf(before), secretsOf(after)
-	var paths [][]any
+	change.BeforeSensitive = secretsOf(before)
+	change.AfterSensitive = secretsOf(after)
 	for _, path := range c.ReplacePaths {
-		paths = append(paths, steps(path))
+		change.ReplacePaths = append(change.ReplacePaths, steps(path))
 	}
-	putAll(change, "replace_paths", paths)
 	if c.ImportID != "" {
-		change["importing"] = object{"id": c.ImportID}
+		change.Importing = &tfjson.Importing{ID: c.ImportID}
 	}
-	entry := identify(c.Address, c.Provider)
-	entry["change"] = change
-	put(entry, "module_address", c.Address.Module.String())
-	put(entry, "deposed", c.Deposed)
-	put(entry, "action_reason", c.Reason)
+	entry := tfjson.ResourceChange{
+		Address: c.Address.String(), ModuleAddress: c.Address.Module.String(), Mode: modeOf(c.Address),
+		Type: c.Address.Resource.Type, Name: c.Address.Resource.Name, Index: indexOf(c.Address),
+		ProviderName: c.Provider, DeposedKey: c.Deposed, Change: change, ActionReason: tfjson.ActionReason(c.Reason),
+	}
 	if c.Moved() {
-		entry["previous_address"] = c.Previous.String()
+		entry.PreviousAddress = c.Previous.String()
 	}
 	encoded, err := json.Marshal(entry)
 	return encoded, after, err
@@ -134,13 +131,13 @@ func (d *planDocument) change(c *plan.Change) (_ json.RawMessage, after cty.Valu
 
 // difference gives what the changes of resources and outputs share. allKnown is
 // after_unknown for a value with no unknown part.
-func difference(action plan.Action, before, after cty.Value, allKnown any) object {
-	change := object{"actions": actions[action], "before": plainOrNull(before), "after_unknown": allKnown}
+func difference(action plan.Action, before, after cty.Value, allKnown any) *tfjson.Change {
+	change := &tfjson.Change{Actions: actions[action], Before: plainOrNull(before), AfterUnknown: allKnown}
 	if part, known := plain(after); known {
-		change["after"] = part
+		change.After = &part // a pointer, so that null is written and not left out
 	}
 	if unmarked, _ := after.UnmarkDeep(); !unmarked.IsWhollyKnown() {
-		change["after_unknown"], _ = unknowns(unmarked)
+		change.AfterUnknown, _ = unknowns(unmarked)
 	}
 	return change
 }
@@ -154,7 +151,8 @@ func (d *planDocument) addOutputs() error {
 			return fmt.Errorf("output.%s: %w", o.Name, err)
 		}
 		change := difference(o.Action, before, after, false)
-		change["before_sensitive"], change["after_sensitive"] = o.Sensitive, o.Sensitive
+		change.BeforeSensitive = o.Sensitive
+		change.AfterSensitive = o.Sensitive
 		changes[o.Name] = change
 		if o.Action == plan.Delete {
 			continue

@@ -1,4 +1,7 @@
 // Package jsonplan gives plans and states in the JSON forms of "tofu show -json".
+//
+// Changes, resources and checks have the types of terraform-json. The rest is built from maps,
+// since those types lack fields that OpenTofu prints: errored, deprecated, and a variable's type.
 package jsonplan
 
 import (
@@ -8,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	tfjson "github.com/hashicorp/terraform-json"
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
@@ -32,12 +36,8 @@ func stateDocument(s *tfstate.State, schemas map[string]*schema.Provider) (objec
 	}
 	tree := moduleTree{}
 	for _, o := range s.Objects {
-		resource, err := stateResource(o, schemas)
-		if err != nil {
+		if err := tree.addStored(o, schemas); err != nil {
 			return nil, fmt.Errorf("%s: %w", o, err)
-		}
-		if err := tree.add(o.Address, resource); err != nil {
-			return nil, err
 		}
 	}
 	values, outputs := object{"root_module": tree.document(addrs.RootInstance)}, object{}
@@ -53,32 +53,38 @@ func stateDocument(s *tfstate.State, schemas map[string]*schema.Provider) (objec
 }
 
 // identify gives the fields that say which resource instance is meant.
-func identify(i addrs.Instance, provider string) object {
-	o := object{
-		"address": i.String(), "mode": i.Resource.Mode.String(), "type": i.Resource.Type, "name": i.Resource.Name,
-		"provider_name": provider,
+func identify(i addrs.Instance, provider string) tfjson.StateResource {
+	return tfjson.StateResource{
+		Address: i.String(), Mode: modeOf(i), Type: i.Resource.Type, Name: i.Resource.Name, Index: indexOf(i), ProviderName: provider,
 	}
-	if i.Key != addrs.NoKey {
-		o["index"] = plainOrNull(i.Key.Value())
-	}
-	return o
 }
 
-func stateResource(o *tfstate.Object, schemas map[string]*schema.Provider) (object, error) {
+func modeOf(i addrs.Instance) tfjson.ResourceMode {
+	return tfjson.ResourceMode(i.Resource.Mode.String())
+}
+
+func indexOf(i addrs.Instance) any {
+	if i.Key == addrs.NoKey {
+		return nil
+	}
+	return plainOrNull(i.Key.Value())
+}
+
+func (t moduleTree) addStored(o *tfstate.Object, schemas map[string]*schema.Provider) error {
 	provider, err := addrs.ParseProviderConfig(o.Provider)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	value, err := storedValue(o, o.SchemaIn(schemas))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	resource := identify(o.Address, provider.Provider.String())
-	resource["schema_version"], resource["values"], resource["sensitive_values"] = o.SchemaVersion, plainOrNull(value), secretsOf(value)
-	putAll(resource, "depends_on", o.Dependencies)
-	put(resource, "tainted", o.Tainted)
-	put(resource, "deposed_key", o.Deposed)
-	return resource, nil
+	resource.SchemaVersion = uint64(o.SchemaVersion)
+	resource.DependsOn = o.Dependencies
+	resource.Tainted = o.Tainted
+	resource.DeposedKey = o.Deposed
+	return t.add(o.Address, resource, value)
 }
 
 // storedValue does without the schema when the object was written in another.
@@ -119,7 +125,13 @@ func (t moduleTree) node(m addrs.ModuleInstance) *moduleNode {
 	return t[m]
 }
 
-func (t moduleTree) add(i addrs.Instance, resource object) error {
+func (t moduleTree) add(i addrs.Instance, resource tfjson.StateResource, value cty.Value) error {
+	secrets, err := json.Marshal(secretsOf(value))
+	if err != nil {
+		return err
+	}
+	resource.SensitiveValues = secrets
+	resource.AttributeValues, _ = plainOrNull(value).(object)
 	encoded, err := json.Marshal(resource)
 	node := t.node(i.Module)
 	node.resources = append(node.resources, encodedResource{i.String(), encoded})
