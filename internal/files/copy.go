@@ -18,6 +18,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/files/userfiles"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/fleet/rpc"
+	"github.com/flotilla-iac/flotilla/internal/platform/retry"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
@@ -222,22 +223,25 @@ func (c *Copy) write(root *os.Root, f File, data []byte) error {
 // ask rides out a change of owner.
 func (c *Copy) ask(ctx context.Context, request Request) (resp Response, err error) {
 	request.Run = c.run
-	for patience := 5 * time.Second; ; patience = min(2*patience, time.Minute) {
+	patience := 5 * time.Second
+	err = retry.Rule{If: retry.On(rpc.ErrUnreachable), Pause: 200 * time.Millisecond}.Do(ctx, func() error {
 		owner, _ := c.owner.Load().(string)
-		if err = c.bus.Request(ctx, rpc.Coordinator(owner), request, &resp, patience); !errors.Is(err, rpc.ErrUnreachable) {
-			return resp, err
+		err := c.bus.Request(ctx, rpc.Coordinator(owner), request, &resp, patience)
+		if !errors.Is(err, rpc.ErrUnreachable) {
+			return err
 		}
+		patience = min(2*patience, time.Minute)
 		var at messages.Location
 		if c.bus.Request(ctx, rpc.Coordinator(wire.AnyCoordinator), messages.Locate{Run: c.run}, &at, 2*time.Second) == nil {
 			if !at.Active {
-				return resp, errors.New("the run has ended")
+				return errors.New("the run has ended")
 			}
 			c.SetOwner(at.Coordinator)
 		}
-		select {
-		case <-ctx.Done():
-			return resp, ctx.Err()
-		case <-time.After(200 * time.Millisecond):
-		}
+		return err
+	})
+	if errors.Is(err, rpc.ErrUnreachable) {
+		return resp, ctx.Err()
 	}
+	return resp, err
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/fleet/rpc"
+	"github.com/flotilla-iac/flotilla/internal/platform/retry"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
@@ -68,17 +69,19 @@ func (r *Relay) askClient(op, name string) (resp Response, err error) {
 
 // Ask makes a request of the run's CLI, for as long as it is there.
 func (r *Relay) Ask(request rpc.Body, reply any) error {
-	for patience := 2 * time.Second; r.Present(); patience = min(2*patience, time.Minute) {
+	patience := 2 * time.Second
+	err := retry.Rule{If: retry.On(rpc.ErrUnreachable), Pause: 100 * time.Millisecond}.Do(r.Ctx, func() error {
+		if !r.Present() {
+			return errGone
+		}
 		err := r.Bus.Request(r.Ctx, r.Client, request, reply, patience)
-		if !errors.Is(err, rpc.ErrUnreachable) {
-			return err
-		}
-		select {
-		case <-r.Ctx.Done():
-		case <-time.After(100 * time.Millisecond):
-		}
+		patience = min(2*patience, time.Minute)
+		return err
+	})
+	if errors.Is(err, rpc.ErrUnreachable) {
+		return errGone
 	}
-	return errGone
+	return err
 }
 
 // Serve answers a worker's Request.

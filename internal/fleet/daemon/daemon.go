@@ -21,6 +21,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/platform/buildinfo"
 	"github.com/flotilla-iac/flotilla/internal/platform/gcpace"
+	"github.com/flotilla-iac/flotilla/internal/platform/retry"
 	"github.com/flotilla-iac/flotilla/internal/platform/telemetry"
 )
 
@@ -154,16 +155,12 @@ func (d *Daemon) NATS(ctx context.Context) (conn *nats.Conn, user string, err er
 const startupWait = 30 * time.Second
 
 func (d *Daemon) await(ctx context.Context, dial func() error) error {
-	for began := time.Now(); ; {
+	rule := retry.Rule{If: retry.On(connect.ErrDown), Pause: 500 * time.Millisecond, Until: time.Now().Add(startupWait)}
+	return rule.Do(ctx, func() error {
 		err := dial()
-		if !errors.Is(err, connect.ErrDown) || time.Since(began) > startupWait {
-			return err
+		if rule.If(err) {
+			d.Log.Warn("waiting for a server", "error", err)
 		}
-		d.Log.Warn("waiting for a server", "error", err)
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(500 * time.Millisecond):
-		}
-	}
+		return err
+	})
 }

@@ -10,6 +10,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/flotilla-iac/flotilla/internal/platform/retry"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
 )
 
@@ -44,18 +45,16 @@ func (l *Log) Commit(ctx context.Context, entries []journal.Entry, with []client
 }
 
 func whileFull(ctx context.Context, full func(error), write func() error) error {
-	for {
-		err := write()
-		if !Full(err) || full == nil {
-			return err
-		}
-		full(err)
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(time.Second):
-		}
+	if full == nil {
+		return write()
 	}
+	return retry.Rule{If: Full, Pause: time.Second}.Do(ctx, func() error {
+		err := write()
+		if Full(err) {
+			full(err)
+		}
+		return err
+	})
 }
 
 // commit makes the one transaction that decides a commit. If the changes do not

@@ -35,6 +35,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/flotilla-iac/flotilla/internal/platform/retry"
 	"github.com/flotilla-iac/flotilla/internal/store/seal"
 )
 
@@ -146,19 +147,16 @@ func (s *Store) get(ctx context.Context, key string, opts ...clientv3.OpOption) 
 // persist repeats a request through elections and outages until ctx ends. A
 // refusal that time will not mend is returned at once.
 func persist(ctx context.Context, request func(context.Context) error) error {
-	for {
+	rule := retry.Rule{If: func(err error) bool { return !final(err) }, Pause: 100 * time.Millisecond}
+	err := rule.Do(ctx, func() error {
 		once, cancel := context.WithTimeout(ctx, requestTimeout)
-		err := request(once)
-		cancel()
-		if err == nil || final(err) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("etcd does not answer: %w", err)
-		case <-time.After(100 * time.Millisecond):
-		}
+		defer cancel()
+		return request(once)
+	})
+	if err != nil && !final(err) {
+		return fmt.Errorf("etcd does not answer: %w", err)
 	}
+	return err
 }
 
 func final(err error) bool {

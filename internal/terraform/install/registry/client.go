@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/flotilla-iac/flotilla/internal/platform/retry"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install/cliconfig"
 )
 
@@ -88,19 +89,21 @@ func (c *Client) open(ctx context.Context, u *url.URL, tokenHost string) (*http.
 			request.Header.Set("Authorization", "Bearer "+token)
 		}
 	}
-	for retries := c.setting("TF_REGISTRY_DISCOVERY_RETRY", 1); ; retries-- {
-		response, transient, err := c.try(request)
-		if err == nil {
-			return response, nil
-		}
-		if !transient || retries == 0 || ctx.Err() != nil {
-			return nil, fmt.Errorf("%s: %w", Redact(u), err)
-		}
-		select {
-		case <-time.After(250 * time.Millisecond):
-		case <-ctx.Done():
-		}
+	var response *http.Response
+	var transient bool
+	rule := retry.Rule{
+		If:    func(error) bool { return transient },
+		Pause: 250 * time.Millisecond,
+		Tries: 1 + uint(c.setting("TF_REGISTRY_DISCOVERY_RETRY", 1)),
 	}
+	err = rule.Do(ctx, func() (err error) {
+		response, transient, err = c.try(request)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", Redact(u), err)
+	}
+	return response, nil
 }
 
 func (c *Client) try(request *http.Request) (_ *http.Response, transient bool, _ error) {

@@ -16,6 +16,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/platform/retry"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
@@ -47,15 +48,10 @@ func openFile(ctx context.Context, l Location, o Options) (*stateFile, error) {
 		return nil, err
 	}
 	s := &stateFile{infoPath: filepath.Join(filepath.Dir(l.Path), "."+filepath.Base(l.Path)+".lock.info")}
-	deadline := time.Now().Add(o.LockTimeout)
-	err := s.open(l.Path, !o.NoLock)
-	for errors.Is(err, errLocked) && time.Now().Before(deadline) {
-		select {
-		case <-time.After(lockRetry):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-		err = s.open(l.Path, true)
+	rule := retry.Rule{If: retry.On(errLocked), Pause: lockRetry, Until: time.Now().Add(o.LockTimeout)}
+	err := rule.Do(ctx, func() error { return s.open(l.Path, !o.NoLock) })
+	if err != nil && ctx.Err() != nil {
+		return nil, ctx.Err()
 	}
 	if errors.Is(err, errLocked) {
 		return nil, diag.Errorf("Error acquiring the state lock",
