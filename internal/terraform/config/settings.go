@@ -202,6 +202,10 @@ func (d *decoder) providerSource(required *RequiredProvider, expr hcl.Expression
 		d.errorf(expr.Range(), "Invalid provider source string", "%s.", err)
 		return
 	}
+	if source.IsLegacy() {
+		d.errorf(expr.Range(), "Invalid provider source string", "The source %q has no namespace. Write the publisher's, as in hashicorp/%s.", text, source.Type)
+		return
+	}
 	required.Source = source
 }
 

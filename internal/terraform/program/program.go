@@ -24,6 +24,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/seats"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/values"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
 // run is what the walks of one run share.
@@ -93,6 +94,11 @@ func (r *run) load() bool {
 	}
 	if r.stack, err = readStack(records, r.root); err != nil {
 		return r.report(diag.Errorf("Unable to read the state", "%s.", err))
+	}
+	for _, stored := range r.stack.providers {
+		if !r.report(diag.FromError(tfstate.CheckSource(stored.Provider))) {
+			return false
+		}
 	}
 	for _, p := range r.host.Pending() {
 		r.pending[p.Address] = p

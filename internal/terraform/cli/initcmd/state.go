@@ -30,6 +30,9 @@ func (f *folder) addStateProviders(ctx context.Context, tree *config.Config, req
 		if err != nil {
 			return err
 		}
+		if err := tfstate.CheckSource(stored.Provider); err != nil {
+			return err
+		}
 		if p := tfstate.AdoptProvider(stored.Provider, isRequired); !isRequired(p) {
 			required[p.String()] = nil
 		}

@@ -14,6 +14,8 @@ const (
 	DefaultHost = "registry.opentofu.org"
 	// TerraformHost is the registry that Terraform assumes instead.
 	TerraformHost = "registry.terraform.io"
+	// legacyNamespace is that of a provider in a state from before providers had namespaces.
+	legacyNamespace = "-"
 )
 
 // Provider is a provider's source address, in lower case.
@@ -51,6 +53,9 @@ func ParseProvider(source string) (Provider, error) {
 	if strings.HasPrefix(name, "terraform-") {
 		return Provider{}, fmt.Errorf(`the provider type in source %q must not start with "terraform-"; leave that prefix out`, source)
 	}
+	if parts[last-1] == legacyNamespace && (last == 1 || parts[0] == DefaultHost || parts[0] == TerraformHost) {
+		return legacyProvider(name), nil
+	}
 	p := Provider{Host: DefaultHost, Type: name}
 	if p.Namespace, err = tfaddr.ParseProviderPart(parts[last-1]); err != nil {
 		return Provider{}, fmt.Errorf("invalid provider namespace %q in source %q: %w", parts[last-1], source, err)
@@ -64,6 +69,16 @@ func ParseProvider(source string) (Provider, error) {
 	}
 	return p, nil
 }
+
+func legacyProvider(name string) Provider {
+	if name == BuiltIn.Type {
+		return BuiltIn
+	}
+	return Provider{DefaultHost, legacyNamespace, name}
+}
+
+// IsLegacy reports whether the provider has no namespace, and so cannot be installed.
+func (p Provider) IsLegacy() bool { return p.Namespace == legacyNamespace }
 
 func (p Provider) String() string { return p.Host + "/" + p.Namespace + "/" + p.Type }
 
@@ -96,7 +111,8 @@ func (c ProviderConfig) String() string {
 	return join(join(string(c.Module), "provider["+Quote(c.Provider.String())+"]"), c.Alias)
 }
 
-// ParseProviderConfig undoes ProviderConfig.String.
+// ParseProviderConfig undoes ProviderConfig.String. It also reads provider.NAME, as
+// Terraform wrote it before 0.13, which gives a legacy provider.
 func ParseProviderConfig(s string) (ProviderConfig, error) {
 	fail := func(why string) (ProviderConfig, error) {
 		return ProviderConfig{}, fmt.Errorf("invalid provider configuration address %q: %s", s, why)
@@ -113,6 +129,9 @@ func ParseProviderConfig(s string) (ProviderConfig, error) {
 		return fail(`it must have the form provider["source"]`)
 	}
 	key, _ := stepKey(t[1])
+	if name := stepName(t[1]); name != "" {
+		key = StringKey(legacyNamespace + "/" + name)
+	}
 	if key.Kind() != StringKeyKind {
 		return fail(`it must have the form provider["source"]`)
 	}

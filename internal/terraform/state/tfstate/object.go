@@ -11,6 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
+	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
@@ -91,7 +92,7 @@ func (o *Object) Value(ty cty.Type) (cty.Value, error) {
 // UnmarkedValue is Value without the marks.
 func (o *Object) UnmarkedValue(ty cty.Type) (cty.Value, error) {
 	if o.Attributes == nil && o.AttributesFlat != nil {
-		return cty.NilVal, errors.New("its attributes are in the flat form of Terraform 0.11; a refresh brings them up to date")
+		return flatNode(o.AttributesFlat).value(ty)
 	}
 	return unmarshalValue(o.Attributes, ty)
 }
@@ -142,6 +143,16 @@ func AdoptProvider(stored addrs.Provider, required func(addrs.Provider) bool) ad
 		stored.Host = addrs.DefaultHost
 	}
 	return stored
+}
+
+// CheckSource refuses the provider of an object that Terraform 0.12 or before stored. Only
+// the user can say whose it is: a guess could give the object to another publisher's provider.
+func CheckSource(stored addrs.Provider) error {
+	if !stored.IsLegacy() {
+		return nil
+	}
+	return diag.Errorf("Invalid legacy provider address", "The state names the provider %q without a namespace, as Terraform did before 0.13. "+
+		"Say which one it is, for example:\n  flotilla state replace-provider -- %s hashicorp/%[1]s", stored.Type, stored.Short()).Err()
 }
 
 // unmarshalValue decodes JSON that comes from a file. cty panics on some that

@@ -61,22 +61,28 @@ func parse(text []byte) (*State, error) {
 		return nil, errors.New("it is encrypted, and OpenTofu's state encryption is not supported; decrypt it with OpenTofu first")
 	case file.Version > fileVersion:
 		return nil, fmt.Errorf("it has format version %d, which is newer than the version %d that Flotilla reads", file.Version, fileVersion)
-	case file.Version > 0 && file.Version < fileVersion:
-		return nil, fmt.Errorf("it has format version %d, from Terraform 0.11 or before; upgrade it with OpenTofu or Terraform first", file.Version)
+	case file.Version == flatVersion:
+		return parseFlat(text)
+	case file.Version > 0 && file.Version < flatVersion:
+		return nil, fmt.Errorf("it has format version %d, from Terraform 0.6 or before; upgrade it with OpenTofu or Terraform first", file.Version)
 	case file.Version != fileVersion:
 		return nil, errors.New(`it is not a state file: it has no whole, positive "version"`)
 	}
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return nil, fmt.Errorf("line %d: %q cannot be a JSON %s", 1+bytes.Count(text[:wrong.Offset], []byte("\n")), wrong.Field, wrong.Value)
-	}
 	if err != nil {
-		return nil, err
+		return nil, locateTypeError(text, err)
 	}
 	s := &State{Meta: Meta{Lineage: file.Lineage, Serial: file.Serial, Writer: file.Writer}}
 	if len(file.Checks) > 0 {
 		s.Checks = file.Checks
 	}
 	return s, s.fill(file.Outputs, file.Resources)
+}
+
+func locateTypeError(text []byte, err error) error {
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("line %d: %q cannot be a JSON %s", 1+bytes.Count(text[:wrong.Offset], []byte("\n")), wrong.Field, wrong.Value)
+	}
+	return err
 }
 
 // cutOff reports whether text is the start of a JSON value. A crash may leave

@@ -93,7 +93,13 @@ func TestRefusalsNameTheCause(t *testing.T) {
 	}
 	for _, c := range []struct{ file, want string }{
 		{`{"version":5,"resources":{}}`, "newer"},
-		{`{"version":3,"modules":[]}`, "Terraform 0.11"},
+		{`{"version":2,"modules":[]}`, "Terraform 0.6"},
+		{`{"version":3,"backend":{"type":"s3"},"modules":[{"path":["root"]}]}`, "names the backend"},
+		{`{"version":3,"modules":[{"path":[]}]}`, "module path"},
+		{`{"version":3,"modules":[{"path":["root"],"resources":{"a_b":{}}}]}`, "TYPE.NAME"},
+		{`{"version":3,"modules":[{"path":["root"],"resources":{"a_b.c.x":{"primary":{}}}}]}`, "index_key"},
+		{`{"version":3,"modules":[{"path":["root"],"resources":{"a_b.c":{"primary":{"meta":{"schema_version":"x"}}}}}]}`, "schema_version"},
+		{"{\"version\":3,\n\"modules\":{}}", "line 2"},
 		{`{"serial":1,"lineage":"x","encrypted_data":"AA==","encryption_version":"v0"}`, "encrypted"},
 		{`{"format_version":"1.0"}`, "not a state file"},
 		{`[]`, "not a state file"},
@@ -157,6 +163,27 @@ func TestTerraformsRegistryIsAdoptedUnlessAskedFor(t *testing.T) {
 	}
 }
 
+func TestFlatAttributes(t *testing.T) {
+	rule := cty.Object(map[string]cty.Type{"port": cty.Number, "open": cty.Bool})
+	ty := cty.Object(map[string]cty.Type{
+		"id": cty.String, "size": cty.Number, "absent": cty.List(cty.String), "empty": cty.List(cty.String),
+		"tags": cty.Map(cty.String), "items": cty.List(cty.String), "rule": cty.Set(rule),
+	})
+	o := &Object{AttributesFlat: map[string]string{
+		"id": "", "size": "", "empty.#": "0", "dropped": "x", "tags.%": "1", "tags.a.b": "c",
+		"items.#": "2", "items.10": "last", "items.9": "first", "rule.#": "1", "rule.3617.port": "80", "rule.3617.open": "true",
+	}}
+	got := string(must(schema.PlainJSON(must(o.Value(ty)))))
+	want := `{"absent":null,"empty":[],"id":"","items":["first","last"],"rule":[{"open":true,"port":80}],"size":null,"tags":{"a.b":"c"}}`
+	if got != want {
+		t.Errorf("got %s", got)
+	}
+	o.AttributesFlat["size"] = "large"
+	if _, err := o.Value(ty); err == nil || !strings.HasPrefix(err.Error(), "size: ") {
+		t.Errorf("a word for a number gives %v", err)
+	}
+}
+
 func large(n int) []byte {
 	s := &State{}
 	for i := range n {
@@ -166,12 +193,12 @@ func large(n int) []byte {
 	return must(s.Marshal())
 }
 
-func convert(file []byte) { must(must(FromRecords(must(Parse("f", file)).Records())).Marshal()) }
+func roundTrip(file []byte) { must(must(FromRecords(must(Parse("f", file)).Records())).Marshal()) }
 
 func TestConversionAllocatesLinearly(t *testing.T) {
 	allocations := func(n int) float64 {
 		file := large(n)
-		return testing.AllocsPerRun(1, func() { convert(file) })
+		return testing.AllocsPerRun(1, func() { roundTrip(file) })
 	}
 	if small, big := allocations(300), allocations(3000); big > 14*small {
 		t.Errorf("%.0f allocations for 300 objects, but %.0f for 3,000", small, big)
@@ -181,7 +208,7 @@ func TestConversionAllocatesLinearly(t *testing.T) {
 func BenchmarkConvert100000(b *testing.B) {
 	file := large(100_000)
 	for b.Loop() {
-		convert(file)
+		roundTrip(file)
 	}
 }
 
