@@ -8,15 +8,34 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// Body wraps a body, whose dynamic blocks are already expanded, so that an
-// attribute holding a list or set of objects may be written as nested blocks, as
-// the ingress rules of an aws_security_group are. Schemas with nested types come
-// from providers that never had that habit, and are left alone.
+// Body wraps a body, whose dynamic blocks are already expanded, to be read as OpenTofu
+// reads those of a schema that the legacy SDK could have declared:
+//
+//   - An attribute holding a list or set of objects may be written as nested blocks, as
+//     the ingress rules of an aws_security_group are.
+//   - A sensitive for_each makes sensitive the arguments that a dynamic block sets, and
+//     not the block as a whole. States record this, so any other marks are an update.
 func (b *Block) Body(body hcl.Body) hcl.Body {
-	if b == nil || !b.derive().blockLike || b.derive().nestedTypes {
+	_, expanded := body.(hcldec.MarkedBody)
+	if b == nil || b.derive().modern || !b.derive().blockLike && !expanded {
 		return body
 	}
 	return lenientBody{Body: body, block: b}
+}
+
+func (a *Attribute) modern() bool {
+	ty := a.Type
+	switch {
+	case a.Nested != nil, ty.IsObjectType(), ty.IsTupleType():
+		return true
+	case !ty.IsCollectionType():
+		return false
+	}
+	element := ty.ElementType()
+	if element.IsCollectionType() {
+		return !element.ElementType().IsPrimitiveType()
+	}
+	return ty.IsMapType() && element.IsObjectType()
 }
 
 func (a *Attribute) blockLike() bool {
@@ -34,22 +53,42 @@ func (a *Attribute) elementBlock() *Block {
 	return a.element
 }
 
+// lenientBody hides from hcldec the marks that a dynamic block puts on its whole body.
 type lenientBody struct {
 	hcl.Body
 	block *Block
+	// inherited goes on every argument. See handedDown.
+	inherited cty.ValueMarks
 }
 
-// Unknown and BodyValueMarks pass on what dynamic blocks tell hcldec.
+// Unknown passes on what a dynamic block tells hcldec.
 func (b lenientBody) Unknown() bool {
 	u, ok := b.Body.(hcldec.UnknownBody)
 	return ok && u.Unknown()
 }
 
-func (b lenientBody) BodyValueMarks() cty.ValueMarks {
-	if m, ok := b.Body.(hcldec.MarkedBody); ok {
-		return m.BodyValueMarks()
+// handedDown gives the marks for the arguments of nested blocks, which may use the
+// iterator of a dynamic block around them. OpenTofu hands down none. All but Sensitive
+// must be, or an ephemeral for_each would end in the state.
+func (b lenientBody) handedDown() cty.ValueMarks {
+	body, ok := b.Body.(hcldec.MarkedBody)
+	if !ok || len(body.BodyValueMarks()) == 0 {
+		return b.inherited
 	}
-	return nil
+	marks := cty.NewValueMarks(b.inherited, body.BodyValueMarks())
+	delete(marks, Sensitive)
+	return marks
+}
+
+// markedExpr adds marks to the value of an expression.
+type markedExpr struct {
+	hcl.Expression
+	marks cty.ValueMarks
+}
+
+func (e markedExpr) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+	value, diags := e.Expression.Value(ctx)
+	return value.WithMarks(e.marks), diags
 }
 
 func (b lenientBody) Content(want *hcl.BodySchema) (*hcl.BodyContent, hcl.Diagnostics) {
@@ -59,7 +98,7 @@ func (b lenientBody) Content(want *hcl.BodySchema) (*hcl.BodyContent, hcl.Diagno
 
 func (b lenientBody) PartialContent(want *hcl.BodySchema) (*hcl.BodyContent, hcl.Body, hcl.Diagnostics) {
 	content, rest, diags := b.Body.PartialContent(b.asWritten(want))
-	return b.fold(content), lenientBody{Body: rest, block: b.block}, diags
+	return b.fold(content), lenientBody{rest, b.block, b.inherited}, diags
 }
 
 // asWritten asks for blocks in place of each block-like attribute that the body
@@ -99,11 +138,18 @@ func (b lenientBody) fold(content *hcl.BodyContent) *hcl.BodyContent {
 		return nil
 	}
 	out := &hcl.BodyContent{Attributes: content.Attributes, MissingItemRange: content.MissingItemRange}
+	if len(b.inherited) > 0 {
+		for name, attr := range out.Attributes {
+			marked := *attr
+			marked.Expr = markedExpr{attr.Expr, b.inherited}
+			out.Attributes[name] = &marked
+		}
+	}
 	folded := map[string]*blocksExpr{}
 	for _, block := range content.Blocks {
 		if n := b.block.Blocks[block.Type]; n != nil {
 			wrapped := *block
-			wrapped.Body = n.Block.Body(block.Body)
+			wrapped.Body = lenientBody{block.Body, n.Block, b.handedDown()}
 			out.Blocks = append(out.Blocks, &wrapped)
 			continue
 		}
@@ -114,7 +160,10 @@ func (b lenientBody) fold(content *hcl.BodyContent) *hcl.BodyContent {
 		}
 		expr := folded[block.Type]
 		if expr == nil {
-			expr = &blocksExpr{attribute: a}
+			if out.Attributes == nil { // The body of a dynamic block with an unknown for_each may have none.
+				out.Attributes = hcl.Attributes{}
+			}
+			expr = &blocksExpr{attribute: a, inherited: b.handedDown()}
 			folded[block.Type] = expr
 			out.Attributes[block.Type] = &hcl.Attribute{Name: block.Type, Expr: expr, Range: block.DefRange, NameRange: block.TypeRange}
 		}
@@ -127,6 +176,7 @@ func (b lenientBody) fold(content *hcl.BodyContent) *hcl.BodyContent {
 type blocksExpr struct {
 	attribute *Attribute
 	blocks    hcl.Blocks
+	inherited cty.ValueMarks
 }
 
 func (e *blocksExpr) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
@@ -134,12 +184,13 @@ func (e *blocksExpr) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	var diags hcl.Diagnostics
 	values := make([]cty.Value, len(e.blocks))
 	for i, block := range e.blocks {
-		body := lenientBody{Body: block.Body, block: element}
+		body := lenientBody{block.Body, element, e.inherited}
 		if body.Unknown() {
-			return cty.UnknownVal(e.attribute.Type).WithMarks(body.BodyValueMarks()), diags
+			return cty.UnknownVal(e.attribute.Type), diags
 		}
 		value, more := hcldec.Decode(body, element.DecoderSpec(), ctx)
-		values[i], diags = value.WithMarks(body.BodyValueMarks()), append(diags, more...)
+		values[i] = value
+		diags = append(diags, more...)
 	}
 	if diags.HasErrors() {
 		return cty.UnknownVal(e.attribute.Type), diags

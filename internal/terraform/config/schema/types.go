@@ -4,10 +4,11 @@ import "github.com/zclconf/go-cty/cty"
 
 // derived is what is asked of a block for every resource, and so worked out once.
 type derived struct {
-	implied     cty.Type
-	sensitive   bool
-	writeOnly   bool
-	nestedTypes bool
+	implied   cty.Type
+	sensitive bool
+	writeOnly bool
+	// modern says that an attribute, here or below, has a type that the legacy SDK cannot declare.
+	modern bool
 	// blockLike says that an attribute, here or below, may be written as blocks.
 	blockLike bool
 }
@@ -20,7 +21,7 @@ func (b *Block) derive() *derived {
 			types[name] = a.ImpliedType()
 			d.sensitive = d.sensitive || a.any(func(a *Attribute) bool { return a.Sensitive })
 			d.writeOnly = d.writeOnly || a.any(func(a *Attribute) bool { return a.WriteOnly })
-			d.nestedTypes = d.nestedTypes || a.Nested != nil
+			d.modern = d.modern || a.modern()
 			d.blockLike = d.blockLike || a.blockLike()
 		}
 		for name, n := range b.Blocks {
@@ -28,7 +29,7 @@ func (b *Block) derive() *derived {
 			inner := n.Block.derive()
 			d.sensitive = d.sensitive || inner.sensitive
 			d.writeOnly = d.writeOnly || inner.writeOnly
-			d.nestedTypes = d.nestedTypes || inner.nestedTypes
+			d.modern = d.modern || inner.modern
 			d.blockLike = d.blockLike || inner.blockLike
 		}
 		d.implied = cty.Object(types)

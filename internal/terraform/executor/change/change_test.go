@@ -1,7 +1,6 @@
 package change
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
@@ -93,13 +92,9 @@ func TestIgnore(t *testing.T) {
 		{first, `list { name = "a" }`, `list { name = "b" }; list {}`, `list { name = "a" }; list {}`},
 		{first, `list { name = "a" }`, ``, ``},
 	} {
-		if got, _ := Ignore([]schema.Path{c.path}, val(c.prior), val(c.config)); !got.RawEquals(val(c.want)) {
+		if got := Ignore([]schema.Path{c.path}, val(c.prior), val(c.config)); !got.RawEquals(val(c.want)) {
 			t.Errorf("%s in %s -> %s: got %s", c.path, c.prior, c.config, quote(got))
 		}
-	}
-	got := IgnoredSensitivity([]schema.Path{key("tags", "a"), schema.Attr("name")}, []schema.Path{schema.Attr("tags")}, []schema.Path{schema.Attr("name"), schema.Attr("size")})
-	if fmt.Sprint(got) != `[.size .tags["a"]]` {
-		t.Errorf("sensitive: %s", got)
 	}
 }
 

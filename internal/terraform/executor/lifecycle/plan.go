@@ -142,7 +142,7 @@ func (r *resource) propose(prior, config object, ignore step.Ignore) proposal {
 	case ignore.All:
 		p.value, p.sensitive = prior.value, prior.sensitive
 	case len(ignore.Paths) > 0:
-		ignored, _ := change.Ignore(ignore.Paths, prior.Value, p.Value)
+		ignored := change.Ignore(ignore.Paths, prior.Value, p.Value)
 		p.value, p.sensitive = p.becomes(ignored), r.schema.Block.SensitivePaths(ignored, config.sensitive)
 	}
 	r.haltIfFailed()
@@ -157,8 +157,9 @@ func (r *resource) ignoring(ignore step.Ignore, prior, config object) object {
 		settable := change.Without(r.schema.Block, prior.Value, func(a *schema.Attribute) bool { return a.Computed && !a.Optional })
 		return object{value: &value{Value: settable}, sensitive: prior.sensitive}
 	case len(ignore.Paths) > 0:
-		ignored, taken := change.Ignore(ignore.Paths, prior.Value, config.Value)
-		return object{value: config.becomes(ignored), sensitive: change.IgnoredSensitivity(taken, prior.sensitive, config.sensitive)}
+		marked := change.Ignore(ignore.Paths, schema.Mark(prior.Value, prior.sensitive), schema.Mark(config.Value, config.sensitive))
+		ignored, sensitive := schema.Unmark(marked)
+		return object{value: config.becomes(ignored), sensitive: sensitive}
 	}
 	return config
 }
