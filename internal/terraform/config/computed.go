@@ -81,7 +81,13 @@ func importTarget(expr hcl.Expression, key keyFunc) (addrs.Instance, hcl.Diagnos
 
 // Reference works out what is watched. ctx needs only count and each.
 func (t *Trigger) Reference(ctx *hcl.EvalContext) (addrs.Reference, hcl.Diagnostics) {
-	return triggerReference(t.Expr, keysFrom(ctx))
+	evaluate := keysFrom(ctx)
+	return triggerReference(t.Expr, func(key hcl.Expression) (cty.Value, hcl.Diagnostics) {
+		if _, plain := key.(*hclsyntax.ScopeTraversalExpr); !plain {
+			return cty.Zero, invalid(key, "Invalid key in replace_triggered_by", "A key here must be a constant, count.index or each.key, with nothing computed from them.")
+		}
+		return evaluate(key)
+	})
 }
 
 func triggerReference(expr hcl.Expression, key keyFunc) (addrs.Reference, hcl.Diagnostics) {

@@ -362,8 +362,11 @@ func (p *planner) add(in *instance, c *plan.Change) bool {
 	if p.plan.Mode == plan.Normal || in.objects == nil {
 		p.markChanging(in)
 	}
+	if c.Action != plan.Create {
+		p.changes[in.addr] = c
+	}
 	if c.Action == plan.Update || c.Action.Replaces() {
-		p.changes[in.addr], p.replaced[in.addr.Abs()] = c, true
+		p.replaced[in.addr.Abs()] = true
 	}
 	if block := in.node.Resource.Config; block != nil && block.PreventDestroy && deletes(c) {
 		return p.about(in, diag.Errorf("Instance cannot be destroyed", "Resource %s has lifecycle.prevent_destroy set, but the plan calls for this resource to be destroyed. "+
