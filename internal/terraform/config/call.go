@@ -2,6 +2,7 @@ package config
 
 import (
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 )
@@ -46,7 +47,7 @@ func (d *decoder) passedProviders(expr hcl.Expression) []PassedProvider {
 	var all []PassedProvider
 	seen := map[addrs.LocalProviderConfig]hcl.Range{}
 	for _, pair := range pairs {
-		inChild, childOK := d.providerRef(hcl.UnwrapExpression(pair.Key))
+		inChild, childOK := d.providerRef(written(pair.Key))
 		inParent, parentOK := d.providerRef(pair.Value)
 		if !childOK || !parentOK {
 			continue
@@ -60,6 +61,14 @@ func (d *decoder) passedProviders(expr hcl.Expression) []PassedProvider {
 	return all
 }
 
+// written gives the key of a map's item as it stands in the file, so that a quoted one can be told.
+func written(key hcl.Expression) hcl.Expression {
+	if native, ok := key.(*hclsyntax.ObjectConsKeyExpr); ok {
+		return native.Wrapped
+	}
+	return key
+}
+
 // checkArguments holds a call against the module that it calls.
 func (r *report) checkArguments(call *ModuleCall, m *Module) {
 	for _, v := range inOrder(m.Variables) {
@@ -68,8 +77,11 @@ func (r *report) checkArguments(call *ModuleCall, m *Module) {
 		}
 	}
 	for _, attr := range attributesInOrder(call.Arguments) {
-		if m.Variables[attr.Name] == nil {
+		v := m.Variables[attr.Name]
+		if v == nil {
 			r.errorf(attr.NameRange, "Unsupported argument", "An argument named %q is not expected here.", attr.Name)
+			continue
 		}
+		r.checkAttributesUsed(attr.Expr, v.Type, "var."+v.Name)
 	}
 }

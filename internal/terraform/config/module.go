@@ -197,6 +197,8 @@ type Resource struct {
 	IgnoreChanges      []hcl.Traversal
 	ReplaceTriggeredBy []*Trigger
 	Provisioners       []*Provisioner
+	// Connection is the body of the block that its provisioners share, or nil.
+	Connection hcl.Body
 
 	DeclRange hcl.Range
 	TypeRange hcl.Range

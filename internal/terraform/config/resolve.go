@@ -85,6 +85,16 @@ func (m *Module) requirements(need func(addrs.Provider, string)) {
 	for _, r := range m.Resources {
 		need(r.Provider, "")
 	}
+	// The block of an import's resource may be yet to write, with the provider's help.
+	for _, i := range m.Imports {
+		switch r := i.Resource.Resource; {
+		case !i.Resource.Module.IsRoot() || m.Resources[r] != nil:
+		case i.ProviderRef != nil:
+			need(m.Provider(i.ProviderRef.Addr.Name), "")
+		default:
+			need(m.Provider(r.ImpliedProvider()), "")
+		}
+	}
 	for _, call := range m.Calls {
 		for _, passed := range call.Providers {
 			need(m.Provider(passed.InParent.Addr.Name), "")

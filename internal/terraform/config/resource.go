@@ -93,6 +93,9 @@ func (d *decoder) managed(r *Resource, content, lifecycle *hcl.BodyContent) {
 		}
 	}
 	r.Provisioners = d.provisioners(content)
+	if blocks := content.Blocks.OfType("connection"); len(blocks) > 0 {
+		r.Connection = blocks[0].Body
+	}
 }
 
 func (d *decoder) ignoreChanges(r *Resource, lifecycle *hcl.BodyContent) {

@@ -88,6 +88,7 @@ func (d *decoder) variableDefault(v *Variable, expr hcl.Expression) {
 	if !d.add(diags) {
 		return
 	}
+	d.checkAttributesUsed(expr, v.Type, "var."+v.Name)
 	value, err := v.convert(given)
 	switch {
 	case err != nil:

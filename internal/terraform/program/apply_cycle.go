@@ -76,6 +76,16 @@ func cycleError(cycle []label) diag.List {
 		}
 		names, lines = append(names, name), append(lines, fmt.Sprintf("  %s%s", name, l.node.Place()))
 	}
-	return diag.Errorf("Cycle: "+strings.Join(names, ", "), "Each of these changes must wait for the next, and the last for the first:\n\n%s\n\n"+
-		"The order of deletions comes from the dependencies and create_before_destroy settings in the state. Apply a part of the changes first, with -target.", strings.Join(lines, "\n"))
+	advice := "The order of deletions comes from the dependencies and create_before_destroy settings in the state. Apply a part of the changes first, with -target."
+	if !slices.ContainsFunc(cycle, func(l label) bool { return l.deletes }) {
+		advice = "A provisioner, connection or depends_on refers to its own resource. Use self, or name one existing instance by a constant key."
+	}
+	return diag.Errorf("Cycle: "+strings.Join(names, ", "), "Each of these changes must wait for the next, and the last for the first:\n\n%s\n\n%s",
+		strings.Join(lines, "\n"), advice)
+}
+
+// mayHaveCycle reports whether a plan's changes have any order beyond that of the graph, which has no cycle.
+func (r *run) mayHaveCycle(p *plan.Plan) bool {
+	return slices.ContainsFunc(p.Changes, deletes) ||
+		slices.ContainsFunc(r.graph.Nodes, func(n *graph.Node) bool { return n.Kind == graph.Resource && n.Resource.Siblings.Any() })
 }

@@ -93,6 +93,9 @@ func (a *applier) build(owners []*graph.Node, loose map[schedule.Link]bool) {
 		if !a.values.Nodes[n.ID] {
 			continue
 		}
+		if n.Kind == graph.Resource {
+			a.orderSiblings(n)
+		}
 		for _, need := range a.outline.Needs(n) {
 			if a.values.Nodes[need.ID] && !a.connectLanes(n, need) {
 				a.connect(starts[n.ID], ends[need.ID], n, need)

@@ -18,6 +18,17 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
+// checkImportTargets refuses a plan that would have to import to a resource without a block.
+func (p *planner) checkImportTargets() bool {
+	if p.plan.Mode != plan.Normal {
+		return true
+	}
+	for _, block := range p.graph.Homeless {
+		p.report(graph.NoImportTarget(block.Resource.String()).At(block.DeclRange))
+	}
+	return len(p.graph.Homeless) == 0
+}
+
 // imports evaluates the import blocks of a resource, to ids by address.
 func (p *planner) imports(n *graph.Node, declared expanded) (map[addrs.Instance]string, bool) {
 	if len(n.Resource.Imports) == 0 {
@@ -51,24 +62,54 @@ func (p *planner) imports(n *graph.Node, declared expanded) (map[addrs.Instance]
 
 func evaluateImport(scope eval.Scope, block *graph.Import) (addrs.Instance, string, diag.List) {
 	addr, problems := block.Instance(scope.Context(block.Keys))
-	id, diags := scope.Value(block.ID)
-	if diags = append(diags, diag.FromHCL(problems)...); diags.HasErrors() {
+	id, diags := importID(scope, block)
+	diags = append(diags, diag.FromHCL(problems)...)
+	switch {
+	case diags.HasErrors():
 		return addr, "", diags
-	}
-	var why string
-	switch id, err := convert.Convert(id, cty.String); {
-	case err != nil:
-		why = "is unsuitable: " + err.Error()
-	case id.IsMarked():
-		why = "cannot be sensitive or ephemeral"
 	case !id.IsKnown():
-		why = "depends on resource attributes that cannot be determined until apply"
-	case id.IsNull() || id.AsString() == "":
-		why = "cannot be null or empty"
-	default:
-		return addr, id.AsString(), diags
+		return addr, "", invalidImportID(block, "depends on resource attributes that cannot be determined until apply")
+	case id.AsString() == "":
+		return addr, "", invalidImportID(block, "cannot be empty")
 	}
-	return addr, "", eval.ErrorAt(block.ID.Range(), "Invalid import id argument", "The import ID %s.", why)
+	return addr, id.AsString(), diags
+}
+
+// importID gives a string without marks, which may be unknown.
+func importID(scope eval.Scope, block *graph.Import) (cty.Value, diag.List) {
+	id, diags := scope.Value(block.ID)
+	if diags.HasErrors() {
+		return id, diags
+	}
+	id, err := convert.Convert(id, cty.String)
+	switch {
+	case err != nil:
+		return id, invalidImportID(block, "is unsuitable: "+err.Error())
+	case id.IsMarked():
+		return id, invalidImportID(block, "cannot be sensitive or ephemeral")
+	case id.IsNull():
+		return id, invalidImportID(block, "cannot be null")
+	}
+	return id, diags
+}
+
+func invalidImportID(block *graph.Import, why string) diag.List {
+	return eval.ErrorAt(block.ID.Range(), "Invalid import id argument", "The import ID %s.", why)
+}
+
+// checkImport finds what is wrong with an import block whatever the variables are.
+func (v *validator) checkImport(block *graph.Import) diag.List {
+	scope := v.values.First(v.graph.Root).Scope()
+	all, diags := scope.Iterate(block.Repeat)
+	if all == nil {
+		return diags
+	}
+	for scope.Each = range all {
+		if _, diags := importID(scope, block); diags.HasErrors() {
+			return diags
+		}
+	}
+	return nil
 }
 
 // importObject is the import command, and the resolving of a pending create. It

@@ -38,7 +38,7 @@ type planner struct {
 	// settings holds what providers are configured from, once that has been asked.
 	settings graph.Set
 
-	// changes holds the updates and replacements, for replace_triggered_by.
+	// changes holds all but the creates, for replace_triggered_by.
 	changes map[addrs.Instance]*plan.Change
 	// changing says, for each resource, in which module instances it has changes.
 	changing map[*graph.Node]map[addrs.ModuleInstance]bool
@@ -61,7 +61,7 @@ func (r *run) plan(next func(*plan.Plan)) {
 		r.validate(func() {
 			p := r.newPlanner(r.input.Mode)
 			p.previous = previous
-			if !p.choose() {
+			if !p.choose() || !p.checkImportTargets() {
 				r.finish(false)
 				return
 			}
@@ -288,7 +288,7 @@ func (p *planner) Has(t addrs.Target, keyed bool) bool {
 
 // show ends a run by sending its plan.
 func (r *run) show(p *plan.Plan, ok bool) {
-	if ok && slices.ContainsFunc(p.Changes, deletes) {
+	if ok && r.mayHaveCycle(p) {
 		_, ok = r.newApplier(p)
 		p.Errored = !ok
 	}

@@ -49,6 +49,9 @@ func (v *validator) visit(n *graph.Node) diag.List {
 	switch {
 	case n.Kind == graph.Provider:
 		return v.provider(n)
+	case n.IsRootOutput() && n.Output.Ephemeral:
+		return eval.ErrorAt(n.Range, "Invalid output configuration",
+			"An output of the root module is stored in the state, and so cannot be ephemeral. Remove the ephemeral argument, or the output.")
 	case n.Kind != graph.Resource:
 		return v.values.Evaluate(n)
 	case n.Resource.Config != nil:
@@ -81,6 +84,9 @@ func (v *validator) resource(n *graph.Node) diag.List {
 	objects := all[0]
 	config, more := objects.Config(0)
 	diags = slices.Concat(diags, more, objects.Preconditions(0), objects.Postconditions(0))
+	for _, block := range n.Resource.Imports {
+		diags = append(diags, v.checkImport(block)...)
+	}
 	for _, p := range n.Resource.Provisioners {
 		for _, body := range append([]*eval.Body{p.Body}, p.Unused...) {
 			_, more := objects.Scope(0).Decode(body)

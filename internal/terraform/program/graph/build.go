@@ -172,7 +172,6 @@ func (b *builder) defineModule(m *Module) {
 			n.Needs, data.Resource.Check = append(n.Needs, data), n
 		}
 	}
-	b.defineProviders(m)
 	for _, r := range c.Removed {
 		b.removed = append(b.removed, removal{m, r})
 	}
@@ -192,17 +191,8 @@ func (b *builder) defineVariable(n *Node) {
 	n.Rules = b.rules(site{node: n, module: m, own: true}, n.Variable.Validations)
 }
 
-// defineProviders makes nodes for blocks that nothing uses too, so that they are validated.
-func (b *builder) defineProviders(m *Module) {
-	blocks := m.Config.Module.Providers
-	for _, local := range slices.SortedFunc(maps.Keys(blocks), func(x, y addrs.LocalProviderConfig) int {
-		return slices.Compare([]string{x.Name, x.Alias}, []string{y.Name, y.Alias})
-	}) {
-		b.provider(m.Config.ResolveProvider(local))
-	}
-}
-
 // provider returns the node of a configuration, which is empty if it has no block.
+// A block that no resource uses gets no node: OpenTofu does not look into it.
 func (b *builder) provider(addr addrs.ProviderConfig) *Node {
 	if n := b.providers[addr]; n != nil {
 		return n

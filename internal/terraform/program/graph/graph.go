@@ -35,6 +35,9 @@ type Graph struct {
 	Root  *Module
 	// Modules has parents before their children.
 	Modules []*Module
+	// Homeless holds the import blocks whose resource has no block. Only a plan that
+	// would carry them out objects to that.
+	Homeless []*config.Import
 
 	resources map[addrs.ConfigResource]*Node
 	providers map[addrs.ProviderConfig]*Node
@@ -126,6 +129,7 @@ type ResourceBlock struct {
 
 	Postconditions []eval.Rule
 	Provisioners   []Provisioner
+	Siblings       Siblings
 	Imports        []*Import
 	Ignore         step.Ignore
 	// TriggerKeys is what the keys in replace_triggered_by may use.
@@ -139,6 +143,23 @@ type ResourceBlock struct {
 	// dependsOn is what depends_on names and, for a data source, the managed
 	// resources that it refers to.
 	dependsOn []*Node
+}
+
+// Siblings is what a resource's provisioners, connection and depends_on use of its own instances.
+type Siblings struct {
+	// Keys names some outright. All says that the resource is also used in another way.
+	Keys []addrs.Key
+	All  bool
+}
+
+// Any reports whether the resource refers to itself at all.
+func (s *Siblings) Any() bool { return s.All || len(s.Keys) > 0 }
+
+func (s *Siblings) add(parts []eval.Part) {
+	s.All = s.All || parts == nil
+	for _, part := range parts {
+		s.Keys = append(s.Keys, part.Key)
+	}
 }
 
 // Provisioner is an analysed provisioner block.

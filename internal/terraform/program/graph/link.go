@@ -5,10 +5,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/agext/levenshtein"
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/eval"
@@ -95,6 +95,9 @@ func (b *builder) linkUse(at site, use *eval.Use) {
 func (b *builder) need(at site, to *Node, parts []eval.Part) {
 	n := at.node
 	if to == n && at.own {
+		if n.Kind == Resource {
+			n.Resource.Siblings.add(parts)
+		}
 		return
 	}
 	n.Needs = append(n.Needs, to)
@@ -180,20 +183,9 @@ func describe(m *Module) string {
 func declared[V any](b *builder, ref *addrs.Reference, names map[string]V, what, detail string) bool {
 	_, ok := names[ref.Name]
 	if !ok {
-		b.errorf(ref.Range, "Reference to undeclared "+what, detail+"%s", ref.Name, Suggest(ref.Name, sorted(names)))
+		b.errorf(ref.Range, "Reference to undeclared "+what, detail+"%s", ref.Name, config.Suggest(ref.Name, sorted(names)))
 	}
 	return ok
-}
-
-// Suggest gives a sentence, with a leading space, that proposes a name close to a
-// mistyped one. It is empty if there is none.
-func Suggest(given string, names []string) string {
-	for _, name := range names {
-		if levenshtein.Distance(given, name, nil) < min(3, len(name)) {
-			return fmt.Sprintf(" Did you mean %q?", name)
-		}
-	}
-	return ""
 }
 
 func (b *builder) checkOutput(n *Node, ref *addrs.Reference) {
@@ -205,7 +197,7 @@ func (b *builder) checkOutput(n *Node, ref *addrs.Reference) {
 
 func (b *builder) checkAttribute(ref *addrs.Reference, object string, names ...string) {
 	if !slices.Contains(names, ref.Name) {
-		b.errorf(ref.Range, fmt.Sprintf("Invalid %q attribute", object), "The %q object does not have an attribute named %q.%s", object, ref.Name, Suggest(ref.Name, names))
+		b.errorf(ref.Range, fmt.Sprintf("Invalid %q attribute", object), "The %q object does not have an attribute named %q.%s", object, ref.Name, config.Suggest(ref.Name, names))
 	}
 }
 
@@ -225,7 +217,7 @@ func (b *builder) checkResource(at site, ref *addrs.Reference) {
 			names = append(names, r.String())
 		}
 		b.errorf(ref.Range, "Reference to undeclared resource", "A %s resource %q %q has not been declared in %s.%s",
-			ref.Resource.Mode, ref.Resource.Type, ref.Resource.Name, describe(at.module), Suggest(ref.Resource.String(), names))
+			ref.Resource.Mode, ref.Resource.Type, ref.Resource.Name, describe(at.module), config.Suggest(ref.Resource.String(), names))
 		return
 	}
 	keyed := n.Repeat.Kind.KeyKind() != addrs.NoKeyKind
@@ -252,6 +244,20 @@ func (b *builder) checkResource(at site, ref *addrs.Reference) {
 	}
 }
 
+// linkValid adds the edges of a body that is never evaluated. OpenTofu passes over
+// the references in it that lead nowhere.
+func (b *builder) linkValid(at site, body hcl.Body, block *schema.Block) {
+	analysed, _ := b.analyser.Body(body, block, hcl.Range{})
+	reported := len(b.diags)
+	for _, use := range analysed.List {
+		ref := addrs.Reference{Subject: addrs.Subject{Kind: use.Kind, Name: use.Name, Resource: use.Resource}}
+		if b.checkReference(at, &ref) {
+			b.linkUse(at, &use)
+		}
+	}
+	b.diags = b.diags[:reported]
+}
+
 // checkTraversal checks a path into a resource as far as the schema's blocks go.
 func (b *builder) checkTraversal(block *schema.Block, t hcl.Traversal) bool {
 	path := eval.Path(t)
@@ -267,7 +273,7 @@ func (b *builder) checkTraversal(block *schema.Block, t hcl.Traversal) bool {
 		if nested == nil {
 			names := append(slices.Collect(maps.Keys(block.Attributes)), sorted(block.Blocks)...)
 			slices.Sort(names)
-			b.errorf(t.SourceRange(), "Unsupported attribute", "This object has no argument, nested block, or exported attribute named %q.%s", name, Suggest(name, names))
+			b.errorf(t.SourceRange(), "Unsupported attribute", "This object has no argument, nested block, or exported attribute named %q.%s", name, config.Suggest(name, names))
 			return false
 		}
 		if block, path = nested.Block, path[1:]; nested.Nesting.Single() || len(path) == 0 {

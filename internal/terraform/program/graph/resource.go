@@ -37,14 +37,18 @@ func (b *builder) defineResource(n *Node) {
 			}
 		}
 	}
-	// OpenTofu lets a block depend on itself, to no effect.
-	others := slices.DeleteFunc(slices.Clone(c.DependsOn), func(ref addrs.Reference) bool { return ref.Resource == c.Addr })
-	r.dependsOn = append(r.dependsOn, b.dependOn(at, others)...)
+	withSiblings := at
+	withSiblings.own = true
+	others := slices.DeleteFunc(b.dependOn(withSiblings, c.DependsOn), func(other *Node) bool { return other == n })
+	r.dependsOn = append(r.dependsOn, others...)
 	b.defineLifecycle(at)
 
 	at.self, at.own, at.aside = r.Schema, true, true
 	r.Postconditions = b.rules(at, c.Postconditions)
 	r.Provisioners = b.provisioners(at, c.Provisioners)
+	if c.Connection != nil && len(c.Provisioners) == 0 {
+		b.linkValid(at, c.Connection, schema.Connection)
+	}
 }
 
 func (b *builder) useProvider(n *Node, addr addrs.ProviderConfig) {
@@ -109,7 +113,7 @@ func (b *builder) defineImports() {
 	for _, c := range b.Root.Config.Module.Imports {
 		n := b.resources[c.Resource]
 		if n == nil {
-			b.report(NoImportTarget(c.Resource.String()).At(c.DeclRange))
+			b.Homeless = append(b.Homeless, c)
 			continue
 		}
 		i := &Import{Import: c, Repeat: b.repeat(config.Repetition{ForEach: c.ForEach})}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/step"
@@ -105,7 +106,7 @@ func (s *Seats) missing(p addrs.Provider, types map[addrs.Resource]hcl.Range, kn
 			continue
 		}
 		if !slices.Contains(other, r.Type) {
-			hint = graph.Suggest(r.Type, same)
+			hint = config.Suggest(r.Type, same)
 		}
 		if types[r].Filename == "" {
 			hint = " The state has objects of that type."

@@ -71,6 +71,10 @@ func (v *Values) closeModule(m *graph.Module) {
 		return
 	}
 	for _, c := range v.modules[m.ID].calls {
+		if len(m.Outputs) == 0 && !c.Unknown {
+			// OpenTofu knows the instances of a repeated module only by their outputs.
+			c.Expansion = eval.Listed(c.Kind, nil)
+		}
 		whole := c.Collect(func(i int) cty.Value {
 			outputs := make(map[string]cty.Value, len(m.Outputs))
 			for name, n := range m.Outputs {

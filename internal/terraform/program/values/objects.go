@@ -84,20 +84,35 @@ func (o *Objects) Config(i int) (*Config, diag.List) {
 	if config == nil {
 		return nil, diags
 	}
-	for _, path := range config.Encoded.Sensitive {
-		part := config.Value
-		if len(path) > 0 && !part.IsMarked() {
-			part = part.GetAttr(path[0].Name)
-		}
-		if a := body.Schema.AttributeAt(path); (a == nil || !a.WriteOnly) && part.HasMarkDeep(funcs.Ephemeral) {
-			return nil, eval.ErrorAt(body.Locate(path), "Ephemeral value used in non-ephemeral context",
-				"The value of %s is ephemeral, but it would be stored in the state.", path)
-		}
+	if problems := config.settleMarks(body); problems != nil {
+		return nil, problems
 	}
 	if o.Len > 1 && o.Module.all.steady(&body.Uses) {
 		o.config = config
 	}
 	return config, diags
+}
+
+// settleMarks refuses an ephemeral value anywhere but in a write-only argument. There
+// its mark is dropped, since the state would otherwise record the argument as sensitive.
+func (c *Config) settleMarks(body *eval.Body) diag.List {
+	if len(c.Encoded.Sensitive) == 0 || !c.Value.HasMarkDeep(funcs.Ephemeral) {
+		return nil
+	}
+	var sensitive []schema.Path
+	_, parts := c.Value.UnmarkDeepWithPaths()
+	for _, part := range parts {
+		path := schema.PathFrom(part.Path)
+		if part.Marks.Has(schema.Sensitive) {
+			sensitive = append(sensitive, path)
+		}
+		if a := body.Schema.AttributeAt(path); part.Marks.Has(funcs.Ephemeral) && (a == nil || !a.WriteOnly) {
+			return eval.ErrorAt(body.Locate(path), "Ephemeral value used in non-ephemeral context",
+				"The value of %s is ephemeral, but it would be stored in the state.", path)
+		}
+	}
+	c.Encoded.Sensitive = schema.SortPaths(sensitive)
+	return nil
 }
 
 // Set gives instance i a value. Until then it has that of its stored object.
