@@ -21,6 +21,8 @@ type seat struct {
 	// opened is closed when Seat or err is set.
 	opened chan struct{}
 	err    error
+	// closed is closed when the seat's process has ended.
+	closed chan struct{}
 
 	since time.Time
 	users int
@@ -99,16 +101,32 @@ func (p *seatPool) claim(site *site, spec messages.Seat, session bool) (s *seat,
 		if !session && !p.makeRoom(key) {
 			return nil, false, p.changed
 		}
-		s, made = &seat{key: key, site: site, opened: make(chan struct{}), since: time.Now()}, true
+		leaving := p.leaving(site)
+		s = &seat{key: key, site: site, opened: make(chan struct{}), closed: make(chan struct{}), since: time.Now()}
+		made = true
 		p.seats[key], p.open[s] = s, true
 		go func() {
 			defer close(s.opened)
+			// A provider may hold a port or a lock that its successor will want.
+			for _, closed := range leaving {
+				<-closed
+			}
 			s.Seat, s.err = site.open(spec)
 		}()
 	}
 	s.users++
 	s.pinned = s.pinned || session
 	return s, made, nil
+}
+
+// leaving lists the ends of a site's seats that are closing now.
+func (p *seatPool) leaving(site *site) (ends []<-chan struct{}) {
+	for s := range p.open {
+		if s.site == site && s.retired && s.users == 0 {
+			ends = append(ends, s.closed)
+		}
+	}
+	return ends
 }
 
 // makeRoom reports whether a seat may open now, and if not begins to free a place.
@@ -170,6 +188,7 @@ func (p *seatPool) close(s *seat) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.open, s)
+	close(s.closed)
 	p.notify()
 }
 

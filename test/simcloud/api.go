@@ -8,6 +8,13 @@ const EnvURL = "SIMCLOUD_URL"
 // one fleet can each have a cloud of their own.
 const URLFile = "simcloud.url"
 
+// EnvAccountRequired gives the provider simsdk the argument account, which is
+// required unless EnvAccount is set. So its schema follows its environment.
+const (
+	EnvAccountRequired = "SIMSDK_ACCOUNT_REQUIRED"
+	EnvAccount         = "SIMSDK_ACCOUNT"
+)
+
 // Op is the kind of a call.
 type Op string
 

@@ -39,5 +39,11 @@
 //
 //	simsdk_thing      as sim_thing without warning and the nested attributes, and with
 //	                  zone (stored in lower case), tier (default "basic") and timeouts
+//	simsdk_vm         has the traits of vcd_vapp_vm: its import fills in org, leaves a
+//	                  placeholder in template, and sets imported, which hides power_on
+//	simsdk_database   knows its id at once, and then waits until it is told to stop
 //	data simsdk_echo  as sim_echo
+//	data simsdk_command  runs command in a shell, and gives its output
+//
+// On Stop, simsdk drops the requests that it has in flight. sim does not heed it.
 package simcloud

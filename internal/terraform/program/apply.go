@@ -83,7 +83,8 @@ func (r *run) resume(data []byte) {
 		r.fail(diag.Errorf("Invalid plan", "%s.", err))
 		return
 	}
-	r.timestamp, r.seats.Planned, r.summary.Mode = p.Timestamp.UTC(), p.Configured, p.Mode
+	r.timestamp = p.Timestamp.UTC()
+	r.summary.Mode = p.Mode
 	r.prepare(func() {
 		r.checkPolicy(func() {
 			a, ok := r.newApplier(p)
@@ -97,6 +98,7 @@ func (a *applier) check() { a.checkPaths(a.then(a.propose)) }
 
 // propose shows the plan and has it approved.
 func (a *applier) propose() {
+	a.seats.ReleaseAll()
 	if a.input.SavedPlan == nil && !a.sendPlan(a.plan) {
 		a.finish(false)
 		return
@@ -157,7 +159,6 @@ func (a *applier) begin() {
 		a.finish(false)
 		return
 	}
-	a.seats.Keep(a.graph.Where(func(n *graph.Node) bool { return a.busy[n] }))
 	edit, counts := a.plan.Edit, a.plan.Counts()
 	edit.Writes, a.deleted = slices.Clone(edit.Writes), map[*tfstate.Object]bool{}
 	if a.summary.HasChanges {

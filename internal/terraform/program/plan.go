@@ -76,7 +76,7 @@ func (r *run) newPlanner(mode plan.Mode) *planner {
 		walk: walk{run: r}, skipRefresh: r.input.SkipRefresh,
 		plan: &plan.Plan{
 			Mode: mode, Timestamp: r.timestamp, Full: r.input.Full, Schemas: r.schemas(),
-			Configured: r.seats.Planned, Known: map[string]schema.Value{},
+			Known: map[string]schema.Value{},
 		},
 		stored: map[*graph.Node][]objectID{}, changes: map[addrs.Instance]*plan.Change{},
 		changing: map[*graph.Node]map[addrs.ModuleInstance]bool{}, replaced: map[addrs.AbsResource]bool{},
@@ -301,7 +301,9 @@ func (r *run) show(p *plan.Plan, ok bool) {
 func (r *run) sendPlan(p *plan.Plan) bool {
 	shown := *p
 	if !p.Full {
-		shown.Edit, shown.Checks, shown.Configured, shown.Known = engine.Edit{}, nil, nil, nil
+		shown.Edit = engine.Edit{}
+		shown.Checks = nil
+		shown.Known = nil
 	}
 	data, err := shown.Encode()
 	if err != nil {

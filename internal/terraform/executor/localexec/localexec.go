@@ -51,7 +51,7 @@ func Run(ctx context.Context, site engine.Site, p *step.Provision, job engine.Jo
 			return engine.Result{Status: engine.Unknown, Diags: diag.Errorf(failure, "The command was aborted while it ran.")}
 		}
 		// As under OpenTofu it has failed, whatever on_failure says, and so leaves a new object tainted.
-		if errors.Is(err, errInterrupted) || endedByCtrlC(err) {
+		if errors.Is(err, errInterrupted) || endedByTerminal(err) {
 			return engine.Result{Status: engine.Failed, Diags: diag.Errorf(failure, "The command was interrupted while it ran.")}
 		}
 		diags = c.explain(err, out)
@@ -67,15 +67,15 @@ var (
 	errAborted     = errors.New("aborted")
 )
 
-// endedByCtrlC tells of an interrupt that the terminal gave the command itself,
+// endedByTerminal tells of a Ctrl-C or hang-up that reached the command itself,
 // before the run heard of it.
-func endedByCtrlC(err error) bool {
+func endedByTerminal(err error) bool {
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	if !exited {
 		return false
 	}
 	status, _ := exit.Sys().(syscall.WaitStatus)
-	return status.Signaled() && status.Signal() == syscall.SIGINT
+	return status.Signaled() && (status.Signal() == syscall.SIGINT || status.Signal() == syscall.SIGHUP)
 }
 
 type command struct {

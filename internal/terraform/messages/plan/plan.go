@@ -66,9 +66,6 @@ type Plan struct {
 	Edit engine.Edit `msgpack:"edit,omitempty"`
 	// Checks holds the results of conditions. An apply starts from the same objects.
 	Checks []Check `msgpack:"checks,omitempty"`
-	// Configured holds a digest of each provider configuration, by address. An
-	// apply that computes the same one goes on with the same provider processes.
-	Configured map[string][]byte `msgpack:"configured,omitempty"`
 	// Known holds, by address, the outputs that were known although they come from a
 	// resource that changes. The apply keeps to them even if a provider of the legacy
 	// SDK does not. They are encoded with cty.DynamicPseudoType.

@@ -3,8 +3,6 @@
 package seats
 
 import (
-	"bytes"
-	"crypto/sha256"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
@@ -24,8 +22,6 @@ import (
 // Seats holds the providers of one run.
 type Seats struct {
 	Schemas graph.Schemas
-	// Planned holds a digest of each configuration as the plan had it.
-	Planned map[string][]byte
 
 	host  engine.Host
 	input *job.Input
@@ -47,7 +43,7 @@ type Seat struct {
 // New returns the providers of a run, none of which is started yet.
 func New(host engine.Host, input *job.Input, root *config.Config) *Seats {
 	return &Seats{
-		Schemas: graph.Schemas{}, Planned: map[string][]byte{}, host: host, input: input, root: root,
+		Schemas: graph.Schemas{}, host: host, input: input, root: root,
 		bare: map[string]*engine.Provider{}, configured: map[*graph.Node]*Seat{}, results: map[string]cty.Value{},
 		localExec: &engine.Provider{
 			Key: step.LocalExec, Name: step.LocalExec, Kind: step.Kind, Local: true, Single: true,
@@ -104,41 +100,29 @@ func (s *Seats) LocalExec() *engine.Provider { return s.localExec }
 // Of gives the seat of a resource whose provider's node has been configured.
 func (s *Seats) Of(resource *graph.Node) *Seat { return s.configured[resource.Resource.Provider] }
 
-// Configure starts a provider with its evaluated configuration, unless it is
-// running with that one already.
+// Configure starts a provider with its evaluated configuration. An apply never goes
+// on with the plan's process, whose token or session may have expired meanwhile.
 func (s *Seats) Configure(n *graph.Node, config *values.Config, planning bool, done func(Reply)) {
 	key := n.Provider.Spelling
-	digest := sha256.Sum256(config.Encoded.Data)
 	if planning {
-		s.Planned[key] = digest[:]
-	} else if !bytes.Equal(s.Planned[key], digest[:]) {
-		key += " apply"
+		key += " plan"
 	}
-	if running := s.configured[n]; running != nil && running.Key == key {
-		done(Reply{Answer: &step.Answer{}})
-		return
-	}
-	s.release(n)
 	seat := &Seat{Provider: s.provider(n.Provider.Addr.Provider, key, config.Encoded), Node: n, Config: config.Value}
 	seat.Paths = s.Paths(n.Provider.Addr.Provider, config.Value)
 	s.configured[n] = seat
 	s.Call(engine.Call{Provider: seat.Provider}, step.Request{Ready: true}, done)
 }
 
-// Keep ends the configured providers that are not in a set.
-func (s *Seats) Keep(set graph.Set) {
-	for n := range s.configured {
-		if !set[n.ID] {
-			s.release(n)
-		}
-	}
-}
-
-func (s *Seats) release(n *graph.Node) {
-	if seat := s.configured[n]; seat != nil {
+// ReleaseAll ends the providers of a plan, before its approval is waited for.
+func (s *Seats) ReleaseAll() {
+	for _, seat := range s.configured {
 		s.host.Release(seat.Provider)
-		delete(s.configured, n)
 	}
+	for _, provider := range s.bare {
+		s.host.Release(provider)
+	}
+	clear(s.configured)
+	clear(s.bare)
 }
 
 // Reply is the outcome of a call, with its answer decoded.

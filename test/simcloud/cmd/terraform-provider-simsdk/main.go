@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"os"
 
 	"github.com/hashicorp/terraform-plugin-sdk/v2/diag"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
@@ -17,16 +18,20 @@ func main() {
 }
 
 func newProvider() *schema.Provider {
-	return &schema.Provider{
+	p := &schema.Provider{
 		Schema: map[string]*schema.Schema{
 			"endpoint": {Type: schema.TypeString, Optional: true},
 			"region":   {Type: schema.TypeString, Optional: true},
 			"token":    {Type: schema.TypeString, Optional: true, Sensitive: true},
 		},
-		ResourcesMap:         map[string]*schema.Resource{"simsdk_thing": thing()},
-		DataSourcesMap:       map[string]*schema.Resource{"simsdk_echo": echo()},
+		ResourcesMap:         map[string]*schema.Resource{"simsdk_thing": thing(), "simsdk_vm": vm(), "simsdk_database": database()},
+		DataSourcesMap:       map[string]*schema.Resource{"simsdk_echo": echo(), "simsdk_command": command()},
 		ConfigureContextFunc: configure,
 	}
+	if os.Getenv(simcloud.EnvAccountRequired) != "" {
+		p.Schema["account"] = &schema.Schema{Type: schema.TypeString, Required: true, DefaultFunc: schema.EnvDefaultFunc(simcloud.EnvAccount, nil)}
+	}
+	return p
 }
 
 func configure(ctx context.Context, d *schema.ResourceData) (any, diag.Diagnostics) {
