@@ -182,7 +182,13 @@ func (a *applier) create(in *instance, request *step.Apply, item *engine.Item, d
 			created(r)
 			return
 		}
-		a.change(in, engine.Call{Effect: engine.Change, Action: engine.ActionImport, Resolves: true}, request, planned(in, request), created)
+		a.change(in, engine.Call{Effect: engine.Change, Action: engine.ActionImport, Resolves: true}, request, planned(in, request), func(r seats.Reply) {
+			// Until it is stored it is pending, and keeps what it depends on.
+			if len(r.Writes) == 0 {
+				a.hold(in.addr.String(), call.Holds)
+			}
+			created(r)
+		})
 	})
 }
 

@@ -177,6 +177,16 @@ func (p *planner) adopt(in *instance) {
 		return
 	}
 	request := &step.Plan{Target: withOrder(target, in.node, in.node.Resource.CreateBeforeDestroy), ImportID: p.input.ID, RefreshOnly: true}
+	if p.input.Resolve && in.objects != nil && p.host.Batched(in.addr.Resource.Type) {
+		config, diags := in.objects.Config(in.index)
+		if !p.about(in, diags) {
+			p.finish(false)
+			return
+		}
+		request.Config = config.Encoded
+		request.Ignore = in.node.Resource.Ignore
+		request.Made = true
+	}
 	p.call(in, engine.Call{Action: engine.ActionImport}, step.Request{Plan: request}, func(r seats.Reply) {
 		if !r.OK() || r.Answer.Planned == nil || r.Answer.Planned.Refreshed == nil {
 			p.finish(false)

@@ -143,6 +143,7 @@ func (p *planner) declared(in *instance, importID string, done func(ok bool)) {
 	}
 	requested := p.options.replace[in.addr]
 	request := &step.Plan{Config: config.Encoded, Ignore: in.node.Resource.Ignore, ImportID: importID, ForceReplace: requested || triggered}
+	request.Batched = p.host.Batched(in.addr.Resource.Type)
 	validated := config.Value.IsWhollyKnown()
 	p.ask(in, request, func(c *plan.Change, planned *step.Planned) {
 		if c == nil {
@@ -263,6 +264,7 @@ func (p *planner) ask(in *instance, request *step.Plan, done func(*plan.Change, 
 		}
 	case adopted != "":
 		request.ImportID, call.Action = adopted, engine.ActionImport
+		request.Made = true
 	case request.ImportID != "":
 		call.Action = engine.ActionImport
 	}

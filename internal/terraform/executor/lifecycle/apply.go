@@ -41,7 +41,7 @@ func (r *resource) checkRequest(a *step.Apply) {
 	valid := a.Prior != nil && a.DeposeAs == "" && a.AdoptID == ""
 	switch a.Action {
 	case step.Create:
-		valid = (a.Prior != nil) == (a.DeposeAs != "") && (a.AdoptID != "" || !a.Config.IsZero())
+		valid = (a.Prior != nil) == (a.DeposeAs != "") && !a.Config.IsZero()
 	case step.Update:
 		valid = valid && a.Prior.Deposed == "" && !a.Config.IsZero()
 	case step.Delete:
@@ -167,25 +167,6 @@ func (r *resource) converge(a *step.Apply, base *tfstate.Object, prior object, p
 		r.answer.Value = r.export(prior)
 	}
 	r.unrecorded = false
-}
-
-// adopt takes an existing object for the one that was to be created. Once it is
-// found it is stored, whatever else fails.
-func (r *resource) adopt(a *step.Apply) {
-	found := r.importObject(a.AdoptID, a.Config.Sensitive)
-	base := r.newRecord()
-	base.Tainted = a.Taint
-	r.store(a, base, found)
-	if a.Config.IsZero() {
-		return
-	}
-	p := r.propose(found, r.finalConfiguration(a), a.Ignore)
-	if p.action == step.Replace {
-		r.fail("Adopted object differs from its configuration",
-			"The object %s is now stored as %s, but it differs in what cannot be changed in place: %s. The next plan will propose to replace it, unless ignore_changes names those attributes.",
-			a.AdoptID, r.target.Address, list(p.requiresReplace))
-	}
-	r.converge(a, base, found, p)
 }
 
 func (r *resource) delete(a *step.Apply, unsure bool) {

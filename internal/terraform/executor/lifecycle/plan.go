@@ -18,6 +18,9 @@ const invalidPlan = "Provider produced invalid plan"
 func (r *resource) plan(p *step.Plan) {
 	out := &step.Planned{}
 	prior := r.current(p, out)
+	if (p.Made || p.Batched) && !p.Config.IsZero() && !prior.IsNull() {
+		prior = r.planAdoption(p, prior, out)
+	}
 	out.Before = r.export(prior)
 	r.identify(prior)
 	switch {
@@ -118,6 +121,8 @@ type proposal struct {
 	requiresReplace []schema.Path
 	// marksOnly says that an update changes nothing but what is sensitive.
 	marksOnly bool
+	// legacy says that the provider is built on the legacy SDK.
+	legacy bool
 }
 
 // propose asks the provider how it would get from prior to config.
@@ -132,6 +137,7 @@ func (r *resource) propose(prior, config object, ignore step.Ignore) proposal {
 		PriorPrivate: prior.private, ProviderMeta: r.meta, ClientCapabilities: capabilities,
 	})
 	p := proposal{object: r.receive(answer.PlannedState, proposed, answer.PlannedPrivate, config.sensitive), config: config.value}
+	p.legacy = answer.LegacyTypeSystem
 	switch {
 	case p.IsNull():
 		r.blame(invalidPlan, "planned %s for absence, but the configuration wants it", r.target.Address)

@@ -52,6 +52,13 @@ type Plan struct {
 	Prior *tfstate.Object `msgpack:"prior,omitempty"`
 	// ImportID names the object to import if there is no Prior.
 	ImportID string `msgpack:"import_id,omitempty"`
+	// Made says that the object to import was made from Config, by a batch adapter.
+	// It is taken as if the provider had made it, and refused if it would have to be
+	// replaced, unless that is forced.
+	Made bool `msgpack:"made,omitempty"`
+	// Batched says that a batch may have made Prior. If that still bears the mark of
+	// an import, it is treated as under Made.
+	Batched bool `msgpack:"batched,omitempty"`
 	// Config is zero to plan the object's deletion.
 	Config schema.Value `msgpack:"config,omitempty"`
 	Ignore Ignore       `msgpack:"ignore,omitempty"`
@@ -113,9 +120,9 @@ type Apply struct {
 
 	// Taint stores a new object as tainted, because provisioners are still to run.
 	Taint bool `msgpack:"taint,omitempty"`
-	// AdoptID makes a Create take over an object that exists: it is imported, read
-	// and, if there is a Config, updated to match. Planned is then not checked. Such
-	// a call is an engine.Change.
+	// AdoptID makes a Create take over the object that a batch made from Config, as
+	// under Plan.Made, and update it to match. Planned is then not checked. Such a
+	// call is an engine.Change.
 	AdoptID string `msgpack:"adopt_id,omitempty"`
 }
 
