@@ -4,6 +4,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
@@ -73,6 +74,9 @@ type Host interface {
 	// was sent by Show. It is called at most once, even if the request was
 	// approved in advance. local says that calls on the user's machine will follow.
 	Approve(local bool, done func(approved bool))
+	// Evaluating says what the Program works on from now: an address, a place in the
+	// user's files, or both. It is named if the Program then takes too much memory.
+	Evaluating(address string, at hcl.Range)
 	// Cancelled reports whether the user has stopped the run. From then on every
 	// call not yet started ends as NotStarted. Commits still work.
 	Cancelled() bool

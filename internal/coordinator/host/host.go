@@ -18,6 +18,8 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/hashicorp/hcl/v2"
+
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/policy"
@@ -31,6 +33,8 @@ type Config struct {
 	// Now and Random are the clock and the chance that the program gets.
 	Now    func() time.Time
 	Random io.Reader
+	// Evaluating, if set, takes the calls of engine.Host.Evaluating.
+	Evaluating func(address string, at hcl.Range)
 }
 
 // Link is a host's connection to its driver.
@@ -207,6 +211,12 @@ func (h *host) Records() map[string][]byte { return h.start.Records }
 func (h *host) Pending() []engine.Pending  { return h.start.Pending }
 func (h *host) Saved(name string) []byte   { return h.start.Saved[name] }
 func (h *host) Cancelled() bool            { return h.cancelled }
+
+func (h *host) Evaluating(address string, at hcl.Range) {
+	if h.cfg.Evaluating != nil {
+		h.cfg.Evaluating(address, at)
+	}
+}
 
 func (h *host) Commit(key string, e engine.Edit, done func()) {
 	if !h.start.Changes || key == "" || h.commits[key] {

@@ -2,8 +2,11 @@ package program
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/google/uuid"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
@@ -137,7 +140,9 @@ func (r *run) nextSerial() []engine.Write {
 	r.stack.counted = true
 	meta := r.stack.meta
 	if meta.Lineage == "" {
-		meta = tfstate.NewMeta()
+		// It follows from the run, so that it is the same under every owner.
+		info := r.host.Run()
+		meta = tfstate.Meta{Lineage: uuid.NewSHA1(uuid.Nil, fmt.Appendln(nil, info.ID, info.Started.UnixNano())).String()}
 	}
 	meta.Serial++
 	return []engine.Write{meta.Put()}

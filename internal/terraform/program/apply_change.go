@@ -147,7 +147,7 @@ func (a *applier) conclude(in *instance, r seats.Reply, ok bool) bool {
 
 // offer plans a create again, so that a batch adapter can be told its final values.
 func (a *applier) offer(in *instance, request *step.Apply, done func(ok bool)) {
-	a.call(in, engine.Call{Candidate: true}, step.Request{Replan: request}, func(r seats.Reply) {
+	a.call(in, engine.Call{Key: "offer " + in.addr.String(), Candidate: true}, step.Request{Replan: request}, func(r seats.Reply) {
 		if !r.OK() {
 			done(false)
 			return
@@ -261,7 +261,7 @@ func (a *applier) delete(in *instance, c *plan.Change, done func(ok bool)) {
 		proceed(true)
 		return
 	}
-	scope := eval.Scope{Source: a.values.First(in.node.Module), Self: self()}
+	scope := eval.Scope{Source: a.values.First(in.node.Module), Self: self(), Instance: in.addr.String()}
 	if in.addr.Key != addrs.NoKey {
 		scope.Each.Key = in.addr.Key.Value()
 	}

@@ -1,6 +1,8 @@
 package program_test
 
 import (
+	"crypto/rand"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -9,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
@@ -167,6 +170,9 @@ func (h *host) Records() map[string][]byte                       { return h.foun
 func (h *host) Pending() []engine.Pending                        { return h.waiting }
 func (h *host) Files() engine.Files                              { return userfiles.Disk{Dir: h.dir} }
 func (h *host) ReadStack(name string) (map[string][]byte, error) { return h.stacks[name], nil }
+func (h *host) Now() time.Time                                   { return time.Now() }
+func (h *host) Random() io.Reader                                { return rand.Reader }
+func (h *host) Evaluating(string, hcl.Range)                     {}
 func (h *host) Release(*engine.Provider)                         {}
 func (h *host) After(_ time.Duration, f func())                  { h.later(f) }
 func (h *host) Batched(string) bool                              { return h.batched }

@@ -22,6 +22,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/plan"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/outside"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/seats"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/values"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
@@ -118,6 +119,9 @@ func (r *run) prepare(next func()) {
 			r.graph, diags = graph.Build(r.root, r.seats.Schemas, leftovers)
 			r.report(diags)
 		}
+		if r.graph != nil {
+			r.graph.NameExpressions()
+		}
 		r.then(next)(r.graph != nil)
 	})
 }
@@ -155,21 +159,24 @@ func (r *run) send(m job.Message) {
 
 // newValues starts a walk over some nodes.
 func (r *run) newValues(phase values.Phase, nodes graph.Set, lenient bool) *values.Values {
-	o := funcs.Options{Files: r.host.Files(), Dir: r.input.Dir, Home: r.input.Home, PureOnly: phase != values.Apply}
+	o := funcs.Options{Dir: r.input.Dir, Home: r.input.Home, PureOnly: phase != values.Apply}
 	if phase != values.Validate {
 		o.PlanTime = r.timestamp
 	}
-	builtIn := &hcl.EvalContext{Functions: funcs.Table(o)}
+	door := outside.New(r.host, phase == values.Apply)
+	builtIn := door.BuiltIn(o)
 	contexts := map[*config.Module]*hcl.EvalContext{}
 	return values.New(values.Options{
-		Phase: phase, Graph: r.graph, Nodes: nodes, Lenient: lenient,
+		Phase: phase, Graph: r.graph, Nodes: nodes, Lenient: lenient, Door: door,
 		Sparse:    r.input.Mode == plan.RefreshOnly || r.input.Mode == plan.Normal && r.partial(),
 		Variables: r.variables, Stored: r.stack.current,
 		Workspace: cmp.Or(r.input.Workspace, "default"), Cwd: cmp.Or(r.input.Cwd, r.input.Dir),
 		Functions: func(m *graph.Module) *hcl.EvalContext {
 			source := m.Config.Module
 			if contexts[source] == nil {
-				contexts[source] = r.seats.Functions(source, builtIn)
+				contexts[source] = builtIn.NewChild()
+				contexts[source].Functions = r.seats.Functions(source)
+				door.Provided(contexts[source].Functions)
 			}
 			return contexts[source]
 		},

@@ -1,6 +1,8 @@
 package program
 
 import (
+	"github.com/zclconf/go-cty/cty"
+
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
@@ -171,7 +173,12 @@ func (w *walk) read(in *instance, config *values.Config, done func(schema.Value,
 		done(w.readRemoteState(in, target, config))
 	default:
 		request := step.Request{Read: &step.Read{Target: target, Config: config.Encoded}}
-		w.call(in, engine.Call{Action: engine.ActionRead}, request, func(r seats.Reply) {
+		call := engine.Call{Action: engine.ActionRead}
+		if w.values.Phase == values.Apply {
+			// With a key it is recorded: the changes that follow must all see one reading.
+			call.Key = "read " + in.addr.String()
+		}
+		w.call(in, call, request, func(r seats.Reply) {
 			if !r.OK() {
 				r.Answer = &step.Answer{}
 			}
@@ -181,7 +188,7 @@ func (w *walk) read(in *instance, config *values.Config, done func(schema.Value,
 }
 
 func (w *walk) readRemoteState(in *instance, target step.Target, config *values.Config) (schema.Value, *tfstate.Object) {
-	value, diags := remotestate.Read(w.host, config.Value)
+	value, diags := w.values.Door.Read(in.addr.String(), func() (cty.Value, diag.List) { return remotestate.Read(w.host, config.Value) })
 	if !w.about(in, diags) {
 		return schema.Value{}, nil
 	}

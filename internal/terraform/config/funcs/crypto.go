@@ -37,13 +37,18 @@ func digest(algorithm func() hash.Hash, encode func([]byte) string) func([]byte)
 	}
 }
 
-func cryptoFunctions() table {
+func (o Options) newUUID([]cty.Value) (cty.Value, error) {
+	id, err := uuid.NewRandomFromReader(o.Random)
+	return cty.StringVal(id.String()), err
+}
+
+func (o Options) cryptoFunctions() table {
 	hashPassword := spec(cty.String, bcryptHash, text("str"))
 	hashPassword.VarParam = new(param("cost", cty.Number))
 	all := table{
 		"bcrypt":     function.New(hashPassword),
 		"rsadecrypt": define(cty.String, rsaDecrypt, text("ciphertext"), text("privatekey")),
-		"uuid":       define(cty.String, func([]cty.Value) (cty.Value, error) { return cty.StringVal(uuid.NewString()), nil }),
+		"uuid":       define(cty.String, o.newUUID),
 		"uuidv5":     define(cty.String, uuidV5, text("namespace"), text("name")),
 	}
 	for name, sum := range digests {

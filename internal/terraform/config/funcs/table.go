@@ -2,6 +2,8 @@
 package funcs
 
 import (
+	"crypto/rand"
+	"io"
 	"maps"
 	"time"
 
@@ -28,6 +30,9 @@ type Options struct {
 	Dir, Home string
 	// PlanTime is plantimestamp(), which is unknown if this is zero.
 	PlanTime time.Time
+	// Now and Random serve timestamp and uuid. If nil, they are this machine's.
+	Now    func() time.Time
+	Random io.Reader
 	// PureOnly makes timestamp, uuid and bcrypt unknown, as they are until apply.
 	PureOnly bool
 }
@@ -37,12 +42,18 @@ type table = map[string]function.Function
 // Table returns every function, under its own name and under "core::". The functions may
 // be used concurrently. What the caller adds to the table, templates can call too.
 func Table(o Options) map[string]function.Function {
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	if o.Random == nil {
+		o.Random = rand.Reader
+	}
 	all := table{}
 	add := func(name string, f function.Function) { all[name], all["core::"+name] = f, f }
 	files := fileReader{o.Files}
 	groups := []table{
 		libraryFunctions(), stricterFunctions(), collectionFunctions(), conversionFunctions(), stringFunctions(), encodingFunctions(),
-		networkFunctions(), cryptoFunctions(), o.timeFunctions(), o.pathFunctions(), files.functions(),
+		networkFunctions(), o.cryptoFunctions(), o.timeFunctions(), o.pathFunctions(), files.functions(),
 	}
 	for _, group := range groups {
 		for name, f := range group {

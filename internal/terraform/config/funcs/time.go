@@ -9,7 +9,7 @@ import (
 
 func (o Options) timeFunctions() table {
 	return table{
-		"timestamp":     clock(time.Now),
+		"timestamp":     clock(o.Now),
 		"plantimestamp": clock(func() time.Time { return o.PlanTime }),
 		"timecmp":       define(cty.Number, timeCompare, text("timestamp_a"), text("timestamp_b")),
 	}

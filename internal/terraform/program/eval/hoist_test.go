@@ -10,11 +10,14 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/funcs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/eval"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/outside"
 )
 
 type variables map[string]cty.Value
 
 func (v variables) Resolve(use *eval.Use) cty.Value { return v[use.Name] }
+
+func (variables) Door() (*outside.Door, string) { return nil, "" }
 
 func (variables) Functions() *hcl.EvalContext {
 	return &hcl.EvalContext{Functions: funcs.Table(funcs.Options{})}

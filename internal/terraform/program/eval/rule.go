@@ -29,7 +29,7 @@ func NewRules(rules []*config.CheckRule) (out []Rule, diags diag.List) {
 // Check evaluates a rule. If it fails, message is the rule's, and diags ends with
 // an error that has the given summary.
 func (s Scope) Check(r Rule, summary string) (_ plan.Status, message string, diags diag.List) {
-	ctx := s.Context(&r.Condition.Uses)
+	ctx := s.enter(&r.Condition.Uses, r.Condition.Range())
 	result, problems := r.Condition.Value(ctx)
 	message, diags = s.message(r.Message)
 	if diags = append(explain(problems), diags...); diags.HasErrors() {

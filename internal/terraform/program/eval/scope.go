@@ -8,6 +8,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/outside"
 )
 
 // Source gives the values of one module instance. It is asked only for what the
@@ -16,6 +17,8 @@ type Source interface {
 	// Functions is a context that holds only the functions.
 	Functions() *hcl.EvalContext
 	Resolve(*Use) cty.Value
+	// Door gives the way out for the functions, and the module instance's address.
+	Door() (door *outside.Door, module string)
 }
 
 // Each holds count.index or each.key, and each.value. It is zero outside any repetition.
@@ -28,6 +31,8 @@ type Scope struct {
 	Source Source
 	Each   Each
 	Self   cty.Value
+	// Instance tells apart the scopes that neither Source nor Each does.
+	Instance string
 	// Memo may be shared by scopes that differ only in Each.
 	Memo *Memo
 }
@@ -39,6 +44,16 @@ func (s Scope) Context(u *Uses) *hcl.EvalContext {
 	if s.Memo != nil {
 		ctx.Variables[memoName] = cty.CapsuleVal(memoType, s.Memo)
 	}
+	return ctx
+}
+
+// enter is Context for an evaluation that begins now, of what is written at a place.
+func (s Scope) enter(u *Uses, at hcl.Range) *hcl.EvalContext {
+	ctx := s.Context(u)
+	door, module := s.Source.Door()
+	door.Enter(outside.Site{
+		Owner: u.Owner, Range: at, Module: module, Instance: s.Instance, Key: s.Each.Key, Variables: ctx.Variables, Loops: u.Loops,
+	})
 	return ctx
 }
 
@@ -80,14 +95,17 @@ func (s Scope) resolve(use *Use) cty.Value {
 
 // Value evaluates an expression.
 func (s Scope) Value(e *Expr) (cty.Value, diag.List) {
-	v, diags := e.Value(s.Context(&e.Uses))
+	v, diags := e.Value(s.enter(&e.Uses, e.Range()))
 	return v, explain(diags)
 }
 
 // Decode evaluates a body to a value of its schema.
 func (s Scope) Decode(b *Body) (cty.Value, diag.List) {
-	ctx := s.Context(&b.Uses)
+	ctx := s.enter(&b.Uses, b.Range)
 	body := b.body
+	if door, _ := s.Source.Door(); b.Impure && door.Recording() {
+		body = door.Body(body)
+	}
 	if b.dynamic {
 		body = dynblock.Expand(body, ctx)
 	}

@@ -43,6 +43,10 @@ type Uses struct {
 	Repeats bool
 	// Impure says that two evaluations during an apply may differ.
 	Impure bool
+	// Loops says that it may hold a for expression or a dynamic block.
+	Loops bool
+	// Owner is the address of what it belongs to, for the user.
+	Owner string
 }
 
 // Expr is an analysed expression.
@@ -75,6 +79,7 @@ func NewUses(traversals []hcl.Traversal) (*Uses, diag.List) {
 
 func (u *Uses) addExpr(expr hcl.Expression, iterators []string) diag.List {
 	u.Impure = u.Impure || impure(expr)
+	u.Loops = u.Loops || len(iterators) > 0 || loops(expr)
 	return u.add(expr.Variables(), iterators)
 }
 
@@ -140,6 +145,20 @@ func impure(expr hcl.Expression) (found bool) {
 				found = true
 			}
 		}
+		return nil
+	})
+	return found
+}
+
+// loops cannot see into JSON either.
+func loops(expr hcl.Expression) (found bool) {
+	native, ok := expr.(hclsyntax.Expression)
+	if !ok {
+		return true
+	}
+	_ = hclsyntax.VisitAll(native, func(n hclsyntax.Node) hcl.Diagnostics {
+		_, isFor := n.(*hclsyntax.ForExpr)
+		found = found || isFor
 		return nil
 	})
 	return found

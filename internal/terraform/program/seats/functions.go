@@ -3,7 +3,6 @@ package seats
 import (
 	"errors"
 
-	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
@@ -14,8 +13,8 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/step"
 )
 
-// Functions adds to a context the functions of the providers that a module requires.
-func (s *Seats) Functions(m *config.Module, builtIn *hcl.EvalContext) *hcl.EvalContext {
+// Functions gives the functions of the providers that a module requires.
+func (s *Seats) Functions(m *config.Module) map[string]function.Function {
 	table := map[string]function.Function{}
 	for local, required := range m.RequiredProviders {
 		prefixes := []string{"provider::" + local + "::"}
@@ -34,12 +33,7 @@ func (s *Seats) Functions(m *config.Module, builtIn *hcl.EvalContext) *hcl.EvalC
 			}
 		}
 	}
-	if len(table) == 0 {
-		return builtIn
-	}
-	ctx := builtIn.NewChild()
-	ctx.Functions = table
-	return ctx
+	return table
 }
 
 func parameter(p schema.Parameter) function.Parameter {

@@ -14,6 +14,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/eval"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/outside"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
@@ -45,6 +46,8 @@ type Options struct {
 	Workspace, Cwd string
 	// Functions gives a context that holds only the functions of a module.
 	Functions func(*graph.Module) *hcl.EvalContext
+	// Door is the way out for those functions.
+	Door *outside.Door
 	// Known is plan.Plan.Known.
 	Known map[string]schema.Value
 	// Stored gives the current object of an instance, or nil.
@@ -175,6 +178,9 @@ func (in *Instance) Functions() *hcl.EvalContext {
 	}
 	return m.functions
 }
+
+// Door implements eval.Source.
+func (in *Instance) Door() (*outside.Door, string) { return in.all.Door, string(in.Addr) }
 
 // First gives an instance of a module, for what is the same in all. If there is
 // none, it gives one that is good for functions, path and terraform.
