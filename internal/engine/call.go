@@ -130,6 +130,8 @@ type Scope struct {
 type Item struct {
 	Provider json.RawMessage
 	Values   json.RawMessage
+	// Secrets lists the sensitive strings in both, to be hidden in what the adapter says.
+	Secrets []string
 }
 
 // Status is how a call ended.

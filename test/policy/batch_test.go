@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/flotilla-iac/flotilla/test/simcloud"
@@ -112,4 +113,30 @@ func TestABatchWhoseImportFailsIsAdoptedLater(t *testing.T) {
 	p.Flotilla("plan", "-detailed-exitcode").OK()
 	sizes(t, cloud, 3)
 	expect(t, cloud, "objects", len(cloud.Objects()), 3)
+}
+
+func TestAnAdapterCannotRepeatItsSecrets(t *testing.T) {
+	t.Parallel()
+	for name, script := range map[string]string{
+		"on standard error": `cat >&2; echo $CLOUD_PASSWORD >&2; exit 1`,
+		"in an answer":      `printf '{"items": [{"address": "simsdk_vm.a", "error": "%s"}]}' "$(tr -d '"\\') $CLOUD_PASSWORD"`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := project(t, simcloud.Start(t), `
+provider "simsdk" { token = "planted-token" }
+resource "simsdk_vm" "a" {
+  name     = "in-the-open"
+  parent   = "app"
+  password = "planted-password"
+  seed     = sensitive("planted-seed")
+}
+`, vmBatch("./adapter"), "CLOUD_PASSWORD=planted-variable")
+			p.Write("adapter", "#!/bin/sh\n"+script+"\n")
+			failed := p.Flotilla("apply", "-auto-approve").Exits(1).Omits("planted")
+			if !strings.Contains(failed.Stderr, "in-the-open") {
+				t.Errorf("the rest of what it said is missing:\n%s", failed)
+			}
+		})
+	}
 }

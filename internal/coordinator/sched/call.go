@@ -190,7 +190,7 @@ func (u *unit) payload() []byte {
 	}
 	job := messages.BatchJob{Type: first.Type, Key: first.Batch.Key, Provider: first.Batch.Item.Provider}
 	for _, c := range u.calls {
-		job.Items = append(job.Items, messages.BatchItem{Address: c.Address, Values: c.Batch.Item.Values})
+		job.Items = append(job.Items, messages.BatchItem{Address: c.Address, Values: c.Batch.Item.Values, Secrets: c.Batch.Item.Secrets})
 	}
 	data, _ := wire.Marshal(job) // strings and bytes always encode
 	return data

@@ -185,6 +185,8 @@ type BatchJob struct {
 type BatchItem struct {
 	Address string `msgpack:"address"`
 	Values  []byte `msgpack:"values"`
+	// Secrets are not to be repeated from the adapter's output.
+	Secrets []string `msgpack:"secrets,omitempty"`
 }
 
 // BatchAnswers is the Data of a batch adapter's result, by address. An item

@@ -66,5 +66,5 @@ func (d *deployment) batchItem(n *node) *engine.Item {
 	if err != nil || configErr != nil {
 		return nil // JSON cannot hold every number, and the provider can.
 	}
-	return &engine.Item{Provider: config, Values: values}
+	return &engine.Item{Provider: config, Values: values, Secrets: value.Secrets(n.provider.config.Inputs, n.res.Inputs)}
 }

@@ -1,6 +1,7 @@
 package program
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/zclconf/go-cty/cty"
@@ -164,6 +165,9 @@ func (a *applier) offer(in *instance, request *step.Apply, done func(ok bool)) {
 			done(false)
 			return
 		}
+		item.Secrets = slices.Concat(
+			in.node.Resource.Schema.Block.Secrets(value),
+			a.seats.Schemas[in.provider()].Config.Secrets(a.seats.Of(in.node).Config))
 		request.Validated = true
 		a.create(in, request, item, done)
 	})

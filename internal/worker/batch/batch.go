@@ -96,11 +96,16 @@ func (a adapter) Run(ctx context.Context, job engine.Job) engine.Result {
 	// What an adapter has said holds even if it then fails.
 	var result engine.Result
 	answers, unreadable := parse(stdout.data)
+	hide := hider(batch, a.site.Env)
+	for address, answer := range answers {
+		answer.Error = hide.Replace(answer.Error)
+		answers[address] = answer
+	}
 	result.Data, _ = wire.Marshal(answers) // strings always encode
 	if err := errors.Join(exit, unreadable); err != nil {
 		result.Status = engine.Unknown
 		result.Diags = diag.Errorf("No answer from the batch adapter", "%s", strings.TrimSpace(
-			fmt.Sprintf("%s: %s\n\n%s", filepath.Base(a.command[0]), strings.ReplaceAll(err.Error(), "\n", "; "), stderr.String())))
+			fmt.Sprintf("%s: %s\n\n%s", filepath.Base(a.command[0]), strings.ReplaceAll(err.Error(), "\n", "; "), hide.Replace(stderr.String()))))
 	}
 	return result
 }

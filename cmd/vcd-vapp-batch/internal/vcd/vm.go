@@ -10,7 +10,8 @@ import (
 )
 
 // vm holds the arguments of vcd_vapp_vm that must be right before the first boot,
-// or that the provider leaves alone on an imported VM. It updates all others.
+// or that no update would set: Flotilla stores those as configured, so each must be
+// carried out or refused here. The provider updates all others.
 type vm struct {
 	Org          string            `json:"org"`
 	VDC          string            `json:"vdc"`
@@ -33,7 +34,7 @@ type vm struct {
 	Networks     []nic             `json:"network"`
 	Guest        []guestSection    `json:"customization"`
 
-	// An import cannot carry these, so the provider would replace the VM or ignore them.
+	// These are refused.
 	NameInTemplate string `json:"vm_name_in_template"`
 	CopyFrom       string `json:"copy_from_vm_id"`
 	Consolidate    bool   `json:"consolidate_disks_on_create"`

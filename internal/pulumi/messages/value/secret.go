@@ -71,8 +71,8 @@ func MarkLike(answer, sent Map) Map {
 // shortestHidden keeps a secret such as "on" from riddling every message.
 const shortestHidden = 3
 
-// Redactor returns a function that hides in a text the secret strings of the values.
-func Redactor(values ...any) func(string) string {
+// Secrets lists the secret strings of the values, longest first.
+func Secrets(values ...any) []string {
 	var secrets []string
 	collect := func(v any) bool {
 		if s, ok := v.(string); ok && len(s) >= shortestHidden && s != SigSecret && s != Unknown {
@@ -86,6 +86,12 @@ func Redactor(values ...any) func(string) string {
 	}
 	Any(values, func(v any) bool { return IsSecret(v) && Any(v, collect) })
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	return secrets
+}
+
+// Redactor returns a function that hides in a text the secret strings of the values.
+func Redactor(values ...any) func(string) string {
+	secrets := Secrets(values...)
 	return func(text string) string {
 		for _, s := range secrets {
 			text = strings.ReplaceAll(text, s, Hidden)

@@ -25,6 +25,19 @@ type crashLog struct {
 	// trace counts the lines since a panic began.
 	trace int
 	tail  proc.Tail
+	// serving says that only a panic is kept from now on. The lines of a log entry
+	// after its first look like any others, and may quote a request's credentials.
+	serving bool
+}
+
+// serve is called when the plugin has started, and before it is sent anything.
+func (c *crashLog) serve() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.serving = true
+	if c.trace == 0 {
+		c.tail = proc.Tail{}
+	}
 }
 
 func (c *crashLog) Write(p []byte) (int, error) {
@@ -46,7 +59,7 @@ func (c *crashLog) endLine() {
 	} else if bytes.HasPrefix(c.line, []byte("panic: ")) || bytes.HasPrefix(c.line, []byte("fatal error: ")) {
 		c.trace, c.tail = 1, proc.Tail{}
 	}
-	if c.trace <= traceLines && !logLine.Match(c.line) {
+	if (c.trace > 0 || !c.serving) && c.trace <= traceLines && !logLine.Match(c.line) {
 		_, _ = c.tail.Write(append(c.line, '\n'))
 	}
 	c.line = c.line[:0]

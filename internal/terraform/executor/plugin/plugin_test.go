@@ -38,6 +38,10 @@ func TestMain(m *testing.M) {
 			ConfigureContextFunc: func(_ context.Context, d *sdk.ResourceData) (any, diag.Diagnostics) {
 				do := d.Get("do").(string)
 				log.Printf("[DEBUG] the password is %s", "hush")
+				log.Printf("[ERROR] the request was\nAuthorization: %s", "hush")
+				if do == "exit" {
+					os.Exit(3)
+				}
 				if do == "panic" {
 					panic("out of cheese")
 				}
@@ -101,6 +105,13 @@ func TestACrashIsReportedWithItsCauseAndNoLogs(t *testing.T) {
 	}
 	if _, err := configureWith(t, p, ""); p.Alive() || !errors.Is(err, ErrNotSent) {
 		t.Errorf("afterwards: alive %v, %v", p.Alive(), err)
+	}
+}
+
+func TestADeathWithoutAPanicQuotesNoLog(t *testing.T) {
+	_, err := configureWith(t, startSelf(t, Command{}), "exit")
+	if !errors.Is(err, ErrCrashed) || !strings.Contains(err.Error(), "exit status 3") || strings.Contains(err.Error(), "hush") {
+		t.Errorf("got %v", err)
 	}
 }
 

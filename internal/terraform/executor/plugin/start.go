@@ -55,6 +55,7 @@ func Start(ctx context.Context, c Command) (*Process, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the plugin %s: %w", c.Path, err)
 	}
+	p.stderr.serve()
 	go p.drainOutput()
 	return p, nil
 }
