@@ -114,6 +114,9 @@ type Edit struct {
 	Writes []Write `msgpack:"writes,omitempty"`
 	// Resolves lists the addresses whose pending creates end.
 	Resolves []string `msgpack:"resolves,omitempty"`
+	// Pends lists pending creates that come from elsewhere, with the state. Each takes
+	// the place of any that the stack has at its address.
+	Pends []Pending `msgpack:"pends,omitempty"`
 }
 
 // Pending is a create or provisioner whose outcome is unknown. A Program must

@@ -145,5 +145,8 @@ func EditEntry(key string, e engine.Edit) Entry {
 	for _, address := range e.Resolves {
 		entry.Marks = append(entry.Marks, Mark{Address: address})
 	}
+	for _, p := range e.Pends {
+		entry.Marks = append(entry.Marks, Mark{Address: p.Address, Pending: &Pending{Pending: p}})
+	}
 	return entry
 }

@@ -46,6 +46,7 @@ func parse(text []byte) (*State, error) {
 		fileHeader
 		Resources []fileResourceBody `json:"resources"`
 		Checks    Checks             `json:"check_results"`
+		Pending   []filePending      `json:"flotilla_pending_creates"`
 		Encrypted json.RawMessage    `json:"encryption_version"`
 	}
 	// A field of the wrong type does not stop the decoder, and another version
@@ -71,7 +72,7 @@ func parse(text []byte) (*State, error) {
 	if err != nil {
 		return nil, locateTypeError(text, err)
 	}
-	s := &State{Meta: Meta{Lineage: file.Lineage, Serial: file.Serial, Writer: file.Writer}}
+	s := &State{Meta: Meta{Lineage: file.Lineage, Serial: file.Serial, Writer: file.Writer}, Pending: pendingFromFile(file.Pending)}
 	if len(file.Checks) > 0 {
 		s.Checks = file.Checks
 	}

@@ -20,6 +20,8 @@ type State struct {
 	// Outputs are in order of name.
 	Outputs []*Output
 	Checks  Checks
+	// Pending is no part of the records, but travels with the file.
+	Pending []engine.Pending
 }
 
 // FromRecords decodes a stack's records.

@@ -46,6 +46,10 @@ func (s *State) Write(w io.Writer) error {
 	}
 	out.text(`],"check_results":`)
 	out.value(s.Checks)
+	if len(s.Pending) > 0 {
+		out.text(`,"` + pendingField + `":`)
+		out.value(pendingToFile(s.Pending))
+	}
 	out.text("}\n")
 	if out.err != nil {
 		return fmt.Errorf("cannot encode the state: %w", out.err)
