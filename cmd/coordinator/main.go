@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"slices"
 
@@ -18,18 +19,23 @@ import (
 )
 
 func main() {
+	evaluator.ServeIfChild(programs())
 	d := daemon.New("coordinator", "Plans runs, sends their calls to workers and commits the results. SIGTERM hands its runs to another coordinator.")
 	var key, keyFile string
 	connect.StringSetting(d.Flags, os.Getenv, &key, "state-key", "The `key` that encrypts state: 32 bytes in base64. Older keys may follow, with commas between")
 	connect.StringSetting(d.Flags, os.Getenv, &keyFile, "state-key-file", "A `file` that holds the state key")
+	runMemory := d.Flags.Int("run-memory", evaluator.DefaultMemory, d.Setting("run-memory", "The most memory, in `MiB`, that the evaluation of one run may use"))
 	reseal := d.Flags.Bool("reseal", false, "Encrypt all stored data with the first state key, and exit")
 
 	d.Main(func(ctx context.Context) (err error) {
 		if key == "" && keyFile == "" {
 			return errors.New("no state key: set FLOTILLA_STATE_KEY or FLOTILLA_STATE_KEY_FILE; make one with \"openssl rand -base64 32\"")
 		}
+		if *runMemory < evaluator.LeastMemory || *runMemory > math.MaxInt32 {
+			return fmt.Errorf("-run-memory is in MiB, and must be between %d and %d", evaluator.LeastMemory, math.MaxInt32)
+		}
 		cfg := coordinator.Config{
-			Languages: slices.Collect(maps.Keys(programs())), Launch: evaluator.InProcess(programs()),
+			Languages: slices.Collect(maps.Keys(programs())), Launch: evaluator.InChild(*runMemory, d.Log),
 			Log: d.Log, Lease: d.Lease, Quarantine: d.Quarantine,
 		}
 		if cfg.Ring, err = seal.LoadRing(key, keyFile); err != nil {

@@ -65,6 +65,8 @@ type Coordinator struct {
 // every run, and it comes back under a new id.
 type term struct {
 	run.Shared
+	// life ends when the coordinator is told to stop, and ctx with the term.
+	life      context.Context
 	ctx       context.Context
 	end       context.CancelFunc
 	owner     state.Owner
@@ -166,7 +168,7 @@ func (c *Coordinator) begin(ctx, life context.Context) (*term, error) {
 		return nil, fmt.Errorf("taking a lease: %w", err)
 	}
 	t := &term{
-		owner: state.Owner{ID: id, Fence: session.Fence()}, languages: cfg.Languages,
+		owner: state.Owner{ID: id, Fence: session.Fence()}, languages: cfg.Languages, life: life,
 		runs: map[string]*run.Run{}, claimed: map[string]bool{}, tidy: make(chan struct{}, 1),
 		Shared: run.Shared{
 			Etcd: cfg.Etcd, Store: c.store, Session: session, Roster: c.roster, Occupancy: &sched.Occupancy{},

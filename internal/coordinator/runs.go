@@ -77,7 +77,7 @@ func (t *term) start(from wire.Peer, s messages.Start) (none messages.Empty, err
 	}
 	hold, err := t.Store.Begin(t.ctx, t.owner, journal.Run{
 		ID: s.Run, Stack: req.Stack, Language: req.Language, Command: req.Command, Status: journal.Planning, Host: s.Host,
-		Started: time.Now().UTC(), Client: from, Changes: req.Changes, Parallelism: req.Parallelism, Trace: s.Trace,
+		Started: time.Now().UTC(), Client: from, Changes: req.Changes, Parallelism: req.Parallelism, Trace: s.Trace, Recording: true,
 	}, saved)
 	if err != nil {
 		if t.unclaim(s.Run); errors.Is(err, state.ErrExists) {
@@ -109,9 +109,16 @@ func (t *term) drive(r *run.Run, request *engine.Request) error {
 		}
 	}
 	err := r.Drive(request)
-	if err == nil {
+	switch {
+	case err == nil:
 		time.AfterFunc(keepFeed, forget)
-	} else if forget(); t.ctx.Err() == nil {
+	case t.life.Err() != nil:
+		forget()
+		r.HandOver()
+	case t.ctx.Err() != nil:
+		forget()
+	default:
+		forget()
 		t.Log.Warn("run given up", "run", id, "error", err)
 		// Its waiting tickets are on this term's lease, where they would block others.
 		t.dropTickets(id)

@@ -57,6 +57,7 @@ func (d *Driver) grant(r host.Request) {
 		r.Approve.Local = r.Approve.Local || kept.Error != ""
 		d.run.Status = journal.Applying
 		d.run.Approved = d.now.UTC()
+		d.run.LostOwners = 0
 		d.describe(func() { d.proceed(r) })
 	}
 	// The files of a run with ephemeral values may hold them, and its CLI stays anyway.

@@ -23,6 +23,7 @@
 //   - The run ends only when every create, change and edit has ended and is committed,
 //     whether the program finished, crashed or was killed.
 //   - A program that stops listening to a cancelled run is killed.
+//   - A run that has lost three owners without progress is settled, and not resumed.
 package driver
 
 import (
@@ -42,7 +43,8 @@ import (
 
 // Config is what a Driver is given once.
 type Config struct {
-	// Run is the run's stored description, and Epoch counts its owners from 1.
+	// Run is the run's stored description; a new owner calls its PassTo first. Epoch
+	// counts the owners from 1.
 	Run   journal.Run
 	Epoch uint32
 	// Request is nil for a run that cannot be resumed. That is settled, and fails.
@@ -156,6 +158,11 @@ func New(cfg Config, now time.Time) *Driver {
 		errands: map[uint64]func(Result){}, providers: map[string]*sched.Provider{}, sessions: map[uint64]*sched.Call{},
 		barriers: map[string]*barrier{}, edits: map[string]uint64{}, clients: map[string]bool{},
 	}
+	// A run that has changed nothing has nothing to be consistent with.
+	if !d.run.Recording && cfg.Past.Empty() {
+		d.run.Recording = true
+		d.describe()
+	}
 	refusal := d.prepare()
 	d.sched = sched.New(sched.Config{
 		Run: cfg.Run.ID, Epoch: cfg.Epoch, Client: cfg.Run.Client, AllLocal: cfg.Embedded, Parallelism: cfg.Run.Parallelism,
@@ -181,11 +188,18 @@ func New(cfg Config, now time.Time) *Driver {
 	return d
 }
 
+// maxLostOwners is how many owners a run may outlive without making progress.
+const maxLostOwners = 3
+
 // prepare reads the policy. It returns the reason why the program cannot be started, or nil.
 func (d *Driver) prepare() diag.List {
 	d.rules = &policy.Policy{}
 	if d.cfg.Request == nil {
 		return diag.Errorf("The run was interrupted", "What it had done is kept. Run the command again to go on.")
+	}
+	if d.run.LostOwners >= maxLostOwners {
+		return diag.Errorf("The run has outlived its coordinators", "%d in a row ended or lost their lease while they had it, and it made no progress meanwhile. "+
+			"The run may be the cause, so it is not started again; their logs may tell. What it had done is kept.", d.run.LostOwners)
 	}
 	rules, problems := policy.Parse(d.cfg.Request.Policy)
 	if problems.HasErrors() {
@@ -276,6 +290,10 @@ func (d *Driver) Committed(now time.Time) {
 	for _, entry := range d.commit.Entries {
 		if entry.Value != nil {
 			d.valueCommitted()
+		}
+		if d.run.LostOwners > 0 && entry.Progress() {
+			d.run.LostOwners = 0
+			d.describe()
 		}
 	}
 	d.commit = nil

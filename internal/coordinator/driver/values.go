@@ -2,6 +2,7 @@ package driver
 
 import (
 	"github.com/flotilla-iac/flotilla/internal/coordinator/host"
+	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
 )
 
@@ -32,6 +33,11 @@ func (v *values) hold(r host.Request) {
 }
 
 func (d *Driver) record(id uint64, value *journal.Value) {
+	if !d.run.Recording {
+		d.ProgramLost(d.now, diag.Errorf("The run cannot be resumed", "A coordinator of an earlier release had it, and did not record the files, "+
+			"times and random values that it used. What it had done is kept. Run the command again to go on."))
+		return
+	}
 	d.values.uncommitted = append(d.values.uncommitted, uncommittedValue{id: id})
 	d.sched.Record(value)
 }

@@ -1,5 +1,9 @@
-// Package evaluator gives a run's program a place to run: a goroutine of its own, so
-// that commits and dispatch go on while it evaluates.
+// Package evaluator gives a run's program a place to run: on a fleet a child process
+// (process.go, child.go), and in embedded mode a goroutine. Either way, commits and
+// dispatch go on while it evaluates.
+//
+// A child can be killed at any moment and has a cap on its memory, so a configuration
+// that spins or swells harms no other run. It holds nothing that needs to be saved.
 package evaluator
 
 import (

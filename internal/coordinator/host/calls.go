@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/hashicorp/hcl/v2"
+
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
@@ -37,18 +39,21 @@ func (h *host) Call(c engine.Call, done func(engine.Outcome)) {
 	if c.Candidate {
 		h.batches.candidates[c.Type]++
 	}
-	// The callback names these and not the call, whose payload is then let go of.
-	cause, onAsk, candidate, typ := cmp.Or(call.Member.Key, h.cause), c.OnAsk, c.Candidate, c.Type
+	// The callback keeps the call, and must not keep its payload.
+	c.Payload = nil
+	c.Scope = nil
+	cause := cmp.Or(call.Member.Key, h.cause)
 	id := h.expect(func(reply Reply) {
+		h.Evaluating(c.Address, hcl.Range{})
 		if reply.Ask != nil {
-			onAsk(reply.Ask.Data, h.answerer(reply))
+			c.OnAsk(reply.Ask.Data, h.answerer(reply))
 			return
 		}
 		h.cause = cause
 		reply.Outcome.Diags = append(diags, reply.Outcome.Diags...)
 		done(*reply.Outcome)
-		if candidate {
-			h.batches.candidates[typ]--
+		if c.Candidate {
+			h.batches.candidates[c.Type]--
 		}
 	})
 	if call.Batch == nil {
@@ -60,7 +65,8 @@ func (h *host) Call(c engine.Call, done func(engine.Outcome)) {
 
 // answerer returns the function with which the program answers an ask.
 func (h *host) answerer(ask Reply) func([]byte) {
-	session, seq := ask.ID, ask.Ask.Seq
+	session := ask.ID
+	seq := ask.Ask.Seq
 	return func(data []byte) {
 		h.post(Request{Answer: &Answer{Session: session, Ask: seq, Data: data}})
 	}

@@ -16,6 +16,7 @@ package host
 import (
 	"io"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
@@ -33,6 +34,8 @@ type Config struct {
 	// Now and Random are the clock and the chance that the program gets.
 	Now    func() time.Time
 	Random io.Reader
+	// Window, if not 0, bounds in bytes the calls and values that are with the driver.
+	Window int
 	// Evaluating, if set, takes the calls of engine.Host.Evaluating.
 	Evaluating func(address string, at hcl.Range)
 }
@@ -58,6 +61,7 @@ type host struct {
 	rules *policy.Policy
 
 	outbox []Request
+	window window
 	lastID uint64
 	// awaited holds what takes the reply to each open request. It is called as soon as
 	// the reply comes, perhaps inside a blocking method, so it runs none of the program.
@@ -85,7 +89,7 @@ func Serve(cfg Config, start Start, link Link) {
 	h := &host{
 		cfg: cfg, start: start, link: link, accounts: map[string]diag.List{},
 		awaited: map[uint64]func(Reply){}, providers: map[string]bool{}, commits: map[string]bool{},
-		batches: newBatches(), recorded: newRecorded(start.Recorded),
+		window: window{limit: cfg.Window, sizes: map[uint64]int{}}, batches: newBatches(), recorded: newRecorded(start.Recorded),
 	}
 	defer func() {
 		if p := recover(); p != nil {
@@ -142,13 +146,13 @@ func (h *host) receive(wait bool) {
 	for _, reply := range replies {
 		if reply.Cancelled {
 			h.cancelled = true
-			h.post(Request{Heard: true})
-			h.flush()
+			h.sendAtOnce(Request{Heard: true})
 			continue
 		}
 		take := h.awaited[reply.ID]
 		if reply.Ask == nil {
 			delete(h.awaited, reply.ID)
+			h.window.release(reply.ID)
 		}
 		take(reply)
 	}
@@ -162,11 +166,24 @@ func (h *host) post(requests ...Request) {
 	}
 }
 
+// flush sends as much of the outbox as the window admits.
 func (h *host) flush() {
-	if len(h.outbox) > 0 && !h.over {
-		h.link.Send(h.outbox)
+	n := h.window.admit(h.outbox)
+	h.send(slices.Clone(h.outbox[:n]))
+	clear(h.outbox[:n])
+	h.outbox = h.outbox[n:]
+}
+
+// sendAtOnce sends a request ahead of those that wait for the window.
+func (h *host) sendAtOnce(request Request) {
+	h.flush()
+	h.send([]Request{request})
+}
+
+func (h *host) send(requests []Request) {
+	if len(requests) > 0 && !h.over {
+		h.link.Send(requests)
 	}
-	h.outbox = nil
 }
 
 // await returns the ID for a request whose reply goes to take.
@@ -197,8 +214,8 @@ func (h *host) block(request Request) (reply Reply, ok bool) {
 		ok = true
 	})
 	h.post(request)
-	h.flush()
 	for !ok && !h.over {
+		h.flush()
 		h.receive(true)
 	}
 	return reply, ok
@@ -256,21 +273,23 @@ func (h *host) Approve(local bool, done func(approved bool)) {
 
 func (h *host) StopChanges(why diag.List) {
 	if h.start.Changes {
-		h.post(Request{StopChanges: &journal.Stop{Why: why}})
-		h.flush()
+		h.sendAtOnce(Request{StopChanges: &journal.Stop{Why: why}})
 	}
 }
 
 func (h *host) Finish(s engine.Summary) {
 	h.post(h.batches.all()...)
-	h.end(Request{Finish: &s})
+	h.post(Request{Finish: &s})
+	h.flush()
+	for len(h.outbox) > 0 && !h.over {
+		h.receive(true)
+		h.flush()
+	}
+	h.over = true
 }
 
 // crash ends a program that cannot go on. The driver still commits what is in flight.
-func (h *host) crash(why diag.List) { h.end(Request{Crash: why}) }
-
-func (h *host) end(last Request) {
-	h.post(last)
-	h.flush()
+func (h *host) crash(why diag.List) {
+	h.send([]Request{{Crash: why}})
 	h.over = true
 }

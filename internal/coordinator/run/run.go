@@ -137,6 +137,16 @@ func (r *Run) Drive(request *engine.Request) error {
 	return newLoop(r, cfg).run()
 }
 
+// HandOver notes that the run is let go on purpose, after Drive has returned. If that
+// cannot be stored, the run counts one more lost owner.
+func (r *Run) HandOver() {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	if err := r.hold.Update(ctx, func(run *journal.Run) { run.HandedOver = true }); err != nil {
+		r.log.Debug("the hand-over was not stored", "error", err)
+	}
+}
+
 // configure reads from etcd what the driver starts from.
 func (r *Run) configure(request *engine.Request) (driver.Config, error) {
 	shared := r.shared

@@ -5,6 +5,7 @@
 package journal
 
 import (
+	"slices"
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
@@ -31,6 +32,11 @@ type Entry struct {
 	// Undo and Unmark are what Writes and Marks replaced. Stack.Apply sets them.
 	Undo   []engine.Write `msgpack:"undo,omitempty"`
 	Unmark []Mark         `msgpack:"unmark,omitempty"`
+}
+
+// Progress reports whether the entry does something that no later owner will do again.
+func (e Entry) Progress() bool {
+	return e.Edit != "" || e.End != nil && slices.ContainsFunc(e.End.Verdicts, func(v Verdict) bool { return !v.Again })
 }
 
 // Value is something that the program took from outside the run; see engine.Host.Record.

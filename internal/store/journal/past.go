@@ -51,6 +51,9 @@ func Recall(entries []Entry) Past {
 	return p
 }
 
+// Empty reports whether no call or edit has had an effect, or may have.
+func (p Past) Empty() bool { return len(p.Done)+len(p.Edits)+len(p.Unsure)+len(p.Open) == 0 }
+
 // Note adds a committed verdict on a call.
 func (p Past) Note(key string, v Verdict, writes []engine.Write) {
 	switch {

@@ -42,11 +42,27 @@ type Run struct {
 	Trace       string      `msgpack:"trace,omitempty" json:"-"`
 	// Fault is why the engine, and not the user, has halted a run that is still open.
 	Fault diag.List `msgpack:"fault,omitempty" json:"-"`
+	// LostOwners counts those who have lost the run since it last made progress.
+	// HandedOver says that the present owner has let go of it on purpose.
+	LostOwners int  `msgpack:"lost_owners,omitempty" json:"-"`
+	HandedOver bool `msgpack:"handed_over,omitempty" json:"-"`
+	// Recording says that every owner so far has recorded the program's values. One of
+	// the first release did not, and drops this field.
+	Recording bool `msgpack:"recording,omitempty" json:"-"`
 	// Asked is when the run began to wait for approval.
 	Asked time.Time `msgpack:"asked,omitempty" json:"-"`
 	// Reads sums up the calls that have no entry in the journal.
 	Reads    int           `msgpack:"reads,omitempty" json:"-"`
 	ReadTime time.Duration `msgpack:"read_time,omitempty" json:"-"`
+}
+
+// PassTo notes that another owner takes the run over.
+func (r *Run) PassTo(owner string) {
+	if !r.HandedOver {
+		r.LostOwners++
+	}
+	r.HandedOver = false
+	r.Owner = owner
 }
 
 // Version is one state of a stack: what a run left.

@@ -154,7 +154,7 @@ func (s *Store) TakeOver(ctx context.Context, owner Owner, was Active) (*Log, er
 	if err != nil {
 		return nil, err
 	}
-	run.Owner = owner.ID
+	run.PassTo(owner.ID)
 	record, err := s.putValue(ctx, runsPrefix+run.ID, run)
 	if err != nil {
 		return nil, err
