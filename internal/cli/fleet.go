@@ -104,11 +104,11 @@ func historyCommand(language command.Language) command.Command {
 				return [][]string{{strconv.FormatInt(v.Version, 10), moment(v.Time), v.Command, v.Run}}
 			})
 			return func(ctx context.Context, env *command.Env, args []string) error {
-				stack, err := language.Stack(env)
-				if err != nil {
-					return err
-				}
 				return versions.list(func(c *client.Client, ctx context.Context) ([]journal.Version, error) {
+					stack, err := language.Stack(ctx, env, c)
+					if err != nil {
+						return nil, err
+					}
 					return c.History(ctx, stack)
 				})(ctx, env, args)
 			}

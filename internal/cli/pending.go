@@ -11,11 +11,11 @@ import (
 
 // withStack calls work on the folder's stack as it is now.
 func withStack(ctx context.Context, env *command.Env, language command.Language, work func(client engine.Client, stack string, now engine.Snapshot) error) error {
-	stack, err := language.Stack(env)
-	if err != nil {
-		return err
-	}
 	return env.WithClient(ctx, func(client engine.Client) error {
+		stack, err := language.Stack(ctx, env, client)
+		if err != nil {
+			return err
+		}
 		now, err := client.State(ctx, stack, 0)
 		if err != nil {
 			return err

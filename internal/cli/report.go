@@ -41,7 +41,7 @@ func runToReport(ctx context.Context, env *command.Env, c *client.Client, langua
 	if len(args) > 0 {
 		return c.Describe(ctx, args[0])
 	}
-	stack, err := language.Stack(env)
+	stack, err := language.Stack(ctx, env, c)
 	if err != nil {
 		return journal.Run{}, err
 	}

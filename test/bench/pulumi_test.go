@@ -42,6 +42,8 @@ func pulumiCycle(b testing.TB, t *table, name string, n int, env ...string) {
 	if name != "flotilla" {
 		p.WithPulumi()
 		program = harness.Tool(b, "pulumi/bin/pulumi")
+	} else {
+		p.Exec(program, "stack", "select", "--create", "dev").OK()
 	}
 	step := func(verb string, flags ...string) {
 		command := []string{program, verb, "--non-interactive", fmt.Sprint("--parallel=", parallelism)}

@@ -47,6 +47,7 @@ func startClouds(t *testing.T, dir, mount, toy string) *clouds {
 func (c *clouds) pulumi(t *testing.T, script string, env ...string) *harness.Project {
 	p := harness.NewProject(t, "-- program.txt --\n"+script, append(env, "PULUMI_STACK=dev", "PULUMI_HOME="+t.TempDir(), "PULUMI_CONFIG_PASSPHRASE=correct horse")...)
 	p.Write("Pulumi.yaml", fmt.Sprintf("name: demo\nruntime: {name: go, options: {binary: %q}}\n", c.program))
+	p.Flotilla("stack", "select", "--create", "dev").OK()
 	return p
 }
 

@@ -149,7 +149,7 @@ new pulumi.ComponentResource("comp:index:Group", "g", {}, {
 }
 
 func TestExample(t *testing.T) {
-	s := nodeProject(t, "-- .keep --\n")
+	s := nodeProject(t, "-- Pulumi.yaml --\nname: site\nruntime: nodejs\n")
 	for _, name := range []string{"Pulumi.yaml", "index.ts", "package.json"} {
 		s.Write(name, string(must(os.ReadFile(filepath.Join(harness.Root(t), "examples", "pulumi", name)))))
 	}

@@ -177,11 +177,11 @@ func TestAStackMovesFromPulumi(t *testing.T) {
 	s := bridged(t)
 	s.Pulumi("config", "set", "--secret", "prefix", "concealed").OK()
 	s.Pulumi("up", "--yes", "--skip-preview").OK()
-	s.Flotilla("preview").OK().Says("Pulumi may already manage this stack", "3 to create")
+	s.Flotilla("preview").Exits(1).Says("Pulumi manages the stack dev", "flotilla stack import")
 
 	s.Pulumi("stack", "export", "--file", "state.json").OK()
 	s.Flotilla("state", "push", "state.json").OK()
-	s.up("--expect-no-changes").OK().Says("3 unchanged").Omits("Pulumi may", "concealed")
+	s.up("--expect-no-changes").OK().Says("3 unchanged").Omits("concealed")
 	if got, want := s.output("password")+"\n", s.Pulumi("stack", "output", "--show-secrets", "password").OK().Stdout; got != want {
 		t.Errorf("the password is %q, and was %q", got, want)
 	}

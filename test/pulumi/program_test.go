@@ -3,7 +3,6 @@ package pulumi
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -121,30 +120,11 @@ func TestStateCommands(t *testing.T) {
 
 func TestStackReference(t *testing.T) {
 	s := start(t, "thing a\nexport id @a.id\nexport key secret:opaque")
+	s.Flotilla("stack", "init", "base").OK()
 	s.up("--stack", "base").OK()
 	s.with("stackref base organization/demo/base\nthing b needs=@base.id value=@base.key").up().OK().Omits("opaque")
 	s.has("a-1", "b-1")
-	s.with("stackref base nowhere").up().Exits(1).Says("no stack demo/nowhere")
-}
-
-func TestAStackThatPulumiManagesIsNotTakenForNew(t *testing.T) {
-	s := start(t, "thing a")
-	backend := t.TempDir()
-	s.Env = append(s.Env, "PULUMI_BACKEND_URL=file://"+backend)
-	s.Flotilla("preview").OK().Omits("Pulumi may")
-
-	stacks := filepath.Join(backend, ".pulumi", "stacks", "demo")
-	if err := os.MkdirAll(stacks, 0o700); err != nil {
-		t.Fatal(err)
-	}
-	checkpoint := `{"version": 3, "checkpoint": {"latest": {"resources": [{"urn": "` + thingURN("a") + `"}]}}}`
-	if err := os.WriteFile(filepath.Join(stacks, "dev.json"), []byte(checkpoint), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	// A declined update leaves the stack as new as it was.
-	for range 2 {
-		s.Flotilla("up").Exits(1).Says("Pulumi may already manage this stack", "pulumi stack export", "flotilla state push")
-	}
+	s.with("stackref base nowhere").up().Exits(1).Says("no stack organization/demo/nowhere")
 }
 
 func TestPolicy(t *testing.T) {

@@ -147,7 +147,15 @@ func (s stack) output(name string) string {
 	return s.Flotilla("output", "-raw", name).OK().Stdout
 }
 
+// newProject returns a project whose stack dev has been made.
 func newProject(t testing.TB, c cloud, files string, env ...string) stack {
+	s := newClone(t, c, files, env...)
+	s.Flotilla("stack", "init", "dev").OK()
+	return s
+}
+
+// newClone returns a project's files, with no stack made.
+func newClone(t testing.TB, c cloud, files string, env ...string) stack {
 	env = append([]string{c.env(), "PULUMI_STACK=dev", "PULUMI_HOME=" + t.TempDir(), "PULUMI_CONFIG_PASSPHRASE=correct horse"}, env...)
 	return stack{harness.NewProject(t, files, env...), c}
 }

@@ -128,3 +128,29 @@ func TestPulumiStack(t *testing.T) {
 		p.Flotilla("output", "--stack", "dev").OK().Says("shop.example")
 	})
 }
+
+// The first release left the organization out of a stack's name.
+func TestPulumiStackIsClaimedByItsOrganization(t *testing.T) {
+	t.Parallel()
+	archive, err := zip.OpenReader(filepath.Join("testdata", "1", "pulumi.zip"))
+	check(t, err)
+	defer archive.Close()
+	p := harness.NewProject(t, "-- empty --\n")
+	check(t, os.CopyFS(p.Dir, archive))
+	before := p.Flotilla("state", "list", "-s", "dev").OK().Stdout
+
+	for _, command := range []string{"up --yes", "stack init", "stack select --create", "stack import export.json"} {
+		p.Flotilla(append(strings.Fields(command), "-stack", "acme/dev")...).Exits(1).Says("flotilla stack claim acme/shop/dev")
+	}
+	p.Flotilla("stack", "claim", "acme/dev").OK().Says("3 resources")
+	if after := p.Flotilla("state", "list", "-s", "acme/dev").OK().Stdout; after != before {
+		t.Errorf("the stack had\n%s\nand has\n%s", before, after)
+	}
+	p.Flotilla("state", "history", "-stack", "acme/dev").OK().Says("state push", "stack claim")
+
+	p.Flotilla("stack", "claim", "other/dev").Exits(1).Says("nothing to claim")
+	p.Flotilla("state", "list", "-s", "dev").Exits(1).Says("no stack named dev", "acme/shop/dev")
+	p.Flotilla("stack", "init", "dev").OK()
+	p.Flotilla("state", "list").OK().Omits("web")
+	p.Flotilla("stack", "ls").OK().Says("  acme/shop/dev", "* dev")
+}

@@ -66,7 +66,7 @@ type Language struct {
 	Name     string
 	Commands []Command
 	// Stack names the folder's stack, for the commands that all languages share.
-	Stack func(env *Env) (string, error)
+	Stack func(ctx context.Context, env *Env, client engine.Client) (string, error)
 	// Attach follows one of its runs, through Env.Attach.
 	Attach func(ctx context.Context, env *Env, client engine.Client, run string) error
 	// Adopt sets up "state resolve ADDRESS -id ID". The action gets those two arguments.

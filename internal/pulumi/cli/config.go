@@ -10,6 +10,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/cli/terminal"
+	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/cli/project"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
 )
@@ -72,7 +73,7 @@ func setupConfigGet(flags *command.Flags) command.Action {
 			return err
 		}
 		if _, set := values[key]; !set {
-			return command.Errorf("There is no such value", "The stack %s does not set %s.", f.stack, key)
+			return command.Errorf("There is no such value", "The stack %s does not set %s.", f.name, key)
 		}
 		return f.printOutput(values, key, false, false, true)
 	})
@@ -81,7 +82,7 @@ func setupConfigGet(flags *command.Flags) command.Action {
 const pathUsage = "Take KEY as a path into a list or map, such as tags.team or ports[0]."
 
 // editConfig changes one key of the stack's file.
-func (f *folder) editConfig(key string, isPath bool, change func(*project.StackFile, value.Path) error) error {
+func (f *folder) editConfig(ctx context.Context, key string, isPath bool, change func(*project.StackFile, value.Path) error) error {
 	path := value.Path{key}
 	s, err := f.stackFile()
 	if err == nil && isPath {
@@ -89,6 +90,16 @@ func (f *folder) editConfig(key string, isPath bool, change func(*project.StackF
 	}
 	if err != nil {
 		return err
+	}
+	// A mistyped name must not get a file, and leave the stack that was meant as it is.
+	if !s.Exists {
+		err := f.env.WithClient(ctx, func(client engine.Client) error {
+			_, err := f.find(ctx, client)
+			return err
+		})
+		if err != nil {
+			return err
+		}
 	}
 	if key == "" || strings.Count(project.Qualify(f.file.Name, fmt.Sprint(path[0])), ":") > 1 {
 		return fmt.Errorf("%q is not a key of the form [namespace:]name", key)
@@ -108,7 +119,7 @@ func setupConfigSet(flags *command.Flags) command.Action {
 		if err != nil {
 			return err
 		}
-		return f.editConfig(args[0], *isPath, func(s *project.StackFile, path value.Path) (err error) {
+		return f.editConfig(ctx, args[0], *isPath, func(s *project.StackFile, path value.Path) (err error) {
 			node := project.Text(text)
 			if *secret {
 				node, err = f.seal(ctx, s, text)
@@ -152,7 +163,7 @@ func (f *folder) seal(ctx context.Context, s *project.StackFile, text string) (*
 
 func setupConfigRemove(flags *command.Flags) command.Action {
 	isPath := flags.Bool("path", false, pathUsage)
-	return onStack(flags, func(_ context.Context, f *folder, args []string) error {
-		return f.editConfig(args[0], *isPath, (*project.StackFile).Remove)
+	return onStack(flags, func(ctx context.Context, f *folder, args []string) error {
+		return f.editConfig(ctx, args[0], *isPath, (*project.StackFile).Remove)
 	})
 }

@@ -51,7 +51,7 @@ func setupValidate(flags *command.Flags) command.Action {
 	return onStack(flags, func(ctx context.Context, f *folder, _ []string) error {
 		err := f.describe(ctx, &request{})
 		if err == nil {
-			f.env.UI.Printf("The project %s and the configuration of its stack %s are valid.\n", f.file.Name, f.stack)
+			f.env.UI.Printf("The project %s and the configuration of its stack %s are valid.\n", f.file.Name, f.name)
 		}
 		return err
 	})
@@ -95,7 +95,7 @@ func (f *folder) printOutput(outputs value.Map, name string, asJSON, raw, bare b
 	v, ok := outputs[name]
 	switch {
 	case !ok:
-		return command.Errorf("There is no such output", "The stack %s has no output %q.", f.stack, name)
+		return command.Errorf("There is no such output", "The stack %s has no output %q.", f.name, name)
 	case asJSON:
 		return f.env.UI.JSON(v)
 	case !raw && !bare:
@@ -169,7 +169,7 @@ func listResources(_ context.Context, f *folder, s *state, patterns []string) er
 func showResources(_ context.Context, f *folder, s *state, patterns []string) error {
 	found, err := s.matching(patterns)
 	if err == nil && len(found) == 0 {
-		f.env.UI.Printf("The stack %s has no resources.\n", f.stack)
+		f.env.UI.Printf("The stack %s has no resources.\n", f.name)
 	}
 	for i, r := range found {
 		if i > 0 {

@@ -157,11 +157,11 @@ func parseSize(text string) (int64, error) {
 
 // describe fills in the project and its configuration.
 func (f *folder) describe(ctx context.Context, r *request) (err error) {
-	r.Project = f.file.Describe(f.organization, f.stack)
+	r.Project = f.file.Describe(f.name.Organization, f.name.Stack)
 	if r.Project.MemoryCap, err = parseSize(cmp.Or(r.memory, f.env.Getenv("FLOTILLA_PROGRAM_MEMORY"), "2GiB")); err != nil {
 		return err
 	}
-	path := f.file.StackPath(f.stack)
+	path := f.file.StackPath(f.name.Stack)
 	if r.configFile != "" {
 		path = f.env.Path(r.configFile)
 	}
@@ -191,20 +191,24 @@ func (f *folder) run(ctx context.Context, r *request) error {
 		return err
 	}
 	return f.env.WithClient(ctx, func(client engine.Client) error {
-		if err := f.warnIfManaged(ctx, client); err != nil {
+		s, err := f.find(ctx, client)
+		if err != nil {
+			return err
+		}
+		if err := f.checkNotPulumis(s); err != nil {
 			return err
 		}
 		if !r.PreviewOnly && !f.env.Fleet() {
-			if err := f.writeNote(lastUsedNote, f.stack); err != nil {
+			if err := f.remember(lastUsedNote); err != nil {
 				return err
 			}
 		}
 		if !r.json {
-			f.env.UI.Printf(f.env.UI.Style().Bold("Stack %s of the project %s")+"\n", f.stack, f.file.Name)
+			f.env.UI.Printf(f.env.UI.Style().Bold("Stack %s of the project %s")+"\n", f.name, f.file.Name)
 		}
 		follow := &follower{env: f.env, json: r.json, hideOutputs: r.hideOutputs}
 		ending, err := f.env.Run(ctx, client, engine.Request{
-			Language: task.Language, Stack: f.stored(), Command: r.command, Input: task.Encode(r.Input), Policy: f.policy.Source,
+			Language: task.Language, Stack: s.Stored, Command: r.command, Input: task.Encode(r.Input), Policy: f.policy.Source,
 			Changes: !r.PreviewOnly, Approved: r.yes || r.SkipPreview, Parallelism: r.parallelism, Detach: r.detach,
 		}, follow.view())
 		if err != nil || ending.Detached {
@@ -216,19 +220,4 @@ func (f *folder) run(ctx context.Context, r *request) error {
 		}
 		return err
 	})
-}
-
-// warnIfManaged keeps a stack that Pulumi manages from being made a second time unawares.
-func (f *folder) warnIfManaged(ctx context.Context, client engine.Client) error {
-	revision, err := client.Revision(ctx, f.stored())
-	if err != nil || revision != 0 {
-		return err
-	}
-	if evidence := f.traces().Managed(f.stack); evidence != "" {
-		f.env.UI.Warnf("Pulumi may already manage this stack",
-			"Flotilla has no state for the stack %[1]s, and would make every resource anew. %[2]s\n\n"+
-				"If Pulumi has deployed it, bring its state over first:\n"+
-				"  pulumi stack export --stack %[1]s --show-secrets | flotilla state push -stack %[1]s -", f.stack, evidence)
-	}
-	return nil
 }

@@ -23,7 +23,7 @@ import (
 func stateCommands() []command.Command {
 	return []command.Command{
 		{Name: "state pull", Aliases: []string{"stack export"}, Summary: "Write the state in the format of `pulumi stack export`", Connects: true, Setup: setupPull},
-		{Name: "state push", Aliases: []string{"stack import"}, Args: "[FILE]", MaxArgs: 1, Summary: "Replace the state by a file from `pulumi stack export`",
+		{Name: "state push", Aliases: []string{"stack import"}, Args: "[FILE]", MaxArgs: 1, Summary: "Make a stack, or replace its state, from a file of `pulumi stack export`",
 			Help: `With no file, or "-", it is read from standard input.`, Connects: true, Setup: setupPush},
 		{Name: "state rm", Aliases: []string{"state delete"}, Args: "URN...", MinArgs: 1, MaxArgs: -1, Summary: "Forget resources without deleting them", Connects: true, Setup: setupForget},
 		{Name: "state unprotect", Args: "URN...", MinArgs: 1, MaxArgs: -1, Summary: "Allow resources to be deleted", Connects: true, Setup: setupUnprotect},
@@ -37,8 +37,11 @@ func (f *folder) write(ctx context.Context, s *state, name string, writes []engi
 	for _, w := range writes {
 		written[w.Key] = true
 	}
-	repairs := slices.DeleteFunc(s.Repairs, func(w engine.Write) bool { return written[w.Key] })
-	_, err := s.client.Write(ctx, f.stored(), name, s.Revision, engine.Edit{Writes: append(writes, repairs...)})
+	var repairs []engine.Write
+	if s.Stack != nil {
+		repairs = slices.DeleteFunc(s.Repairs, func(w engine.Write) bool { return written[w.Key] })
+	}
+	_, err := s.client.Write(ctx, s.Stored, name, s.Revision, engine.Edit{Writes: append(writes, repairs...)})
 	return err
 }
 
@@ -106,7 +109,10 @@ func setupPush(flags *command.Flags) command.Action {
 		if err != nil {
 			return command.Errorf("The state cannot be pushed", "%s: %v", cmp.Or(*path, "standard input"), err)
 		}
-		return f.withState(ctx, 0, func(s *state) error {
+		return f.withPlace(ctx, func(s *state) error {
+			if err := s.load(); err != nil {
+				return err
+			}
 			if err := f.checkPush(s, in); err != nil && !*force {
 				return err
 			}
@@ -135,11 +141,14 @@ func (f *folder) readExport(ctx context.Context, path string) (*checkpoint.Impor
 }
 
 func (f *folder) checkPush(s *state, in *checkpoint.Imported) error {
+	if !s.Exists() && s.Unclaimed {
+		return command.Errorf("The stack "+f.name.String()+" may exist already", "%s\n\nIf it is another stack, use -force.", f.name.ClaimAdvice())
+	}
 	for _, r := range in.Resources {
-		if urn.Stack(r.URN) != f.stack || urn.Project(r.URN) != f.file.Name {
+		if urn.Stack(r.URN) != f.name.Stack || urn.Project(r.URN) != f.file.Name {
 			return command.Errorf("The state is from another stack",
 				"It has %s, but this is the stack %s of the project %s, whose next update would delete such resources. Name the right stack with -stack, or use -force.",
-				r.URN, f.stack, f.file.Name)
+				r.URN, f.name.Stack, f.file.Name)
 		}
 	}
 	unknown := slices.DeleteFunc(slices.Clone(in.Creating), func(u string) bool {
@@ -153,6 +162,11 @@ func (f *folder) checkPush(s *state, in *checkpoint.Imported) error {
 }
 
 func (f *folder) push(ctx context.Context, s *state, in *checkpoint.Imported) error {
+	// A stack whose organization is not known stays so until it is claimed.
+	if !s.Exists() || !s.Unclaimed {
+		identity := (&record.Identity{Organization: f.name.Organization, Separate: true}).Put()
+		in.Records[identity.Key] = identity.Value
+	}
 	var writes []engine.Write
 	for key, data := range in.Records {
 		if !bytes.Equal(data, s.Records[key]) {
@@ -176,7 +190,7 @@ func (f *folder) push(ctx context.Context, s *state, in *checkpoint.Imported) er
 		f.env.UI.Warnf("The stack has forgotten "+command.Count(len(lost), "resource"),
 			"The file lacks them; one is %s. `flotilla state history` lists the versions that have them.", lost[0].URN)
 	}
-	f.env.UI.Printf("The stack %s now has %s.\n", f.stack, command.Count(len(in.Resources), "resource"))
+	f.env.UI.Printf("The stack %s now has %s.\n", f.name, command.Count(len(in.Resources), "resource"))
 	return nil
 }
 

@@ -3,7 +3,6 @@ package program
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/protobuf/proto"
@@ -105,22 +104,9 @@ func (d *deployment) stackOutputs(inputs value.Map) (value.Map, error) {
 	if name == value.Unknown {
 		return nil, nil
 	}
-	parts, project := strings.Split(name, "/"), d.project.Name
-	if len(parts) == 3 {
-		project = parts[1]
-	}
-	stored := task.StackName(project, parts[len(parts)-1])
-	records, err := d.host.ReadStack(stored)
+	stack, err := d.referencedStack(name)
 	if err != nil {
-		return nil, fmt.Errorf("reading the stack %s: %w", name, err)
-	}
-	if records == nil {
-		return nil, fmt.Errorf("there is no stack %s here; the stacks of other folders can be referred to only on a fleet, "+
-			"and one that Pulumi manages only after `flotilla state push`", stored)
-	}
-	stack, err := record.Load(records)
-	if err != nil {
-		return nil, fmt.Errorf("reading the stack %s: %w", name, err)
+		return nil, err
 	}
 	outputs, secret := value.With(cmp.Or(stack.Root, &record.Resource{}).Outputs, nil), []any{}
 	for _, k := range value.Keys(outputs) {
@@ -129,4 +115,29 @@ func (d *deployment) stackOutputs(inputs value.Map) (value.Map, error) {
 		}
 	}
 	return value.Map{"name": name, "outputs": outputs, "secretOutputNames": secret}, nil
+}
+
+// referencedStack takes what a name leaves out from that of the run's own stack.
+func (d *deployment) referencedStack(text string) (*record.Stack, error) {
+	name, err := record.ParseName(text, record.Name{Organization: d.project.Organization, Project: d.project.Name})
+	if err != nil {
+		return nil, err
+	}
+	place, err := name.Locate(func(stored string) (engine.Snapshot, error) {
+		records, err := d.host.ReadStack(stored)
+		if records == nil {
+			return engine.Snapshot{}, err
+		}
+		return engine.Snapshot{Revision: 1, Records: records}, err
+	})
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("reading the stack %s: %w", name.Long(), err)
+	case place.Exists():
+		return record.Load(place.Records)
+	case place.Unclaimed:
+		return nil, fmt.Errorf("there is no stack %s here. %s", name.Long(), name.ClaimAdvice())
+	}
+	return nil, fmt.Errorf("there is no stack %s here; the stacks of other folders can be referred to only on a fleet, "+
+		"and one that Pulumi manages only after `flotilla stack import`", name.Long())
 }

@@ -94,6 +94,10 @@ func (d *deployment) load(records map[string][]byte) (err error) {
 	if d.stack, err = record.Load(records); err != nil {
 		return err
 	}
+	// The command has checked this, unless it is an older one or the stack was claimed meanwhile.
+	if id := d.stack.Identity; id != nil && id.Organization != d.project.Organization {
+		return fmt.Errorf("it belongs to the organization %s, and not to %s", id.Organization, d.project.Organization)
+	}
 	d.records = records
 	d.objects = make([]*object, len(d.stack.Resources))
 	d.byValue = make(map[*record.Resource]*object, len(d.objects))

@@ -3,9 +3,11 @@
 package cli
 
 import (
+	"context"
 	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
+	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
 )
 
@@ -20,7 +22,7 @@ func Language() command.Language {
 			},
 			stateReadCommands, stateEditCommands, workspaceCommands, refusedCommands,
 		),
-		Stack: func(env *command.Env) (string, error) {
+		Stack: func(_ context.Context, env *command.Env, _ engine.Client) (string, error) {
 			f, err := openRoot(env, new(options))
 			if err != nil {
 				return "", err

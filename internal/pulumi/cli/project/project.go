@@ -16,6 +16,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/pulumi/executor/launch"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
 )
 
 // File is a Pulumi.yaml.
@@ -62,7 +63,7 @@ func (f *File) check() error {
 	if f.Config.Kind == yaml.ScalarNode {
 		f.StackConfigDir, f.Config = f.Config.Value, yaml.Node{}
 	}
-	if err := CheckName("project", f.Name); err != nil {
+	if err := record.CheckName("a project", f.Name); err != nil {
 		return err
 	}
 	if runtime, err := launch.ParseRuntime(&f.Runtime); err != nil || runtime.Name == "" {
@@ -70,15 +71,6 @@ func (f *File) check() error {
 	}
 	if f.Requires != "" {
 		return task.RequireVersion(f.Requires)
-	}
-	return nil
-}
-
-// CheckName holds a project's or stack's name to Pulumi's rules.
-func CheckName(kind, name string) error {
-	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
-	if name == "" || len(name) > 100 || strings.Trim(name, allowed) != "" {
-		return fmt.Errorf("%q is not a %s's name, which has 1 to 100 letters, digits, hyphens, underscores and periods", name, kind)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -43,12 +44,12 @@ func readJSON(path string, into any) bool {
 func (t Traces) backend() string {
 	var credentials struct{ Current string }
 	readJSON(filepath.Join(t.home(), "credentials.json"), &credentials)
-	url := cmp.Or(t.Getenv("PULUMI_BACKEND_URL"), t.Project.Backend.URL, credentials.Current)
-	url, _, _ = strings.Cut(url, "?")
-	if url == "" && t.Getenv("PULUMI_ACCESS_TOKEN") != "" {
+	address := cmp.Or(t.Getenv("PULUMI_BACKEND_URL"), t.Project.Backend.URL, credentials.Current)
+	address, _, _ = strings.Cut(address, "?")
+	if address == "" && t.Getenv("PULUMI_ACCESS_TOKEN") != "" {
 		return "Pulumi Cloud"
 	}
-	return url
+	return address
 }
 
 // Selected returns the stack that `pulumi stack select` chose for the project, or "".
@@ -62,10 +63,31 @@ func (t Traces) Selected() string {
 	return cmp.Or(settings.Stacks[t.backend()], settings.Stack)
 }
 
-// Managed says why Pulumi may be managing a stack, as a sentence, or "" if nothing points that way.
-func (t Traces) Managed(stack string) string {
+// DefaultOrganization returns the organization that Pulumi is told to assume, or "".
+func (t Traces) DefaultOrganization() string {
+	var config struct {
+		Backends map[string]struct{ DefaultOrg string }
+	}
+	readJSON(filepath.Join(t.home(), "config.json"), &config)
+	return cmp.Or(t.Getenv("PULUMI_DEFAULT_ORGANIZATION"), config.Backends[t.backend()].DefaultOrg)
+}
+
+// RemoteBackend names Pulumi's backend for the project if it is not on this disk, and else is "".
+func (t Traces) RemoteBackend() string {
 	backend := t.backend()
-	dir, onDisk := strings.CutPrefix(backend, "file://")
+	if strings.HasPrefix(backend, "file://") {
+		return ""
+	}
+	// That of a database may hold a password.
+	if u, err := url.Parse(backend); err == nil && u.User != nil {
+		return u.Redacted()
+	}
+	return backend
+}
+
+// Checkpoint returns the file in which Pulumi keeps resources for a stack, or "".
+func (t Traces) Checkpoint(stack string) string {
+	dir, onDisk := strings.CutPrefix(t.backend(), "file://")
 	if rest, ok := strings.CutPrefix(dir, "~"); ok {
 		dir = filepath.Join(t.userHome(), rest)
 	}
@@ -78,16 +100,10 @@ func (t Traces) Managed(stack string) string {
 		for _, base := range []string{filepath.Join(stacks, t.Project.Name, stack), filepath.Join(stacks, stack)} {
 			for _, path := range []string{base + ".json", base + ".json.gz", base + ".json.zst"} {
 				if t.holdsResources(path) {
-					return "Pulumi keeps a state for it in " + path + "."
+					return path
 				}
 			}
 		}
-	}
-	if _, err := os.Stat(t.Project.StackPath(stack)); err == nil && !onDisk {
-		return "It has a " + filepath.Base(t.Project.StackPath(stack)) + ", so Pulumi may keep a state for it in " + cmp.Or(backend, "some backend") + "."
-	}
-	if backend != "" && !onDisk {
-		return "Pulumi is logged in to " + backend + ", and may keep a state for it there."
 	}
 	return ""
 }

@@ -71,9 +71,6 @@ func (p *Project) IsLocal(plugin string) bool {
 	return IsDynamic(plugin) || slices.ContainsFunc(p.Plugins, func(l Plugin) bool { return l.Name == plugin })
 }
 
-// StackName returns the name under which a project's stack is stored.
-func StackName(project, stack string) string { return project + "/" + stack }
-
 // Operation is what a run is for.
 type Operation string
 

@@ -1,5 +1,5 @@
 // Package record is the stored form of a Pulumi stack: one record for each
-// resource, and one for the stack's secrets provider.
+// resource, one for the stack's identity, and one for its secrets provider.
 package record
 
 import (
@@ -123,16 +123,16 @@ type stored[T any] struct {
 }
 
 // Encode gives the bytes of a record. Equal contents give equal bytes.
-func Encode[T Resource | value.Map](content *T) []byte {
+func Encode[T Resource | Identity | value.Map](content *T) []byte {
 	data, err := wire.Marshal(stored[*T]{Version, content})
 	if err != nil {
-		panic(err) // Both types hold only what msgpack can encode.
+		panic(err) // These types hold only what msgpack can encode.
 	}
 	return data
 }
 
 // Decode is the inverse of Encode.
-func Decode[T Resource | value.Map](data []byte) (*T, error) {
+func Decode[T Resource | Identity | value.Map](data []byte) (*T, error) {
 	var s stored[T]
 	err := wire.Unmarshal(data, &s)
 	if err != nil {

@@ -18,6 +18,8 @@ type Stack struct {
 	Repairs []engine.Write
 	// Root is the stack's own resource, or nil.
 	Root *Resource
+	// Identity is nil for a stack that was stored without its organization.
+	Identity *Identity
 
 	byURN  map[string][]*Resource
 	former map[string]string
@@ -26,10 +28,14 @@ type Stack struct {
 // Load decodes a stack. Records are written one at a time, so some may name a
 // resource that has since been renamed or has gone; Load mends those references.
 func Load(records map[string][]byte) (*Stack, error) {
-	s := &Stack{byURN: make(map[string][]*Resource, len(records)), former: map[string]string{}}
+	identity, err := IdentityOf(records)
+	if err != nil {
+		return nil, fmt.Errorf("reading record %q: %w", identityKey, err)
+	}
+	s := &Stack{Identity: identity, byURN: make(map[string][]*Resource, len(records)), former: map[string]string{}}
 	var all []*Resource
 	for _, key := range slices.Sorted(maps.Keys(records)) {
-		if key == SecretsKey {
+		if key == SecretsKey || key == identityKey {
 			continue
 		}
 		if !strings.HasPrefix(key, livePrefix) && !strings.HasPrefix(key, replacedPrefix) {

@@ -150,11 +150,13 @@ func (p *project) pushOutputs(reference string, outputs property.Map) {
 	urn := fmt.Sprintf("urn:pulumi:%s::%s::pulumi:pulumi:Stack::%[2]s-%[1]s", name, project)
 	p.write("Pulumi.yaml", object{"name": project, "runtime": "pcl"})
 	p.write("state.json", object{"version": 3, "deployment": object{"resources": []object{{"urn": urn, "outputs": serialized}}}})
-	_, err = p.flotilla("state", "push", "-stack", name, "state.json")
+	_, err = p.flotilla("state", "push", "-stack", reference, "state.json")
 	require.NoError(p.l, err)
 }
 
 func (p *project) update(run tests.TestRun) {
+	_, err := p.flotilla("stack", "select", "-create", "test")
+	require.NoError(p.l, err)
 	args := []string{"-json", "-stack", "test"}
 	for _, urn := range run.UpdateOptions.Targets.Literals() {
 		args = append(args, "-target", string(urn))

@@ -10,7 +10,7 @@
 //	file PATH    waits for a file in the cloud's folder
 //
 // A value is text, @name.output, secret:VALUE, config:KEY, real:VALUE (another in
-// a preview), json:JSON, asset:PATH or archive:PATH,PATH...
+// a preview), organization:, json:JSON, asset:PATH or archive:PATH,PATH...
 package main
 
 import (
@@ -225,6 +225,8 @@ func (p *program) value(text string) pulumi.Input {
 			return config.RequireSecret(p.ctx, rest)
 		}
 		return pulumi.String(config.Require(p.ctx, rest))
+	case "organization":
+		return pulumi.String(p.ctx.Organization())
 	case "real":
 		if text = rest; p.ctx.DryRun() {
 			text = "previewed"
