@@ -50,7 +50,10 @@ func onFleet(t *testing.T, path string) (stack, *harness.Fleet) {
 	fleet.AddWorker("-pool", "components")
 	s := newProject(t, c, "-- Pulumi.yaml --\n"+scripted(t)+`-- flotilla.hcl --
 provider "comp" { pool = "components" }
-provider "toy" { processes = 2 }
+provider "toy" {
+  pool      = "default"
+  processes = 2
+}
 `, fleet.Env())
 	return s, fleet
 }

@@ -131,7 +131,7 @@ func TestNoQueuedChangeStartsAfterAFailedStep(t *testing.T) {
 		fleet := harness.StartFleet(t, harness.FleetOptions{Lease: 3 * time.Second, Env: []string{c.env()}})
 		// The create of "slow" keeps the run open after the failure.
 		s := newStack(t, c, fleet.Env()).with("thing slow value=free gate=later\nfile objects/slow-1\n" + queued())
-		s.Write("flotilla.hcl", strings.Replace(onePermit, `"k"`, `try(self.value, "k")`, 1))
+		s.Write("flotilla.hcl", toyOnWorkers+strings.Replace(onePermit, `"k"`, `try(self.value, "k")`, 1))
 		up := s.Start("up", "--yes", "--skip-preview")
 		s.awaitCalls("Check", 32)
 		s.write("open", "")

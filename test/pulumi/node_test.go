@@ -64,12 +64,13 @@ func TestLateChildren(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			s := withNodeComponents(t, version)
 			all := []string{"g-slow-1", "g-chained-1", "g-late-1"}
-			s.with("remote g comp:index:Group late=500").up("--skip-preview").OK()
+			s.with("remote g comp:index:Group late=3000").up("--skip-preview").OK().Omits("cannot know")
 			s.has(all...)
-			s.with("remote g comp:index:Group late=3000").up().OK().Says("No changes")
-			s.has(all...)
+			s.Flotilla("preview").OK().Says("No changes").Omits("Warning")
 
 			s.Write("flotilla.hcl", `construct { grace = "2s" }`)
+			s.with("remote g comp:index:Group late=600000").up("--skip-preview").OK().Says("cannot know", "g-late", "is kept")
+			s.has(all...)
 			s.with("remote g comp:index:Group late=10 crash=yes").up("--skip-preview").Exits(1).Says("the late child cannot be made")
 			s.has(all...)
 			s.with("remote g comp:index:Group").up("--skip-preview").OK().Says("1 deleted")

@@ -147,6 +147,9 @@ func (s stack) output(name string) string {
 	return s.Flotilla("output", "-raw", name).OK().Stdout
 }
 
+// toyOnWorkers is a policy that lets the toy provider use the workers' TOY_CLOUD.
+const toyOnWorkers = "provider \"toy\" { pool = \"default\" }\n"
+
 // newProject returns a project whose stack dev has been made.
 func newProject(t testing.TB, c cloud, files string, env ...string) stack {
 	s := newClone(t, c, files, env...)
@@ -157,7 +160,11 @@ func newProject(t testing.TB, c cloud, files string, env ...string) stack {
 // newClone returns a project's files, with no stack made.
 func newClone(t testing.TB, c cloud, files string, env ...string) stack {
 	env = append([]string{c.env(), "PULUMI_STACK=dev", "PULUMI_HOME=" + t.TempDir(), "PULUMI_CONFIG_PASSPHRASE=correct horse"}, env...)
-	return stack{harness.NewProject(t, files, env...), c}
+	s := stack{harness.NewProject(t, files, env...), c}
+	if !s.Exists("flotilla.hcl") {
+		s.Write("flotilla.hcl", toyOnWorkers)
+	}
+	return s
 }
 
 // scripted is the Pulumi.yaml of a project that runs program.txt.

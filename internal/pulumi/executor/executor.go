@@ -19,12 +19,13 @@ import (
 // Executors returns the one kind of executor that Pulumi needs.
 func Executors() engine.Executors {
 	return engine.Executors{task.Language: func(site engine.Site) engine.Executor {
-		return &executor{launcher: launch.New(site)}
+		return &executor{launcher: launch.New(site), onUsersMachine: site.Local}
 	}}
 }
 
 type executor struct {
-	launcher *launch.Launcher
+	launcher       *launch.Launcher
+	onUsersMachine bool
 	// sessions has the keys of the sessions that are open on this worker.
 	sessions sync.Map
 }

@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
@@ -87,13 +88,16 @@ type watch struct {
 	monitor *monitor.Monitor
 	cap     int64
 	show    func(string)
+	// resting is the program's memory when it last had a request in flight.
+	resting int64
 	warned  bool
 }
 
 const (
 	watchEvery = 200 * time.Millisecond
-	// stallAfter is longer than the TypeScript compiler usually takes.
-	stallAfter  = 15 * time.Second
+	stallAfter = 15 * time.Second
+	// swelling is more than a program grows by while it merely waits.
+	swelling    = 512 << 20
 	likelyCause = "The likely cause is a cyclic input: an object that contains itself, passed to a resource or exported. " +
 		"The Pulumi SDK serializes it for ever."
 )
@@ -121,7 +125,8 @@ func (w *watch) until(ctx context.Context, finished <-chan struct{}) error {
 			return ctx.Err()
 		case <-w.program.Done():
 			if err := w.program.Err(); err != nil {
-				return fmt.Errorf("it %w; %s", err, w.lastRegistration())
+				_, last := w.monitor.Silence()
+				return fmt.Errorf("it %w; %s", err, lastRegistration(last))
 			}
 			return nil
 		case <-ticker.C:
@@ -132,25 +137,50 @@ func (w *watch) until(ctx context.Context, finished <-chan struct{}) error {
 	}
 }
 
-func (w *watch) lastRegistration() string {
-	if _, last := w.monitor.Silence(); last != "" {
-		return "its last registration was " + last
-	}
-	return "it has registered nothing"
-}
-
 func (w *watch) check(working bool) error {
 	used := w.program.Memory()
+	silence, last := w.monitor.Silence()
 	if w.cap > 0 && used > w.cap {
-		return fmt.Errorf("it was stopped at its memory cap of %d MiB; %s.\n%s\nIf it needs that much memory, raise -program-memory",
-			w.cap>>20, w.lastRegistration(), likelyCause)
+		return fmt.Errorf("it was stopped at its memory cap of %d MiB; %s.\n%s", w.cap>>20, lastRegistration(last), capAdvice(last))
 	}
-	silence, _ := w.monitor.Silence()
+	if silence <= watchEvery {
+		w.resting = used
+	}
 	stalled := working && silence >= stallAfter
 	if stalled && !w.warned {
-		w.show(fmt.Sprintf("warning: the program has asked for nothing in %s and uses %d MiB; %s.\nIt may have stalled. %s",
-			stallAfter, used>>20, w.lastRegistration(), likelyCause))
+		w.show(stallNotice(last, used, used-w.resting))
 	}
 	w.warned = stalled
 	return nil
+}
+
+func lastRegistration(last string) string {
+	if last == "" {
+		return "it has registered nothing"
+	}
+	return "its last registration was " + last
+}
+
+// starting reports whether a program with this last registration may still be
+// compiling or loading. An SDK registers the stack's own resource before that.
+func starting(last string) bool { return last == "" || strings.HasPrefix(last, "pulumi:pulumi:Stack ") }
+
+func capAdvice(last string) string {
+	if starting(last) {
+		return "If it needs that much memory to compile or start, raise -program-memory. " +
+			"If it grows without end, look for a cyclic input: an object that contains itself"
+	}
+	return likelyCause + "\nIf it needs that much memory, raise -program-memory"
+}
+
+// stallNotice names a cause only where there is a sign of one. Silence alone is none.
+func stallNotice(last string, used, grown int64) string {
+	if starting(last) {
+		return fmt.Sprintf("Still waiting for the program to compile or start; it uses %d MiB.", used>>20)
+	}
+	notice := fmt.Sprintf("the program has asked for nothing in %s and uses %d MiB; %s.", stallAfter, used>>20, lastRegistration(last))
+	if grown < swelling {
+		return "Still waiting: " + notice
+	}
+	return "warning: " + notice + "\nIts memory keeps growing. " + likelyCause
 }

@@ -8,9 +8,11 @@ import (
 
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/executor/asset"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/executor/launch"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/executor/monitor"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/executor/provider"
@@ -26,6 +28,8 @@ type providerSeat struct {
 	plugin   *launch.Plugin
 	provider *provider.Provider
 	audience audience
+	// identity tells one release or state of the plugin's code from another.
+	identity func() string
 }
 
 func (e *executor) openProvider(ctx context.Context, spec *task.Spec) (engine.Seat, error) {
@@ -51,6 +55,11 @@ func (s *providerSeat) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	s.identity = sync.OnceValue(func() string {
+		// A plugin that does not tell its version has none to change.
+		info, _ := pulumirpc.NewResourceProviderClient(s.plugin.Conn).GetPluginInfo(context.Background(), &emptypb.Empty{})
+		return info.GetVersion() + " " + s.launcher.Code(s.plugin)
+	})
 	dir, _ := s.launcher.Workdir(project)
 	s.provider, err = provider.Open(ctx, s.plugin, s.spec, s.engine.Address, dir)
 	return err
@@ -133,7 +142,13 @@ func (s *providerSeat) run(ctx context.Context, job *task.Job, unsure bool) engi
 		return s.callback(ctx, job.Callback)
 	case job.Plan != nil:
 		summary = "The resource could not be planned"
-		message, err = s.provider.Plan(ctx, job.Plan)
+		var plan *task.Plan
+		if plan, err = s.provider.Plan(ctx, job.Plan); err == nil && plan.Op != task.OpSame {
+			if refusal := s.checkAssets(ctx, job.Plan.New); refusal != nil {
+				return engine.Result{Status: engine.Failed, Diags: refusal}
+			}
+		}
+		message = plan
 	case job.Probe != nil:
 		summary = "The resource could not be compared"
 		message, err = s.provider.Probe(ctx, job.Probe)
@@ -186,9 +201,16 @@ func (s *providerSeat) session(ctx context.Context, j engine.Job, job *task.Sess
 		}
 	}()
 
+	var started task.Started
+	if job.Construct != nil {
+		started = task.Started{Plugin: s.identity(), TellsRest: s.plugin.TellsRest()}
+	}
 	var response []byte
-	if _, err = m.Ask(task.AskStarted, nil); err == nil {
+	if _, err = m.Ask(task.AskStarted, task.Encode(started)); err == nil {
 		response, err = send(ctx, request, &s.spec.Project, server.Address)
+	}
+	if err == nil && started.TellsRest {
+		defer s.reportRest(ctx, m, cancel)()
 	}
 	if err == nil {
 		_, err = m.Settle()
@@ -200,4 +222,38 @@ func (s *providerSeat) session(ctx context.Context, j engine.Job, job *task.Sess
 		err = errors.New("its provider " + s.plugin.Ending())
 	}
 	return answer(summary, nil, err)
+}
+
+// reportRest tells the coordinator when the plugin has nothing left to do. end
+// ends the session, and is used by stop.
+func (s *providerSeat) reportRest(ctx context.Context, m *monitor.Monitor, end func()) (stop func()) {
+	var reporting sync.WaitGroup
+	reporting.Go(func() {
+		if s.plugin.AwaitRest(ctx) == nil {
+			// A failed ask means that the run has ended.
+			_, _ = m.Ask(task.AskRested, nil)
+		}
+	})
+	return func() {
+		end()
+		reporting.Wait()
+	}
+}
+
+// checkAssets refuses a resource whose assets have other content on this worker
+// than where they were registered, as when the copy of the folder leaves files out.
+func (s *providerSeat) checkAssets(ctx context.Context, r *record.Resource) diag.List {
+	if s.onUsersMachine {
+		return nil
+	}
+	dir, _ := s.launcher.Workdir(&s.spec.Project)
+	for _, name := range value.Keys(r.Inputs) {
+		if !asset.Same(ctx, r.Inputs[name], dir) {
+			return diag.Errorf(task.AssetDiffers,
+				"The files of the input %s are missing or differ there. A worker's copy lacks .git, state files and what .flotillaignore names, "+
+					"and has a link's content in its place.\n\nKeep such files out of the asset; or, in the provider's block in flotilla.hcl, "+
+					`set pool = "local" to run it on your machine.`, name)
+		}
+	}
+	return nil
 }

@@ -41,8 +41,9 @@ func (d *deployment) construct(g *goal) {
 		d.failf(g.urn, "The component could not be constructed", "%v", err)
 		return
 	}
+	s := &session{key: d.phase + "/construct/" + g.urn, address: g.urn, goal: g, settle: d.host.Run().Settle, construction: g.construction()}
+	s.paths = d.paths.of(g.provider, g.urn, g.inputs, g.request.pathSource())
 	g.inputs = nil
-	s := &session{key: d.phase + "/construct/" + g.urn, address: g.urn, goal: g, settle: d.host.Run().Settle}
 	s.settled = func(data []byte) {
 		var resp pulumirpc.ConstructResponse
 		if err := proto.Unmarshal(data, &resp); err != nil {
@@ -115,6 +116,7 @@ func (d *deployment) callMethod(r *request, req *pulumirpc.ResourceCallRequest) 
 			return
 		}
 		s := &session{key: r.id + "/call", address: req.Tok, settled: func(data []byte) { answerCall(r, data, value.Dependencies(args)) }}
+		s.paths = d.paths.of(p, req.Tok, args, r.pathSource())
 		d.nest(r, s, p, task.SessionJob{Call: request})
 	})
 }
@@ -153,7 +155,8 @@ func (d *deployment) invoke(r *request, req *pulumirpc.ResourceInvokeRequest) {
 				return
 			}
 			job := task.Job{Invoke: &task.InvokeJob{Token: req.Tok, Args: value.Plain(value.FromStruct(req.Args))}}
-			d.call(p, engine.Call{Address: req.Tok, Parent: r.within.key}, job, func(o engine.Outcome) { d.answerInvoke(r, req, o) })
+			c := engine.Call{Address: req.Tok, Parent: r.within.key, Paths: d.paths.of(p, req.Tok, job.Invoke.Args, r.pathSource())}
+			d.call(p, c, job, func(o engine.Outcome) { d.answerInvoke(r, req, o) })
 		})
 	})
 }

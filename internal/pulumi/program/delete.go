@@ -16,6 +16,7 @@ func (d *deployment) deleteUnregistered() {
 		return
 	}
 	d.checkPatterns()
+	d.noteWorking()
 	targeted := d.targeted()
 	var doomed, staying []*object
 	for _, o := range d.objects {
@@ -63,6 +64,7 @@ func (d *deployment) keep(doomed, staying []*object) map[*object]bool {
 			d.note(found)
 		}
 	}
+	d.keepLateChildren(kept, doomed)
 	stays := func(r *record.Resource) {
 		if p := d.byValue[d.stack.Provider(r.Provider)]; p != nil && d.providers[d.currentRef(r.Provider)] == nil {
 			d.keepWithNeeds(kept, p)
@@ -136,6 +138,9 @@ func heldDiag(o *object) diag.List {
 func (d *deployment) deleteAll(objects []*object, going map[string]bool, early bool, then func()) {
 	if d.preview {
 		for _, o := range objects {
+			if p := d.findProvider(o.Provider); p != nil && o.Managed() {
+				d.paths.of(p, o.URN, o.Inputs, fromState)
+			}
 			d.deleted(o, early)
 		}
 		then()
@@ -185,7 +190,7 @@ func (d *deployment) delete(o *object, goesWithAnother, early bool, then func())
 		return
 	}
 	c := engine.Call{Key: key, Effect: engine.Change, Records: []string{write.Key}, Address: o.URN, Type: o.Type(),
-		Action: engine.ActionDelete, Scope: d.scope(o.Resource, p)}
+		Action: engine.ActionDelete, Scope: d.scope(o.Resource, p), Paths: d.paths.of(p, o.URN, o.Inputs, fromState)}
 	d.call(p, c, task.Job{Delete: &task.DeleteJob{Old: o.Resource, Then: write}}, func(outcome engine.Outcome) {
 		if d.succeeded(outcome, o.URN) {
 			done()

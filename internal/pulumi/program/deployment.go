@@ -58,6 +58,7 @@ type deployment struct {
 	registry
 	relay
 	cascades cascades
+	paths    *paths
 	tally
 
 	// approved has the origins of what may be deleted; nil allows all. A preview fills condemned.
@@ -81,6 +82,7 @@ func newDeployment(host engine.Host, in *task.Input, preview bool, approved map[
 		nodes: map[string]*node{}, renamed: map[string]string{},
 		registry: newRegistry(), relay: newRelay(), tally: tally{counts: map[task.Op]int{}},
 	}
+	d.paths = newPaths(host.Run().Fleet, d.project, preview)
 	if preview {
 		d.phase = "preview"
 	}

@@ -1,6 +1,7 @@
 package program
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -28,7 +29,7 @@ func (d *deployment) uses() []engine.Use {
 		}
 	}
 	for u, n := range d.nodes {
-		add(urn.Type(u), n.provider)
+		add(urn.Type(u), cmp.Or(n.provider, n.serves))
 	}
 	for u, s := range d.constructs {
 		add(urn.Type(u), s.goal.provider)

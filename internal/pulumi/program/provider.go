@@ -72,8 +72,9 @@ func (d *deployment) newSeat(key, name string, local bool, spec task.Spec) *engi
 // newProvider describes a provider process. role tells the processes of one URN apart.
 func (d *deployment) newProvider(role string, r *record.Resource, register *task.PlanJob) *provider {
 	p := &provider{config: &record.Resource{URN: r.URN, ID: r.ID, Custom: true, Inputs: r.Inputs}}
-	plugin, _ := task.PluginOf(r)
-	p.seat = d.newSeat(d.phase+"/"+role+"/"+r.URN, p.pkg(), d.project.IsLocal(plugin), task.Spec{Provider: p.config, Register: register})
+	p.seat = d.newSeat(d.phase+"/"+role+"/"+r.URN, p.pkg(), d.project.IsLocal(r), task.Spec{Provider: p.config, Register: register})
+	p.seat.Type = p.pkg()
+	p.seat.Paths = d.paths.ofProvider(p)
 	return p
 }
 

@@ -18,7 +18,9 @@ func (d *deployment) lookUp(n *node, action engine.Action, known *record.Resourc
 	if d.preview {
 		action = ""
 	}
-	query(d, n.provider, n.call(action), task.Job{Read: &task.ReadJob{Known: known}}, func(reading *task.Reading) {
+	c := n.call(action)
+	c.Paths = d.paths.of(n.provider, c.Address, known.Inputs, n.source)
+	query(d, n.provider, c, task.Job{Read: &task.ReadJob{Known: known}}, func(reading *task.Reading) {
 		if reading.Gone {
 			d.failf(n.res.URN, "The resource does not exist", "Its provider knows no object with the id %q.", known.ID)
 		} else {
@@ -213,7 +215,7 @@ func (d *deployment) refreshObject(o *object, records map[string][]byte, then fu
 	if p == nil {
 		return
 	}
-	c := engine.Call{Address: o.URN, Type: o.Type()}
+	c := engine.Call{Address: o.URN, Type: o.Type(), Paths: d.paths.of(p, o.URN, o.Inputs, fromState)}
 	if !d.preview {
 		c.Action = engine.ActionRefresh
 	}

@@ -50,6 +50,13 @@ func handle[T any, P interface {
 	})
 }
 
+func (r *request) pathSource() pathSource {
+	if r.from.seat.Local {
+		return fromProgram
+	}
+	return fromWorker
+}
+
 func (r *request) hold(s *session) {
 	for ; s.outer != nil; s = s.outer {
 		if !s.closed && !s.children[r.id] {

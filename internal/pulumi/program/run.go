@@ -76,7 +76,7 @@ func (r *run) previewed(d *deployment) {
 		r.conclude(d)
 		return
 	}
-	r.host.CheckPolicy(d.uses(), func(found diag.List) {
+	r.check(d, func(found diag.List) {
 		d.diags = append(d.diags, found...)
 		r.expectNoChanges(d)
 		if r.in.PreviewOnly || d.diags.HasErrors() {
@@ -93,8 +93,50 @@ func (r *run) previewed(d *deployment) {
 	})
 }
 
+// check holds what a preview has met against the policy, and against the user's shell and files.
+func (r *run) check(d *deployment, then func(diag.List)) {
+	r.host.CheckPolicy(d.uses(), func(found diag.List) {
+		d.paths.check(r.host, func(refusals diag.List) { then(append(found, refusals...)) })
+	})
+}
+
+// rehearse is a preview that is not shown and binds nothing. Only by running the
+// program can a fleet learn its providers and paths before any change. Other
+// failures do not count, since they are why users skip a preview.
+func (r *run) rehearse() {
+	in := *r.in
+	in.RefreshFirst = false
+	r.current = newDeployment(r.host, &in, true, nil, func(d *deployment) {
+		r.current = nil
+		r.check(d, func(found diag.List) {
+			for _, problem := range d.diags {
+				if problem.Summary == task.AssetDiffers {
+					found = append(found, problem)
+				}
+			}
+			if found.HasErrors() {
+				r.finish(found)
+				return
+			}
+			proceed := func() {
+				r.host.Save(savedPreview, func() []byte { return task.Encode([]string{}) }, func() { r.approve(nil) })
+			}
+			if d.halted {
+				proceed()
+			} else {
+				d.close(proceed)
+			}
+		})
+	})
+	r.current.start()
+}
+
 // withoutPreview checks the policy as far as it can be before the program has named its types.
 func (r *run) withoutPreview() {
+	if r.host.Run().Fleet && (r.in.Operation == task.Up || r.in.Operation == task.Destroy) {
+		r.rehearse()
+		return
+	}
 	d := newDeployment(r.host, r.in, false, nil, nil)
 	if err := d.load(r.host.Records()); err != nil {
 		r.finish(diag.FromError(err))
@@ -135,8 +177,7 @@ func (r *run) needsUsersMachine() bool {
 	}
 	stack, err := record.Load(r.host.Records())
 	return err != nil || slices.ContainsFunc(stack.Resources, func(res *record.Resource) bool {
-		plugin, _ := task.PluginOf(res)
-		return res.IsProvider() && r.in.Project.IsLocal(plugin)
+		return res.IsProvider() && r.in.Project.IsLocal(res)
 	})
 }
 

@@ -15,12 +15,17 @@ type session struct {
 	// outer is the session within which this one was asked for; the program has none.
 	outer *session
 	depth int
+	paths []engine.Path
 	asks  int
 	// settled takes the response of the Construct or Call when the barrier closes.
 	settled func(response []byte)
 	settle  time.Duration
 	// goal is the registration that a Construct serves.
 	goal *goal
+	// construction digests what a Construct is given, and its plugin.
+	construction string
+	// working says that its plugin has something under way, and so may register more.
+	working bool
 
 	barrier engine.Barrier
 	// children are the requests that the barrier waits for, and activity grows as they come.
@@ -78,6 +83,7 @@ func (d *deployment) startSession(s *session, job task.SessionJob, ended func(da
 	if s.outer != nil {
 		c.Parent = s.outer.key
 	}
+	c.Paths = s.paths
 	if s.goal != nil {
 		c.Type = s.goal.req.Type
 	}
@@ -127,7 +133,15 @@ func (d *deployment) onAsk(s *session, data []byte, reply func(task.Reply)) {
 		return
 	}
 	switch ask.Kind {
+	case task.AskRested:
+		s.working = false
+		d.activity++
+		reply(task.Reply{})
 	case task.AskStarted:
+		// An older worker sends no body, and so tells nothing of its plugin.
+		started, _ := task.Decode[task.Started](ask.Body)
+		s.construction = digest(s.construction, started.Plugin)
+		s.working = started.TellsRest
 		s.barrier = d.host.Barrier(s.key)
 		for child := range s.children {
 			s.barrier.Add(child)
@@ -190,29 +204,11 @@ func (d *deployment) replyIdle() {
 	r := task.Reply{Activity: d.activity}
 	if len(d.constructs) > 0 {
 		r.Quiet = finalQuiet
-		if d.missesChild() {
+		if d.missesChild() || d.anyWorking() {
 			r.Quiet = max(finalQuiet, d.host.Run().Grace)
 		}
 	}
 	reply := d.whenIdle
 	d.whenIdle = nil
 	reply(r)
-}
-
-// missesChild reports whether a remote component is back without a child that it had.
-func (d *deployment) missesChild() bool {
-	within := map[string]bool{}
-	for _, o := range d.objects {
-		if o.Replaced != "" {
-			continue
-		}
-		inside := within[o.Parent] || d.constructs[d.current(o.MadeBy)] != nil
-		if inside && o.claimedBy == "" {
-			return true
-		}
-		if inside || d.constructs[o.claimedBy] != nil {
-			within[o.URN] = true
-		}
-	}
-	return false
 }

@@ -25,9 +25,10 @@ type node struct {
 	// provider makes its calls. A provider resource also serves others.
 	provider, serves *provider
 	// key is that of the one call or commit that writes its record.
-	key   string
-	trace string
-	then  func(*node)
+	key    string
+	trace  string
+	source pathSource
+	then   func(*node)
 
 	// What its children inherit.
 	protect, retain *bool
@@ -55,9 +56,8 @@ func (d *deployment) newNode(r *request, res *record.Resource, p *provider, then
 	}
 	if r != nil {
 		n.trace = r.within.key
-		if r.from.goal != nil && n.construct == nil {
-			res.MadeBy = r.from.goal.urn
-		}
+		n.source = r.pathSource()
+		noteMaker(n, r)
 	}
 	return n
 }
@@ -146,6 +146,9 @@ func (d *deployment) plan(n *node) {
 		p = n.serves
 	}
 	c := n.call("")
+	if n.serves == nil {
+		c.Paths = d.paths.of(p, c.Address, n.res.Inputs, n.source)
+	}
 	c.Candidate = !d.preview && n.old == nil && d.host.Batched(c.Type)
 	query(d, p, c, task.Job{Plan: job}, func(plan *task.Plan) {
 		if n.serves != nil {
@@ -281,6 +284,7 @@ func (d *deployment) change(n *node) {
 	job := &task.ApplyJob{New: n.res, Also: also}
 	c := n.call(engine.ActionCreate)
 	c.Key, c.Effect, c.Records, c.Scope = n.key, engine.Create, []string{n.res.Key()}, d.scope(n.res, n.provider)
+	c.Paths = d.paths.of(n.provider, c.Address, n.res.Inputs, n.source)
 	for _, w := range also {
 		c.Records = append(c.Records, w.Key)
 	}

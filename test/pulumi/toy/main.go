@@ -1,6 +1,8 @@
 // Command toy is a Pulumi provider, pulumi-resource-toy, of a cloud in the folder
 // $TOY_CLOUD: one file for each object, and a ledger of all calls.
 //
+// An object notes $ACCT_KEY as its "account", if that is set.
+//
 // Its one type is toy:index:Thing, whose inputs say how it behaves:
 //
 //	fixed        a change replaces the object; that of any other input updates it
@@ -9,6 +11,7 @@
 //	delay        milliseconds that a create takes
 //	gate         a create, once it has made the object, waits for this file in the cloud
 //	meet         a create waits until so many with this input have begun
+//	copy         a file asset or a path; the object gets that file's content as "copied"
 //	fail         "check", "create", "partial", "update", "delete" or "crash"
 package main
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,6 +84,16 @@ func (p *provider) Create(ctx context.Context, req *pulumirpc.CreateRequest) (*p
 	}
 	if text(in, "fail") == "create" {
 		return nil, fmt.Errorf("the cloud refuses the value %q", text(in, "value"))
+	}
+	if source := in.GetFields()["copy"]; source != nil {
+		content, err := os.ReadFile(cmp.Or(source.GetStringValue(), text(source.GetStructValue(), "path")))
+		if err != nil {
+			return nil, err
+		}
+		in = with(in, "copied", string(content))
+	}
+	if account := os.Getenv("ACCT_KEY"); account != "" {
+		in = with(in, "account", account)
 	}
 	p.dawdle(ctx, in)
 	id := p.cloud.newID(req.Name)

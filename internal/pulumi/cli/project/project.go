@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -83,7 +85,15 @@ func (f *File) Describe(organization, stack string) task.Project {
 	}
 	p := task.Project{Name: f.Name, Stack: stack, Organization: organization, Runtime: runtime, Main: f.Main,
 		Plugins: f.Plugins.Providers, Languages: f.Plugins.Languages}
-	for name, node := range f.Packages {
+	workdir := f.Main
+	if info, err := os.Stat(f.path(f.Main)); err != nil || !info.IsDir() {
+		workdir = filepath.Dir(f.Main)
+	}
+	if workdir = filepath.Clean(workdir); workdir != "." {
+		p.Workdir = filepath.ToSlash(workdir)
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.Packages)) {
+		node := f.Packages[name]
 		spec := struct {
 			Source     string
 			Parameters []string

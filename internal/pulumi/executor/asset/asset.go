@@ -49,6 +49,20 @@ func Hash(ctx context.Context, m value.Map, dir string) (value.Map, error) {
 	return out, errors.Join(errs...)
 }
 
+// Same reports whether the assets and archives in a value, as far as they are
+// made of files, have in dir the content that their hashes say.
+func Same(ctx context.Context, v any, dir string) bool {
+	return !value.Any(v, func(v any) bool {
+		a, _ := v.(value.Map)
+		if value.AssetFile(a) == "" || value.Text(a, "hash") == "" {
+			return false
+		}
+		h := sha256.New()
+		err := source{ctx, dir}.write(h, a)
+		return err != nil || hex.EncodeToString(h.Sum(nil)) != a["hash"]
+	})
+}
+
 type source struct {
 	ctx context.Context
 	dir string

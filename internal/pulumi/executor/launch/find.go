@@ -14,7 +14,11 @@ import (
 )
 
 // location is a plugin's executable, or else its source folder.
-type location struct{ executable, dir string }
+type location struct {
+	executable, dir string
+	// inProject says that Pulumi.yaml names it.
+	inProject bool
+}
 
 // find looks where Pulumi does: among the project's plugins, on PATH, and in
 // the plugin cache. kind is "resource" or "language".
@@ -23,25 +27,25 @@ func (l *Launcher) find(local []task.Plugin, kind, name, version string) (locati
 	if p := choose(local, name, version); p != nil {
 		dir := l.abs(p.Path)
 		if path := cmp.Or(executable(dir, file), executable(dir, "")); path != "" {
-			return location{path, filepath.Dir(path)}, nil
+			return location{executable: path, dir: filepath.Dir(path), inProject: true}, nil
 		}
 		if exists(filepath.Join(dir, pluginManifest)) {
-			return location{dir: dir}, nil
+			return location{dir: dir, inProject: true}, nil
 		}
 		return location{}, fmt.Errorf("the folder %s, which Pulumi.yaml names for the plugin %s, holds neither %s nor %s", p.Path, name, file, pluginManifest)
 	}
 	if path := l.onPath(file); path != "" && !truthy(l.getenv("PULUMI_IGNORE_AMBIENT_PLUGINS")) {
-		return location{path, filepath.Dir(path)}, nil
+		return location{executable: path, dir: filepath.Dir(path)}, nil
 	}
 	if dir := l.cached(kind, name, version); dir != "" {
 		if path := executable(dir, file); path != "" || exists(filepath.Join(dir, pluginManifest)) {
-			return location{path, dir}, nil
+			return location{executable: path, dir: dir}, nil
 		}
 	}
 	// Pulumi's own language hosts and the Python dynamic provider are installed beside its CLI.
 	if cli, err := filepath.EvalSymlinks(l.onPath("pulumi")); err == nil {
 		if path := executable(filepath.Dir(cli), file); path != "" {
-			return location{path, filepath.Dir(path)}, nil
+			return location{executable: path, dir: filepath.Dir(path)}, nil
 		}
 	}
 	wanted := strings.TrimSpace(name + " " + version)

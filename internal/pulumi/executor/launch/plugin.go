@@ -48,6 +48,9 @@ type Plugin struct {
 	// Dir holds the plugin's executable or source.
 	Dir  string
 	tail proc.Tail
+	at   location
+	// rest is nil unless the plugin may run on Node.
+	rest *rest
 }
 
 // Close ends the plugin and all that it started.
@@ -55,6 +58,7 @@ func (p *Plugin) Close() {
 	if p.Conn != nil {
 		p.Conn.Close()
 	}
+	p.rest.close()
 	p.Kill()
 }
 
@@ -82,10 +86,34 @@ func (l *Launcher) Provider(ctx context.Context, c Context, name, version string
 	if err != nil {
 		return nil, err
 	}
+	var p *Plugin
 	if at.executable == "" {
-		return l.fromSource(ctx, c, name, at.dir, env)
+		p, err = l.fromSource(ctx, c, name, at.dir, env)
+	} else {
+		p, err = l.startProvider(ctx, c, at.dir, env, at.executable)
 	}
-	return l.start(ctx, c, at.dir, env, at.executable)
+	if err == nil {
+		p.at = at
+	}
+	return p, err
+}
+
+// startProvider is start for a plugin that may construct components.
+func (l *Launcher) startProvider(ctx context.Context, c Context, home string, env []string, argv ...string) (*Plugin, error) {
+	if !runsOnNode(argv[0]) {
+		return l.start(ctx, c, home, env, argv...)
+	}
+	rest, restEnv, err := l.watchRest()
+	if err != nil {
+		return nil, err
+	}
+	p, err := l.start(ctx, c, home, slices.Concat(env, restEnv), argv...)
+	if err != nil {
+		rest.close()
+		return nil, err
+	}
+	p.rest = rest
+	return p, nil
 }
 
 func (l *Launcher) fromSource(ctx context.Context, c Context, name, dir string, env []string) (*Plugin, error) {
@@ -103,7 +131,7 @@ func (l *Launcher) fromSource(ctx context.Context, c Context, name, dir string, 
 	if err != nil {
 		return nil, fmt.Errorf("preparing the plugin %s: %w", name, err)
 	}
-	return l.start(ctx, c, dir, env, argv...)
+	return l.startProvider(ctx, c, dir, env, argv...)
 }
 
 // start runs a plugin, which takes the engine's address and prints its own port.

@@ -20,7 +20,7 @@ const (
 
 // These kinds tell of the session's own life, in this order.
 const (
-	// AskStarted comes before a Construct or Call is sent.
+	// AskStarted comes before a Construct or Call is sent. Body is a Started.
 	AskStarted AskKind = "started"
 	// AskIdle is answered, with Activity and Quiet, when no request that belongs
 	// to the session is in flight. The monitor repeats it until Activity has stood
@@ -31,6 +31,17 @@ const (
 	// answered when the monitor may close.
 	AskSettled AskKind = "settled"
 )
+
+// AskRested says, some time after a Construct has returned, that its plugin has
+// nothing left to do. It comes only if Started.TellsRest is set.
+const AskRested AskKind = "rested"
+
+// Started is what a worker knows of the plugin behind a Construct.
+type Started struct {
+	// Plugin differs between releases of the plugin, and between states of its code.
+	Plugin    string `msgpack:"plugin,omitempty"`
+	TellsRest bool   `msgpack:"tells_rest,omitempty"`
+}
 
 // AskRequires has as its Body a protobuf GetRequiredPackagesResponse, from a
 // language host that is about to run the program.

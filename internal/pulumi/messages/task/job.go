@@ -72,6 +72,9 @@ type Plan struct {
 	Reason string `msgpack:"reason,omitempty"`
 }
 
+// AssetDiffers is the summary with which a worker refuses to plan a resource whose files it lacks.
+const AssetDiffers = "An asset is not the same on the fleet"
+
 // ProbeJob asks whether other inputs would replace a resource. The result is a Plan.
 type ProbeJob struct {
 	Old    *record.Resource `msgpack:"old"`

@@ -8,6 +8,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/urn"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
@@ -32,14 +33,16 @@ func Decode[T any](data []byte) (*T, error) {
 // Project is a Pulumi project with the configuration of one stack. Its paths
 // are relative to the folder of Pulumi.yaml.
 type Project struct {
-	Name         string    `msgpack:"name"`
-	Stack        string    `msgpack:"stack"`
-	Organization string    `msgpack:"organization"`
-	Runtime      Runtime   `msgpack:"runtime"`
-	Main         string    `msgpack:"main,omitempty"`
-	Plugins      []Plugin  `msgpack:"plugins,omitempty"`
-	Languages    []Plugin  `msgpack:"languages,omitempty"`
-	Secrets      value.Map `msgpack:"secrets,omitempty"` // Config's secret values, to hide in output.
+	Name         string  `msgpack:"name"`
+	Stack        string  `msgpack:"stack"`
+	Organization string  `msgpack:"organization"`
+	Runtime      Runtime `msgpack:"runtime"`
+	Main         string  `msgpack:"main,omitempty"`
+	// Workdir is the folder in which the program and its plugins run, if it is not the project's.
+	Workdir   string    `msgpack:"workdir,omitempty"`
+	Plugins   []Plugin  `msgpack:"plugins,omitempty"`
+	Languages []Plugin  `msgpack:"languages,omitempty"`
+	Secrets   value.Map `msgpack:"secrets,omitempty"` // Config's secret values, to hide in output.
 
 	Config     map[string]string `msgpack:"config,omitempty"`
 	SecretKeys []string          `msgpack:"secret_keys,omitempty"`
@@ -66,8 +69,15 @@ func (p *Project) Root() string { return urn.Root(p.Stack, p.Name) }
 // IsDynamic reports whether a package's provider runs code out of the program.
 func IsDynamic(pkg string) bool { return pkg == "pulumi-nodejs" || pkg == "pulumi-python" }
 
-// IsLocal reports whether a plugin belongs on the user's machine.
-func (p *Project) IsLocal(plugin string) bool {
+// actOnTheirMachine lists the packages whose objects are files and commands where they run.
+var actOnTheirMachine = []string{"command", "local", "archive", "external"}
+
+// IsLocal reports whether a provider belongs on the user's machine.
+func (p *Project) IsLocal(provider *record.Resource) bool {
+	if slices.Contains(actOnTheirMachine, urn.Package(provider.Type())) {
+		return true
+	}
+	plugin, _ := PluginOf(provider)
 	return IsDynamic(plugin) || slices.ContainsFunc(p.Plugins, func(l Plugin) bool { return l.Name == plugin })
 }
 

@@ -1,6 +1,9 @@
 package value
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Peer lists the kinds of value that a program or provider understands.
 type Peer struct {
@@ -113,6 +116,17 @@ func Dependencies(v any) []string {
 }
 
 func isAsset(v any) bool { return Sig(v) == SigAsset || Sig(v) == SigArchive }
+
+// AssetFile returns the path or file URI of an asset or archive that is read from a disk, and else "".
+func AssetFile(m Map) string {
+	if !isAsset(m) {
+		return ""
+	}
+	if uri := Text(m, "uri"); strings.HasPrefix(uri, "file://") {
+		return uri
+	}
+	return Text(m, "path")
+}
 
 // HasAsset reports whether v holds an asset or an archive.
 func HasAsset(v any) bool { return Any(v, isAsset) }

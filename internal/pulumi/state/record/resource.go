@@ -43,8 +43,10 @@ type Resource struct {
 	// Aliases holds the URN that the resource had before the last run, by which
 	// records that the run did not reach may still name it.
 	Aliases []string `msgpack:"aliases,omitempty" json:"aliases,omitempty"`
-	// MadeBy names the remote component that registered a resource without being its ancestor.
-	MadeBy string `msgpack:"made_by,omitempty" json:"-"`
+	// MadeBy names the remote component that registered the resource, and
+	// Construction digests that component's inputs and plugin at the time.
+	MadeBy       string `msgpack:"made_by,omitempty" json:"-"`
+	Construction string `msgpack:"construction,omitempty" json:"-"`
 
 	// External marks a resource that is only read.
 	External bool `msgpack:"external,omitempty" json:"external,omitempty"`

@@ -6,6 +6,7 @@ import (
 	"log"
 	"net"
 	"os"
+	"path/filepath"
 	"strconv"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -17,6 +18,8 @@ import (
 )
 
 // components are those of ../components.js, but for late children, which the Go SDK cannot send.
+// To the engine, a child that is too late is one that is not sent: a Group leaves
+// out its second child while the cloud has a file "late", or if its input is single=yes.
 type components struct {
 	pulumirpc.UnimplementedResourceProviderServer
 	engine *grpc.ClientConn
@@ -70,6 +73,9 @@ func chain(ctx *pulumi.Context, name string, inputs pulumi.Map, parent pulumi.Re
 	var slow thing
 	if err := ctx.RegisterResource("toy:index:Thing", name+"-slow", inputs, &slow, parent); err != nil {
 		return err
+	}
+	if _, err := os.Stat(filepath.Join(os.Getenv("TOY_CLOUD"), "late")); err == nil || inputs["single"] != nil {
+		return nil
 	}
 	return ctx.RegisterResource("toy:index:Thing", name+"-chained", pulumi.Map{"needs": slow.ID(), "delay": pulumi.String("100")}, &thing{}, parent)
 }

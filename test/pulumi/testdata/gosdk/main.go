@@ -4,10 +4,11 @@
 // registers what program.txt says, one statement to a line:
 //
 //	thing|group|provider|read|stackref NAME [INPUT=VALUE | +OPTION[=VALUE]]...
-//	remote NAME TYPE [INPUT=VALUE | +OPTION[=VALUE]]...
+//	remote|custom NAME TYPE [INPUT=VALUE | +OPTION[=VALUE]]...
 //	invoke|method NAME ...      export NAME VALUE      transform INPUT VALUE
 //	await NAME                  exit CODE              kill
-//	file PATH    waits for a file in the cloud's folder
+//	file PATH    waits, but not in a preview, for a file in the cloud's folder
+//	exit real:0  fails a preview, and does nothing in an update
 //
 // A value is text, @name.output, secret:VALUE, config:KEY, real:VALUE (another in
 // a preview), organization:, json:JSON, asset:PATH or archive:PATH,PATH...
@@ -70,10 +71,18 @@ func (p *program) statement(verb string, words []string) error {
 		_, err := internals.UnsafeAwaitOutput(context.Background(), p.resources[words[0]].URN())
 		return err
 	case "file":
-		awaitFile(words[0])
+		if !p.ctx.DryRun() {
+			awaitFile(words[0])
+		}
 	case "exit":
-		code, _ := strconv.Atoi(words[0])
-		os.Exit(code)
+		code, onlyForReal := strings.CutPrefix(words[0], "real:")
+		switch {
+		case !onlyForReal:
+			status, _ := strconv.Atoi(code)
+			os.Exit(status)
+		case p.ctx.DryRun():
+			os.Exit(1)
+		}
 	case "kill":
 		self, _ := os.FindProcess(os.Getpid())
 		return self.Kill()
@@ -115,6 +124,9 @@ func (p *program) declare(verb, name string, words []string) (err error) {
 	case "thing":
 		t := &thing{}
 		p.resources[name], err = t, p.ctx.RegisterResource("toy:index:Thing", name, inputs, t, opts...)
+	case "custom":
+		t := &thing{}
+		p.resources[name], err = t, p.ctx.RegisterResource(bare, name, inputs, t, opts...)
 	case "read":
 		t := &thing{}
 		id := pulumi.ToOutput(p.value(bare)).ApplyT(func(v any) pulumi.ID { return pulumi.ID(fmt.Sprint(v)) }).(pulumi.IDOutput)
