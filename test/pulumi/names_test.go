@@ -50,7 +50,7 @@ func TestATypoOrAFreshCloneMakesNoStack(t *testing.T) {
 	t.Parallel()
 	c := newCloud(t)
 	s := clone(t, c, "thing vpc")
-	s.up().Exits(1).Says("no stack named dev", "flotilla stack init dev")
+	s.up().Exits(1).Says("no stack named 'dev'", "flotilla stack init dev")
 	s.Flotilla("stack", "init", "dev").OK()
 	s.Flotilla("stack", "init", "dev").Exits(1).Says("already exists")
 	s.up().OK()
@@ -58,11 +58,11 @@ func TestATypoOrAFreshCloneMakesNoStack(t *testing.T) {
 		{"up", "--yes"}, {"preview"}, {"destroy", "--yes"}, {"import", "--yes", "toy:index:Thing", "x", "vpc-1"}, {"stack", "output"},
 		{"stack", "export"}, {"stack", "select"}, {"stack", "rm"}, {"config", "set", "k", "v"}, {"state", "pending"},
 	} {
-		s.Flotilla(append(command, "-stack", "dve")...).Exits(1).Says("no stack named dve", "has: dev")
+		s.Flotilla(append(command, "-stack", "dve")...).Exits(1).Says("no stack named 'dve'", "has: dev")
 	}
 
 	fresh := clone(t, c, "thing vpc")
-	fresh.up("-s", "dev").Exits(1).Says("no stack named dev", "flotilla stack import")
+	fresh.up("-s", "dev").Exits(1).Says("no stack named 'dev'", "flotilla stack import")
 	fresh.Write("flotilla.hcl", `stack = "dev"`)
 	fresh.Flotilla("stack", "select", "--create", "dev").Exits(1).Says("no fleet is named")
 	fresh.Write("state.json", s.Flotilla("stack", "export").OK().Stdout)
@@ -82,7 +82,7 @@ func TestNoStackIsMadeBesidePulumis(t *testing.T) {
 		must(0, os.WriteFile(filepath.Join(stacks, name+".json"), []byte(checkpoint), 0o600))
 	}
 	deployWithPulumi("dev")
-	s.up().Exits(1).Says("no stack named dev", "Pulumi keeps a state", "pulumi stack export")
+	s.up().Exits(1).Says("no stack named 'dev'", "Pulumi keeps a state", "pulumi stack export")
 	s.Flotilla("stack", "init", "dev").Exits(1).Says("Pulumi keeps a state", "-force")
 
 	s.Flotilla("stack", "init", "later").OK()

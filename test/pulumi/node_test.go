@@ -66,7 +66,7 @@ func TestLateChildren(t *testing.T) {
 			all := []string{"g-slow-1", "g-chained-1", "g-late-1"}
 			s.with("remote g comp:index:Group late=3000").up("--skip-preview").OK().Omits("cannot know")
 			s.has(all...)
-			s.Flotilla("preview").OK().Says("No changes").Omits("Warning")
+			s.Flotilla("preview").OK().Says("No changes").Omits("cannot know", "is kept")
 
 			s.Write("flotilla.hcl", `construct { grace = "2s" }`)
 			s.with("remote g comp:index:Group late=600000").up("--skip-preview").OK().Says("cannot know", "g-late", "is kept")

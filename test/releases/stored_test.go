@@ -149,7 +149,7 @@ func TestPulumiStackIsClaimedByItsOrganization(t *testing.T) {
 	p.Flotilla("state", "history", "-stack", "acme/dev").OK().Says("state push", "stack claim")
 
 	p.Flotilla("stack", "claim", "other/dev").Exits(1).Says("nothing to claim")
-	p.Flotilla("state", "list", "-s", "dev").Exits(1).Says("no stack named dev", "acme/shop/dev")
+	p.Flotilla("state", "list", "-s", "dev").Exits(1).Says("no stack named 'dev'", "acme/shop/dev")
 	p.Flotilla("stack", "init", "dev").OK()
 	p.Flotilla("state", "list").OK().Omits("web")
 	p.Flotilla("stack", "ls").OK().Says("  acme/shop/dev", "* dev")

@@ -91,7 +91,8 @@ func (f *folder) noSuchStack(ctx context.Context, s *state) error {
 		advice = append(advice, fmt.Sprintf("If it has been deployed from another folder or with Pulumi, export it there and bring it over:\n  flotilla stack import -stack %s FILE", f.name))
 	}
 	advice = append(advice, "If it is new, make it:\n  flotilla stack init "+f.name.String())
-	return command.Errorf("There is no stack named "+f.name.String(), "%s", strings.Join(advice, "\n"))
+	// These are Pulumi's words, which scripts look for.
+	return command.Errorf("no stack named '"+f.name.String()+"' found", "%s", strings.Join(advice, "\n"))
 }
 
 // keptElsewhere says where the resources of a stack that does not exist here may

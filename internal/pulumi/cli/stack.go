@@ -127,7 +127,7 @@ func setupStackInit(flags *command.Flags) command.Action {
 	noSelect := flags.Bool("no-select", false, "Do not choose the stack for this folder.")
 	return onNamedStack(flags, func(ctx context.Context, f *folder, s *state) error {
 		if s.Exists() {
-			return command.Errorf("The stack "+f.name.String()+" already exists", "To work on it in this folder, run:\n  flotilla stack select %s", f.name)
+			return command.Errorf("stack '"+f.name.Long()+"' already exists", "To work on it in this folder, run:\n  flotilla stack select %s", f.name)
 		}
 		if err := f.create(ctx, s, *force); err != nil || *noSelect {
 			return err
@@ -165,7 +165,7 @@ func (f *folder) create(ctx context.Context, s *state, force bool) error {
 	if err := f.write(ctx, s, "stack init", []engine.Write{identity.Put()}); err != nil {
 		return err
 	}
-	f.env.UI.Printf("Created the stack %s.\n", f.name)
+	f.env.UI.Printf("Created stack '%s'\n", f.name)
 	return nil
 }
 
