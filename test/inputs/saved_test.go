@@ -86,6 +86,27 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestSettingsAsPeopleSaveThem(t *testing.T) {
+	for name, save := range savings {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := harness.NewProject(t, "resource \"terraform_data\" \"é\" {}\nresource \"terraform_data\" \"other\" {}")
+			p.Write("targets", save("terraform_data.é\n"))
+			p.Flotilla("plan", "-target-file=targets").OK().Says("terraform_data.é", "1 to add")
+
+			p = harness.NewProject(t, `resource "null_resource" "r" {}`, "TF_CLI_CONFIG_FILE=cli.tfrc")
+			p.Write("cli.tfrc", save("provider_installation {\n  filesystem_mirror { path = \"señor\" }\n}\n"))
+			p.Write(".terraform.lock.hcl", save("provider \"registry.opentofu.org/hashicorp/null\" {\n  version = \"9.9.9\"\n}\n"))
+			p.Flotilla("init").Exits(1).Says("señor", "9.9.9")
+
+			p = harness.NewProject(t, "")
+			p.Write("Pulumi.yaml", save("name: demo\nruntime: nodejs\n"))
+			p.Write("Pulumi.dev.yaml", save("config:\n  demo:who: señor\n"))
+			p.Flotilla("config", "get", "who", "-s", "dev").OK().Says("señor")
+		})
+	}
+}
+
 func TestHeredocKeepsCarriageReturns(t *testing.T) {
 	t.Parallel()
 	p := harness.NewProject(t, "")

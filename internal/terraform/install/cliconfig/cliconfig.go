@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
 )
 
 // Env is an environment in the form of os.Environ.
@@ -67,8 +68,12 @@ func Load(dir string, env Env) (*Config, diag.List) {
 			diags = append(diags, diag.Warningf("Unable to open CLI configuration file", "The file %s does not exist.", name)...)
 			continue
 		}
+		text, invalid := textfile.Decode(name, data)
+		if invalid != nil {
+			return nil, append(diags, invalid...)
+		}
 		if err == nil {
-			err = c.decode(data)
+			err = c.decode(text)
 		}
 		if err != nil {
 			return nil, append(diags, diag.Errorf("Invalid CLI configuration", "%s: %v.", name, err)...)

@@ -32,6 +32,13 @@ func TestWhichFileIsRead(t *testing.T) {
 	check("terraform")
 }
 
+func TestAnInvalidByteIsRefusedWithItsLine(t *testing.T) {
+	_, _, err := load(t, map[string]string{".tofurc": "\nplugin_cache_dir = \"caf\xe9\"\n"})
+	if err == nil || !strings.Contains(err.Error(), ".tofurc:2") || !strings.Contains(err.Error(), "0xE9") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestTheJSONForm(t *testing.T) {
 	for _, text := range []string{
 		`{"provider_installation": [{"filesystem_mirror": [{"path": "m"}], "direct": [{"exclude": ["acme/*"]}]}]}`,

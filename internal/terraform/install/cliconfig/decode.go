@@ -9,8 +9,6 @@ import (
 	"github.com/hashicorp/hcl"
 	"github.com/hashicorp/hcl/hcl/ast"
 	svchost "github.com/hashicorp/terraform-svchost"
-
-	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
 )
 
 // The file is in HCL 1: dev_overrides has quoted argument names, which HCL 2 refuses.
@@ -33,10 +31,6 @@ func (c *Config) decode(data []byte) (err error) {
 			err = errors.New("the file is not valid HCL")
 		}
 	}()
-	data, diags := textfile.Decode("", data)
-	if diags.HasErrors() {
-		return diags.Err()
-	}
 	tree, err := hcl.ParseBytes(data)
 	if err != nil {
 		return err
