@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 
+	"github.com/flotilla-iac/flotilla/internal/files"
 	"github.com/flotilla-iac/flotilla/internal/fleet/connect"
 	"github.com/flotilla-iac/flotilla/internal/fleet/daemon"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
@@ -50,6 +51,9 @@ func main() {
 }
 
 func serve(ctx context.Context, d *daemon.Daemon, cfg worker.Config) error {
+	if err := files.Sweep(); err != nil {
+		cfg.Log.Warn("a killed worker's files were left behind", "error", err)
+	}
 	w := worker.New(cfg)
 	defer w.Close()
 	if err := cfg.Bus.Listen(w.Receive); err != nil {

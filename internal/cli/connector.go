@@ -8,6 +8,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/files/statedir"
 	"github.com/flotilla-iac/flotilla/internal/fleet/client"
 )
 
@@ -23,12 +24,25 @@ func (c *connector) Open(ctx context.Context, env *command.Env) (engine.Client, 
 	if !c.Fleet() && !signal.Ignored(syscall.SIGHUP) {
 		signal.Notify(c.signals, syscall.SIGHUP)
 	}
+	store, err := c.store(env)
+	if err != nil {
+		return nil, err
+	}
 	opened, err := client.Open(ctx, client.Options{
-		Dir: env.Dir, Settings: c.Settings, Env: env.Environ,
+		Dir: env.Dir, Store: store, Settings: c.Settings, Env: env.Environ,
 		Executors: executors(), Programs: programs(),
 	})
 	if err != nil {
 		return nil, err
 	}
 	return opened, nil
+}
+
+// store finds the embedded fleet's store. A fleet needs none, but one that is still
+// in the folder must leave before a local provider can put it in an archive.
+func (c *connector) store(env *command.Env) (statedir.Store, error) {
+	if _, err := os.Stat(env.Path(statedir.InFolder)); err != nil && c.Fleet() {
+		return statedir.Store{}, nil
+	}
+	return env.Store()
 }

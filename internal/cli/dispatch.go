@@ -10,6 +10,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	terraformcli "github.com/flotilla-iac/flotilla/internal/terraform/cli"
 )
 
 // exitNoCommand is OpenTofu's exit code when it is given nothing to do.
@@ -45,6 +46,7 @@ func dispatch(ctx context.Context, env *command.Env, args []string) int {
 			return 1
 		}
 		rest = append(extra, rest...)
+		env.Locate = terraformcli.Locate
 	}
 	return found.Execute(ctx, env, rest)
 }

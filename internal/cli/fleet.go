@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,7 +24,7 @@ func withFleet(ctx context.Context, env *command.Env, work func(*client.Client) 
 // in a folder that has never had one.
 func (l listing[T]) list(fetch func(*client.Client, context.Context) ([]T, error)) command.Action {
 	return func(ctx context.Context, env *command.Env, _ []string) error {
-		if _, err := os.Stat(env.Path(".flotilla")); err != nil && !env.Fleet() {
+		if neverRan(env) {
 			env.UI.Noticef("No fleet is named, and nothing has run in this folder. To name one, set FLOTILLA_NATS_URL.")
 			return l.show(env, nil)
 		}
@@ -37,6 +36,14 @@ func (l listing[T]) list(fetch func(*client.Client, context.Context) ([]T, error
 			return l.show(env, items)
 		})
 	}
+}
+
+func neverRan(env *command.Env) bool {
+	if env.Fleet() {
+		return false
+	}
+	store, err := env.Store()
+	return err == nil && !store.Exists()
 }
 
 var workersCommand = command.Command{

@@ -135,8 +135,8 @@ type Pending struct {
 	ImportID string `msgpack:"import_id,omitempty" json:"import_id,omitempty"`
 }
 
-// Use is one resource type in use under one provider. A type that is not known
-// ahead is cty.DynamicPseudoType.
+// Use is one resource type in use under one provider, or with no Type a provider
+// that is only read from. A type that is not known ahead is cty.DynamicPseudoType.
 type Use struct {
 	Type     string
 	Provider *Provider

@@ -33,6 +33,7 @@ type Copy struct {
 	mu sync.Mutex
 	// top is a temporary folder. The configuration is at folder within its tree.
 	top, folder string
+	release     func() error
 	version     uint64
 	// wanted is that of the last manifest.
 	wanted int
@@ -71,7 +72,10 @@ func (c *Copy) Private() (string, error) {
 func (c *Copy) Remove() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return os.RemoveAll(c.top)
+	if c.top == "" {
+		return nil
+	}
+	return errors.Join(c.release(), os.RemoveAll(c.top))
 }
 
 // Sync brings the folder up to at least a version of the workspace.
@@ -127,7 +131,7 @@ func (c *Copy) Check(ctx context.Context, paths []engine.Path) error {
 
 func (c *Copy) refresh(ctx context.Context) (err error) {
 	if c.top == "" {
-		if c.top, err = os.MkdirTemp("", "flotilla-workspace-"); err != nil {
+		if c.top, c.release, err = makeTop(); err != nil {
 			return err
 		}
 	}

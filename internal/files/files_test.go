@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
+	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/files/userfiles"
 	"github.com/flotilla-iac/flotilla/internal/fleet/rpc"
 	"github.com/flotilla-iac/flotilla/internal/store/seal"
@@ -158,5 +159,35 @@ func TestAPackCannotLeaveTheFolder(t *testing.T) {
 		if _, err := os.Stat(outside); err == nil || refusal == nil {
 			t.Errorf("%s was unpacked; error %v", name, refusal)
 		}
+	}
+}
+
+func TestOnlyTheCopiesOfKilledWorkersAreSwept(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	alive, release, err := makeTop()
+	check(t, err)
+	dead, die, err := makeTop()
+	check(t, err)
+	check(t, die())
+	check(t, Sweep())
+	_, kept := os.Stat(alive)
+	if _, swept := os.Stat(dead); kept != nil || swept == nil {
+		t.Errorf("the copy in use gives %v, and the other %v", kept, swept)
+	}
+	check(t, release())
+}
+
+func TestAWorkerCannotAskForAFileThatNoCallNames(t *testing.T) {
+	r := newRoute(t)
+	r.write("../named", "text")
+	r.write("../secret", "text")
+	r.relay.Name([]engine.Path{{Name: "../named"}})
+	check(t, r.sync())
+	check(t, r.copy.Check(t.Context(), []engine.Path{{Name: "../named"}}))
+	if err := r.copy.Check(t.Context(), []engine.Path{{Name: "../secret"}}); err == nil {
+		t.Error("the request was granted")
+	}
+	if got, err := (userfiles.Disk{Dir: r.copy.Dir()}).List(".."); err != nil || !slices.Equal(got, []string{"named"}) {
+		t.Errorf("the worker has %v; error %v", got, err)
 	}
 }

@@ -15,10 +15,7 @@ import (
 func (p *Policy) Check(uses []engine.Use) diag.List {
 	var diags diag.List
 	for _, r := range p.providers {
-		if !slices.ContainsFunc(uses, func(u engine.Use) bool { return u.Provider != nil && u.Provider.Name == r.name }) {
-			diags = append(diags, diag.Warningf("Provider not in use",
-				"No resource uses a provider called %q, so this block has no effect.", r.name).At(r.at)...)
-		}
+		diags = append(diags, p.checkProvider(r, uses)...)
 	}
 	for _, r := range p.limits {
 		diags = append(diags, r.check(uses, "They share one key.")...)

@@ -72,6 +72,9 @@ type pattern struct {
 }
 
 func (p pattern) matches(typ string) bool {
+	if typ == "" {
+		return false
+	}
 	parts := strings.Split(p.text, "*")
 	if len(parts) == 1 {
 		return typ == p.text

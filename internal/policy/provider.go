@@ -3,8 +3,13 @@ package policy
 import (
 	"regexp"
 	"slices"
+	"strings"
 
+	"github.com/agext/levenshtein"
 	"github.com/hashicorp/hcl/v2"
+
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
 )
 
 // Seats says how many processes a provider configuration gets, where, and with
@@ -68,4 +73,36 @@ func readProvider(r *reader, block *hcl.Block, args hcl.Attributes) providerRule
 		rule.UncheckedPaths = append(rule.UncheckedPaths, item.text)
 	}
 	return rule
+}
+
+// checkProvider warns of a block that names no provider in use. If it seems meant
+// for one, and chooses its account, going on would use another account.
+func (p *Policy) checkProvider(r providerRule, uses []engine.Use) diag.List {
+	meant := ""
+	for _, use := range uses {
+		switch {
+		case use.Provider == nil:
+		case use.Provider.Name == r.name:
+			return nil
+		case p.hasBlock(use.Provider.Name):
+		case use.Provider.Type == r.name, misspells(r.name, use.Provider.Name):
+			meant = use.Provider.Name
+		}
+	}
+	if meant != "" && (r.Pool != "" || len(r.Env) > 0) {
+		return diag.Errorf("Provider not in use",
+			"No resource uses a provider called %q. Did you mean %q? Without a block of its own, it would run in the default pool's account.", r.name, meant).At(r.at)
+	}
+	return diag.Warningf("Provider not in use", "No resource uses a provider called %q, so this block has no effect.", r.name).At(r.at)
+}
+
+func (p *Policy) hasBlock(name string) bool {
+	return slices.ContainsFunc(p.providers, func(r providerRule) bool { return r.name == name })
+}
+
+// misspells allows for case, one wrong letter, or letters out of order.
+func misspells(typed, name string) bool {
+	typed = strings.ToLower(typed)
+	letters := func(text string) []byte { return slices.Sorted(slices.Values([]byte(text))) }
+	return levenshtein.Distance(typed, name, nil) <= 1 || slices.Equal(letters(typed), letters(name))
 }

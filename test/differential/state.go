@@ -67,7 +67,7 @@ func (p *player) readStored() map[string]string {
 		switch {
 		case err != nil:
 			return err
-		case entry.Name() == ".terraform" || entry.Name() == ".flotilla":
+		case entry.Name() == ".terraform":
 			return fs.SkipDir
 		case name == stateName:
 			p.readState(stored, "", p.project.Read(name))

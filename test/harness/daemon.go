@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -27,6 +28,8 @@ type Daemon struct {
 	t         testing.TB
 	path      string
 	readyPath string
+	// blind says that it must not see the users' folders.
+	blind bool
 }
 
 // Restart kills the daemon if it runs, starts it on the same ports and data, and
@@ -43,7 +46,11 @@ func (d *Daemon) Launch() {
 	if d.Process != nil {
 		d.Kill()
 	}
-	p := Start(d.t, d.Dir, d.Env, d.path, d.Args...)
+	command := append([]string{d.path}, d.Args...)
+	if d.blind && canBlindfold() {
+		command = slices.Concat(blindfold, command)
+	}
+	p := Start(d.t, d.Dir, d.Env, command[0], command[1:]...)
 	d.Process = p
 	d.t.Cleanup(func() {
 		if d.t.Failed() {

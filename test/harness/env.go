@@ -3,10 +3,12 @@ package harness
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/flotilla-iac/flotilla/internal/platform/atomicfile"
@@ -63,19 +65,18 @@ func CLIConfig(t testing.TB) string {
 }
 
 // Environ is an environment for one simulated machine: the test's own without the
-// developer's settings for the tools, with an empty cache, with the programs built
-// so far on PATH, and with nothing calling home. Later entries win.
+// developer's settings for the tools, with an empty home and cache, with the programs
+// built so far on PATH, and with nothing calling home. Later entries win.
 func Environ(t testing.TB, extra ...string) []string {
 	t.Helper()
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return slices.ContainsFunc([]string{"TF_", "TOFU_", "FLOTILLA_", "OTEL_", "PULUMI_", "AWS_", "NO_COLOR=", "SIMCLOUD_"},
+		return slices.ContainsFunc([]string{"TF_", "TOFU_", "FLOTILLA_", "OTEL_", "PULUMI_", "AWS_", "NO_COLOR=", "SIMCLOUD_", "SIM_", "XDG_"},
 			func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
 	})
-	if cache, err := os.UserCacheDir(); err == nil && os.Getenv("GOCACHE") == "" {
-		env = append(env, "GOCACHE="+filepath.Join(cache, "go-build")) // for programs under test that are written in Go
-	}
+	env = append(env, goSettings()...)
 	env = append(env,
 		"PATH="+binDir(t)+string(os.PathListSeparator)+os.Getenv("PATH"),
+		"HOME="+t.TempDir(),
 		"XDG_CACHE_HOME="+t.TempDir(),
 		"TF_CLI_CONFIG_FILE="+CLIConfig(t),
 		"CHECKPOINT_DISABLE=1",
@@ -86,3 +87,16 @@ func Environ(t testing.TB, extra ...string) []string {
 	)
 	return append(env, extra...)
 }
+
+// goSettings lets programs under test that are written in Go build under another home.
+var goSettings = sync.OnceValue(func() (env []string) {
+	names := []string{"GOCACHE", "GOMODCACHE", "GOPATH", "GOENV"}
+	values, err := exec.Command("go", append([]string{"env"}, names...)...).Output()
+	if err != nil {
+		return nil
+	}
+	for i, value := range strings.SplitN(strings.TrimSpace(string(values)), "\n", len(names)) {
+		env = append(env, names[i]+"="+value)
+	}
+	return env
+})

@@ -151,10 +151,12 @@ func (f *Fleet) launchEtcd(members int) {
 	}
 }
 
-// member prepares a coordinator or a worker.
+// member prepares a coordinator or a worker, as on a machine of its own: with its own
+// home and environment, and no sight of the users' folders.
 func (f *Fleet) member(p Program, index int) *Daemon {
 	addr := FreeAddr(f.t)
 	d := f.daemon(p, index, addr, "/readyz")
+	d.blind = true
 	d.Env = Environ(f.t, f.Env(), "FLOTILLA_ETCD_ENDPOINTS="+strings.Join(f.EtcdEndpoints, ","), "FLOTILLA_HTTP_ADDR="+addr)
 	d.Env = append(d.Env, f.options.Env...)
 	if f.options.Lease > 0 {

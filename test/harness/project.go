@@ -3,6 +3,7 @@ package harness
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,7 +12,7 @@ import (
 
 // Project is a user's folder and environment.
 type Project struct {
-	Dir string
+	Dir, Home string
 	// Env may be appended to; later entries win.
 	Env []string
 
@@ -22,7 +23,8 @@ type Project struct {
 // text before the first file is main.tf. env is added to Environ.
 func NewProject(t testing.TB, files string, env ...string) *Project {
 	t.Helper()
-	p := &Project{Dir: t.TempDir(), Env: Environ(t, env...), t: t}
+	p := &Project{Dir: UserDir(t), Home: UserDir(t), t: t}
+	p.Env = slices.Concat(Environ(t, "HOME="+p.Home), env)
 	archive := txtar.Parse([]byte(files))
 	if main := string(archive.Comment); strings.TrimSpace(main) != "" {
 		p.Write("main.tf", main)

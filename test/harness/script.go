@@ -58,7 +58,7 @@ func RunScripts(t *testing.T, dir string) {
 					e.Vars = append(e.Vars, entry)
 				}
 			}
-			e.Vars = append(e.Vars, cloud.Env())
+			e.Vars = append(e.Vars, cloud.Env(), "HOME="+UserDir(t))
 			return nil
 		},
 	})

@@ -44,7 +44,9 @@ func folders(t *testing.T, name, files string, use, open func(*harness.Project))
 	for _, file := range fixtures(t, name+".zip", func(file string) {
 		p := harness.NewProject(t, files, passphrase)
 		use(p)
-		check(t, os.RemoveAll(p.Path(".flotilla/holder")))
+		// A store in the folder is taken in by the first command.
+		check(t, os.RemoveAll(filepath.Join(p.Store(), "holder")))
+		check(t, os.Rename(p.Store(), p.Path(".flotilla")))
 		out, err := os.Create(file)
 		check(t, err)
 		archive := zip.NewWriter(out)
@@ -58,6 +60,9 @@ func folders(t *testing.T, name, files string, use, open func(*harness.Project))
 		check(t, os.CopyFS(p.Dir, archive))
 		check(t, archive.Close())
 		open(p)
+		if p.Exists(".flotilla") {
+			t.Error("the store is still in the folder")
+		}
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/cli/terminal"
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/files/statedir"
 )
 
 const busyRetry = 500 * time.Millisecond
@@ -39,10 +40,13 @@ type Env struct {
 	// Patience is how long to wait for a folder or a stack that is in use.
 	Patience time.Duration
 
+	// Locate, if set, calls UseStore for a command that belongs to no language.
+	Locate func(*Env)
+
 	// run receives the interrupts while a run is followed.
 	run atomic.Pointer[chan struct{}]
-	// warnedOfStack keeps that warning to one.
-	warnedOfStack bool
+	// store is what UseStore was given.
+	store *statedir.Store
 }
 
 // Connector opens the fleet that the user named, or the embedded one.
@@ -75,6 +79,25 @@ func (e *Env) Path(path string) string {
 
 // Fleet reports whether the user named a fleet.
 func (e *Env) Fleet() bool { return e.Connector.Fleet() }
+
+// FindStore gives the store of a place where state lives.
+func (e *Env) FindStore(place string) (statedir.Store, error) {
+	return statedir.Find(e.Getenv, e.Dir, place)
+}
+
+// UseStore has the embedded fleet open another store than the folder's own.
+func (e *Env) UseStore(store statedir.Store) { e.store = &store }
+
+// Store gives the store that the embedded fleet opens.
+func (e *Env) Store() (statedir.Store, error) {
+	if e.store == nil && e.Locate != nil {
+		e.Locate(e)
+	}
+	if e.store != nil {
+		return *e.store, nil
+	}
+	return e.FindStore(e.Dir)
+}
 
 // WithClient calls f with a connection that is closed afterwards.
 func (e *Env) WithClient(ctx context.Context, f func(engine.Client) error) error {

@@ -46,10 +46,9 @@ func (e *Env) Policy() (Policy, error) {
 // fleet serves one folder, so there the workspace alone is the name.
 func (e *Env) Stack(p Policy, workspace string) (string, error) {
 	if !e.Fleet() {
-		if e.StackFlag != "" && !e.warnedOfStack {
-			e.warnedOfStack = true
-			e.UI.Warnf("No fleet is named, so -stack has no effect",
-				"This command uses the state in this folder. To use the stack %q on a fleet, set FLOTILLA_NATS_URL.", e.StackFlag)
+		if e.StackFlag != "" {
+			return "", Errorf("No fleet is named",
+				"-stack names the stack %q on a fleet. To use it, set FLOTILLA_NATS_URL. To use the state in this folder, leave -stack out.", e.StackFlag)
 		}
 		return workspace, nil
 	}

@@ -52,7 +52,7 @@ type Client struct {
 }
 
 // Open connects to the fleet that the settings name. Without one it locks the
-// folder, or fails with engine.ErrBusy, and starts the embedded fleet.
+// store, or fails with engine.ErrBusy, and starts the embedded fleet.
 func Open(ctx context.Context, opts Options) (_ *Client, err error) {
 	c := &Client{opts: opts}
 	c.log = slog.New(slog.NewTextHandler(io.Discard, nil))
@@ -67,7 +67,7 @@ func Open(ctx context.Context, opts Options) (_ *Client, err error) {
 	self := wire.Peer{Role: wire.Client, User: "embedded", ID: messages.NewPeerID()}
 	if opts.Settings.Fleet() {
 		c.nc, self.User, err = opts.Settings.nats.Connect("flotilla "+self.ID, opts.Settings.insecure, c.log)
-	} else if c.local, err = embedded.Start(ctx, embedded.Config{Dir: opts.Dir, Getenv: c.getenv, Programs: opts.Programs, Log: c.log}); err == nil {
+	} else if c.local, err = embedded.Start(ctx, embedded.Config{Store: opts.Store, Getenv: c.getenv, Programs: opts.Programs, Log: c.log}); err == nil {
 		c.nc, err = c.local.Connect()
 	}
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"flag"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/files/statedir"
 	"github.com/flotilla-iac/flotilla/internal/fleet/connect"
 )
 
@@ -25,7 +26,9 @@ func (s *Settings) Fleet() bool { return s.nats.Addresses != "" }
 // Options are what Open needs.
 type Options struct {
 	// Dir is the absolute path of the configuration's folder.
-	Dir      string
+	Dir string
+	// Store is for the embedded fleet.
+	Store    statedir.Store
 	Settings Settings
 	// Env is the user's environment, as KEY=VALUE.
 	Env       []string

@@ -1,5 +1,5 @@
 // Package embedded runs a whole fleet's servers and a coordinator inside the
-// CLI's process, on no TCP port, with their data in .flotilla/.
+// CLI's process, on no TCP port, with their data in a store of package statedir.
 package embedded
 
 import (
@@ -20,14 +20,14 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/coordinator"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/evaluator"
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/files/statedir"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/platform/atomicfile"
 	"github.com/flotilla-iac/flotilla/internal/store/seal"
 )
 
 const (
-	dataFolder = ".flotilla"
-	// leaseTTL outlasts a suspended laptop. The folder's lock is what says that
+	// leaseTTL outlasts a suspended laptop. The store's lock is what says that
 	// the process is alive.
 	leaseTTL = 365 * 24 * time.Hour
 	// reserve is the free space below which a run starts nothing new, so that what
@@ -37,8 +37,7 @@ const (
 
 // Config is what Start needs.
 type Config struct {
-	// Dir is the configuration's folder.
-	Dir      string
+	Store    statedir.Store
 	Getenv   func(string) string
 	Programs map[string]engine.Program
 	Log      *slog.Logger
@@ -54,11 +53,11 @@ type Fleet struct {
 	coordinator *coordinator.Coordinator
 }
 
-// Start locks the folder, or fails with engine.ErrBusy naming the holder. It then
+// Start locks the store, or fails with engine.ErrBusy naming the holder. It then
 // revokes old leases and closes an interrupted run, keeping its results.
 func Start(ctx context.Context, cfg Config) (_ *Fleet, err error) {
-	dir := filepath.Join(cfg.Dir, dataFolder)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	dir := cfg.Store.Dir
+	if err := cfg.Store.Make(); err != nil {
 		return nil, err
 	}
 	f := &Fleet{log: cfg.Log}
@@ -83,6 +82,9 @@ func Start(ctx context.Context, cfg Config) (_ *Fleet, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := verify(dir); err != nil {
+		return nil, damaged(dir, err)
+	}
 	if f.etcd, err = startEtcd(ctx, dir); err != nil {
 		return nil, fmt.Errorf("opening the state in %s: %w", dir, err)
 	}
@@ -100,26 +102,26 @@ func Start(ctx context.Context, cfg Config) (_ *Fleet, err error) {
 	return f, err
 }
 
-// stateKey returns the user's key, or the folder's own, which it makes on first use.
+// stateKey returns the user's key, or the store's own, which it makes on first use.
 func stateKey(dir string, getenv func(string) string) (*seal.Ring, error) {
-	if _, err := os.Stat(filepath.Join(dir, ".gitignore")); err != nil {
-		if err := os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600); err != nil {
+	key, file := getenv("FLOTILLA_STATE_KEY"), getenv("FLOTILLA_STATE_KEY_FILE")
+	if key != "" || file != "" {
+		return seal.LoadRing(key, file)
+	}
+	file = filepath.Join(dir, "key")
+	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Stat(filepath.Join(dir, etcdFolder)); err == nil {
+			return nil, damaged(dir, errors.New(`it is encrypted, and its key is neither in its file "key" nor in FLOTILLA_STATE_KEY`))
+		}
+		if err := atomicfile.Write(file, []byte(seal.NewKey()+"\n"), 0o600); err != nil {
 			return nil, err
 		}
 	}
-	key, file := getenv("FLOTILLA_STATE_KEY"), getenv("FLOTILLA_STATE_KEY_FILE")
-	if key == "" && file == "" {
-		file = filepath.Join(dir, "key")
-		if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
-			if _, err := os.Stat(filepath.Join(dir, etcdFolder)); err == nil {
-				return nil, fmt.Errorf("the state in %s is encrypted, and its key is neither in %s nor in FLOTILLA_STATE_KEY", dir, file)
-			}
-			if err := atomicfile.Write(file, []byte(seal.NewKey()+"\n"), 0o600); err != nil {
-				return nil, err
-			}
-		}
+	ring, err := seal.LoadRing("", file)
+	if err != nil {
+		return nil, damaged(dir, err)
 	}
-	return seal.LoadRing(key, file)
+	return ring, nil
 }
 
 func (f *Fleet) startNATS() (err error) {
@@ -144,7 +146,7 @@ func (f *Fleet) Connect() (*nats.Conn, error) {
 	return nats.Connect("", nats.InProcessServer(f.nats), nats.Timeout(time.Minute), nats.PingInterval(time.Hour), nats.FlusherTimeout(time.Hour))
 }
 
-// Close stops the fleet and unlocks the folder.
+// Close stops the fleet and unlocks the store.
 func (f *Fleet) Close() error {
 	if f.coordinator != nil {
 		f.coordinator.Close()

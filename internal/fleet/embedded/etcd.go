@@ -19,7 +19,7 @@ import (
 const etcdFolder = "etcd"
 
 func init() {
-	// The default would put 128 MB into every project's folder.
+	// The default would put 128 MB into every project's store.
 	wal.SegmentSizeBytes = 1 << 20
 }
 
@@ -49,8 +49,8 @@ func startEtcd(ctx context.Context, dir string) (*etcdServer, error) {
 		err = e.revokeLeases(ctx)
 	case <-ctx.Done():
 		err = context.Cause(ctx)
-	case <-time.After(5 * time.Minute):
-		err = errors.New("etcd did not become ready")
+	case <-time.After(time.Minute):
+		err = damaged(dir, errors.New("etcd did not become ready"))
 	}
 	if err != nil {
 		e.close()
@@ -101,7 +101,8 @@ func (l lastWords) Write(e zapcore.Entry, fields []zapcore.Field) error {
 		}
 	}
 	fmt.Fprintf(os.Stderr, "\nError: The state store in %s has failed\n\n%s\n\n"+
-		"What was committed is kept. Mend the cause; the next command then names every create whose outcome is unknown.\n", l.dir, cause)
+		"What was committed is kept. Mend the cause; the next command then names every create whose outcome is unknown. "+
+		"If the store's own files are damaged, restore that folder from a backup, or move it away to start from terraform.tfstate.\n", l.dir, cause)
 	os.Exit(1)
 	return nil
 }

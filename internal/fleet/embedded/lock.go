@@ -11,13 +11,14 @@ import (
 	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/files/statedir"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 )
 
 // lockFolder takes a lock that the system drops when the process ends.
 func lockFolder(dir string) (unlock func() error, err error) {
 	holderFile := filepath.Join(dir, "holder")
-	lock, err := fileutil.TryLockFile(filepath.Join(dir, "lock"), os.O_WRONLY|os.O_CREATE, 0o600)
+	lock, err := fileutil.TryLockFile(filepath.Join(dir, statedir.LockName), os.O_WRONLY|os.O_CREATE, 0o600)
 	if errors.Is(err, fileutil.ErrLocked) {
 		holder, _ := os.ReadFile(holderFile)
 		return nil, fmt.Errorf("%w: %s is locked by %s", engine.ErrBusy, dir, strings.TrimSpace(string(holder)))

@@ -20,7 +20,7 @@ const (
 	lastUsedNote = "pulumi-last-stack"
 )
 
-func (f *folder) notePath(name string) string { return filepath.Join(f.env.Dir, ".flotilla", name) }
+func (f *folder) notePath(name string) string { return filepath.Join(f.store.Dir, name) }
 
 func (f *folder) note(name string) string {
 	data, _ := os.ReadFile(f.notePath(name))
@@ -29,7 +29,7 @@ func (f *folder) note(name string) string {
 
 // remember notes the stack by its whole name, which no later default can change.
 func (f *folder) remember(note string) error {
-	if err := os.MkdirAll(filepath.Dir(f.notePath(note)), 0o700); err != nil {
+	if err := f.store.Make(); err != nil {
 		return err
 	}
 	return atomicfile.Write(f.notePath(note), []byte(f.name.Long()+"\n"), 0o600)

@@ -13,6 +13,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/cli/terminal"
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/files/statedir"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/cli/passphrase"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/cli/project"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
@@ -47,6 +48,8 @@ type folder struct {
 	policy command.Policy
 	name   record.Name
 	keys   map[string]*passphrase.Key
+	// store holds the notes of which stack is chosen, also for a fleet.
+	store statedir.Store
 }
 
 // action is the work of a command on a stack.
@@ -79,6 +82,9 @@ func onStack(flags *command.Flags, do action) command.Action {
 func openProject(env *command.Env) (f *folder, err error) {
 	f = &folder{env: env, keys: map[string]*passphrase.Key{}}
 	if f.file, err = project.Load(env.Dir); err != nil {
+		return nil, err
+	}
+	if f.store, err = env.Store(); err != nil {
 		return nil, err
 	}
 	f.policy, err = env.Policy()

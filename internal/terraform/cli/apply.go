@@ -109,10 +109,6 @@ func (s *stack) warnOfOtherCopies() {
 		s.UI.Warnf("The remote backend is not updated",
 			"Flotilla keeps this stack's state itself, so the copy in the %q backend falls behind. Do not run other tools against it.", s.backend.Remote)
 	}
-	if s.file != nil && s.policy.Stack != "" && s.file.Meta().Lineage == "" {
-		s.UI.Warnf("Starting a new state in this folder",
-			"flotilla.hcl names the stack %q, but no fleet is named. If that stack is on one, set FLOTILLA_NATS_URL.", s.policy.Stack)
-	}
 }
 
 func (a *applier) input(ctx context.Context, env *command.Env, args []string) (*folder, *job.Input, error) {

@@ -38,7 +38,8 @@ type folder struct {
 // openFolder reads all but the configuration.
 func openFolder(env *command.Env, o *options) (f *folder, err error) {
 	env.UI.Folding = o.folding
-	f = &folder{Env: env, options: o, dataDir: install.DataDir(env.Dir, env.Environ), backend: localstate.DefaultBackend(env.Dir)}
+	f = &folder{Env: env, options: o, dataDir: install.DataDir(env.Dir, env.Environ)}
+	f.backend = localstate.DefaultBackend(env.Dir, f.dataDir)
 	if env.Fleet() && (o.state != "" || o.backup != "") {
 		return nil, command.Errorf("A fleet has no state file",
 			"The -state and -backup options name local files, but this command would use the state on the fleet.")
@@ -162,9 +163,22 @@ func (f *folder) location() localstate.Location {
 	return l
 }
 
+// stored is location with its store, which the embedded fleet will then open.
+func (f *folder) stored() (localstate.Location, error) {
+	l, err := f.location().WithStore(f.FindStore)
+	if err == nil {
+		f.UseStore(l.Store)
+	}
+	return l, err
+}
+
 func (f *folder) stackName() (string, error) {
 	if f.Fleet() {
 		return f.Stack(f.policy, f.workspace)
 	}
-	return f.Stack(f.policy, f.location().Stack)
+	l, err := f.stored()
+	if err != nil {
+		return "", err
+	}
+	return f.Stack(f.policy, l.Stack)
 }

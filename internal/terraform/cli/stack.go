@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
@@ -46,6 +45,9 @@ func (f *folder) withStack(ctx context.Context, name string, a access, work func
 	if s.name, err = f.stackName(); err != nil {
 		return err
 	}
+	if err := f.checkNotOnFleet(); err != nil && a == using {
+		return err
+	}
 	f.Patience = f.lockTimeout
 	return f.WithClient(ctx, func(client engine.Client) error {
 		s.client = client
@@ -62,7 +64,11 @@ func (s *stack) with(ctx context.Context, a access, work func(*stack) error) (er
 		}
 		return work(s)
 	}
-	s.file, err = localstate.Open(ctx, s.client, s.location(), localstate.Options{
+	location, err := s.stored()
+	if err != nil {
+		return err
+	}
+	s.file, err = localstate.Open(ctx, s.client, location, localstate.Options{
 		Operation: s.command, NoLock: s.noLock, LockTimeout: s.lockTimeout,
 		Pushing: a != using, Overwriting: a == forcing, Warn: s.UI.Warnf,
 	})
@@ -78,29 +84,6 @@ func (s *stack) with(ctx context.Context, a access, work func(*stack) error) (er
 		s.UI.Diagnostics(diag.FromError(closeErr))
 	}
 	return err
-}
-
-// checkBroughtOver keeps a stack whose state is elsewhere from being made again on a fleet.
-func (s *stack) checkBroughtOver(ctx context.Context) error {
-	l := s.location()
-	if _, err := os.Stat(l.Path); err != nil && l.Remote == "" {
-		return nil
-	}
-	snapshot, err := s.client.State(ctx, s.name, 0)
-	if err != nil || len(snapshot.Records) > 0 {
-		return err
-	}
-	if l.Remote != "" {
-		return l.ErrRemote()
-	}
-	local, err := l.Read()
-	if err != nil || local == nil || len(managed(local)) == 0 {
-		return err
-	}
-	return command.Errorf("The state has not been brought to the fleet",
-		"The stack %q is new on this fleet, but %s tracks %s. Going on would make them again. To bring them over:\n\n"+
-			"  flotilla state push %[2]s\n\nIf the stack really is another one, move that file away.",
-		s.name, l.Name(), command.Count(len(managed(local)), "object"))
 }
 
 func managed(s *tfstate.State) []*tfstate.Object {
@@ -131,7 +114,14 @@ func (f *folder) readState(ctx context.Context, name string) (state *tfstate.Sta
 		if _, err := f.stackName(); err != nil {
 			return nil, err
 		}
-		switch state, ok, err := f.location().Peek(); {
+		if err := f.checkNotOnFleet(); err != nil {
+			return nil, err
+		}
+		location, err := f.stored()
+		if err != nil {
+			return nil, err
+		}
+		switch state, ok, err := location.Peek(); {
 		case err != nil:
 			return nil, err
 		case ok && state == nil:

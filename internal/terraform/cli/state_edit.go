@@ -268,8 +268,11 @@ func (f *folder) push(ctx context.Context, pushed *tfstate.State, force bool) er
 			return err
 		}
 		pushed.Meta = stateedit.PushedMeta(current, pushed)
-		if err := s.write(ctx, before, pushed); err != nil || s.file == nil {
+		if err := s.write(ctx, before, pushed); err != nil {
 			return err
+		}
+		if s.file == nil {
+			return s.noteHandover(true)
 		}
 		return s.file.Pushed(context.WithoutCancel(ctx), pushed.Meta)
 	})

@@ -131,6 +131,9 @@ func statePull(flags *command.Flags) command.Action {
 			state, err = f.readVersion(ctx, *version)
 		} else {
 			state, err = f.readState(ctx, "state pull")
+			if err == nil {
+				err = f.noteHandover(false)
+			}
 		}
 		if err != nil || isAbsent(state) {
 			return err

@@ -148,17 +148,29 @@ func (r *run) checkPolicy(next func()) {
 	var uses []engine.Use
 	seen := map[[2]string]bool{}
 	for _, n := range r.graph.Nodes {
-		if !n.Managed() {
+		if n.Kind != graph.Resource {
 			continue
 		}
-		p, typeName := n.Resource.Provider.Provider.Addr.Provider, n.Resource.Addr.Resource.Type
-		if key := [2]string{p.String(), typeName}; !seen[key] {
-			seen[key] = true
-			uses = append(uses, engine.Use{
-				Type: typeName, Provider: r.seats.Bare(p),
-				Self: n.Resource.Schema.Block.ImpliedType(), Config: r.seats.Schemas[p].Config.ImpliedType(),
-			})
+		p := n.Resource.Provider.Provider.Addr.Provider
+		use := engine.Use{Provider: r.seats.Bare(p)}
+		if n.Managed() {
+			use.Type = n.Resource.Addr.Resource.Type
 		}
+		key := [2]string{p.String(), use.Type}
+		if seen[key] {
+			continue
+		}
+		seen[key] = true
+		if n.Managed() {
+			use.Self = n.Resource.Schema.Block.ImpliedType()
+			use.Config = r.seats.Schemas[p].Config.ImpliedType()
+		}
+		// Validating configures no provider, and so uses no account.
+		if r.input.Operation == job.Validate {
+			use.Provider = new(*use.Provider)
+			use.Provider.Type = ""
+		}
+		uses = append(uses, use)
 	}
 	r.host.CheckPolicy(uses, func(diags diag.List) {
 		r.seats.ReleaseBare()

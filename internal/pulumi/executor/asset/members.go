@@ -94,9 +94,6 @@ func folderMembers(dir string, visit visitor) error {
 			return err
 		case entry.Name() == ".pulumi" && entry.IsDir():
 			return fs.SkipDir
-		// Flotilla's own data, which changes with every run, is no part of a program either.
-		case entry.Name() == ".flotilla" && entry.IsDir():
-			return fs.SkipDir
 		case entry.Name() == ".pulumi", entry.IsDir():
 			return nil
 		}

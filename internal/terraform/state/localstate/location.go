@@ -18,6 +18,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/files/statedir"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config"
 )
 
@@ -25,7 +26,6 @@ const (
 	fileName       = "terraform.tfstate"
 	workspacesName = "terraform.tfstate.d"
 	localType      = "local"
-	storeName      = ".flotilla"
 )
 
 // Backend is where a folder's configuration keeps its state.
@@ -35,16 +35,16 @@ type Backend struct {
 	// Range is where the configuration says so, if it does.
 	Range hcl.Range
 
-	dir, path, workspaces string
+	dir, dataDir, path, workspaces string
 }
 
 // DefaultBackend is that of a folder with no backend block.
-func DefaultBackend(dir string) Backend { return Backend{dir: dir} }
+func DefaultBackend(dir, dataDir string) Backend { return Backend{dir: dir, dataDir: dataDir} }
 
 // FindBackend reads the backend block of the configuration in dir, and what
 // "tofu init" recorded of it in dataDir.
 func FindBackend(dir, dataDir string, root *config.Config) (Backend, error) {
-	b, block := DefaultBackend(dir), root.Module.Backend
+	b, block := DefaultBackend(dir, dataDir), root.Module.Backend
 	switch recorded := readRecordedBackend(dataDir); {
 	case block != nil && block.Type != localType:
 		b.Remote, b.Range = block.Type, block.DeclRange
@@ -60,7 +60,7 @@ func FindBackend(dir, dataDir string, root *config.Config) (Backend, error) {
 
 // local refuses settings that have changed since init, if that leaves a state behind.
 func (b Backend) local(root *config.Config, recorded recordedBackend) (Backend, error) {
-	before := Backend{dir: b.dir, path: recorded.Config.Path, workspaces: recorded.Config.WorkspaceDir}
+	before := Backend{dir: b.dir, dataDir: b.dataDir, path: recorded.Config.Path, workspaces: recorded.Config.WorkspaceDir}
 	if block := root.Module.Backend; block != nil {
 		hash, err := b.decode(root, block.Config)
 		if err != nil || hash == recorded.Hash {
@@ -136,8 +136,8 @@ func (b Backend) WorkspacesDir() string { return b.resolve(cmp.Or(b.workspaces, 
 // Location is one state file and its stack in the embedded fleet.
 type Location struct {
 	Backend
-	// Stack is the workspace's name, with a suffix if the file is not in its usual
-	// place, so that two files never share a stack.
+	// Store is set by WithStore, which also settles Stack. Two files never share a stack.
+	Store statedir.Store
 	Stack string
 	Path  string
 	// Backup is where the file's previous content goes; empty for nowhere.

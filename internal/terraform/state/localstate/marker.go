@@ -42,10 +42,12 @@ type marker struct {
 	Open bool `json:"open,omitempty"`
 	// Pushed says that "state push" has brought the state over from a remote backend.
 	Pushed bool `json:"pushed,omitempty"`
+	// Checkout identifies the folder that last used the stack.
+	Checkout string `json:"checkout,omitempty"`
 }
 
 func (l Location) markerPath() string {
-	return filepath.Join(l.dir, storeName, "tfstate", url.QueryEscape(l.Stack)+".json")
+	return filepath.Join(l.Store.Dir, "tfstate", url.QueryEscape(l.Stack)+".json")
 }
 
 // readMarker takes a damaged marker for none: both sides then count as moved,
@@ -60,19 +62,29 @@ func (l Location) readMarker() (m marker, found bool, err error) {
 	case m.Format > markerFormat:
 		return m, false, fmt.Errorf("%s has format %d, from a newer Flotilla; this one reads up to format %d", l.markerPath(), m.Format, markerFormat)
 	}
+	// What was pushed in another checkout is not this one's state.
+	m.Pushed = m.Pushed && l.wrote(m)
 	return m, true, nil
 }
 
 func (l Location) writeMarker(m marker) error {
 	m.Format = markerFormat
+	m.Checkout = l.checkout()
 	text, err := json.Marshal(m)
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(l.markerPath()), 0o700); err != nil {
+	if err := l.makeMarkerFolder(); err != nil {
 		return err
 	}
 	return atomicfile.Write(l.markerPath(), text, 0o600)
+}
+
+func (l Location) makeMarkerFolder() error {
+	if err := l.Store.Make(); err != nil {
+		return err
+	}
+	return os.MkdirAll(filepath.Dir(l.markerPath()), 0o700)
 }
 
 func hashFile(text []byte) string {

@@ -34,7 +34,7 @@ func (l Location) Peek() (state *tfstate.State, ok bool, err error) {
 	case l.Remote != "" && !m.Pushed:
 		return nil, false, l.ErrRemote()
 	case !found:
-		if _, err := os.Stat(l.resolve(storeName)); err == nil {
+		if l.Store.Exists() {
 			return nil, false, nil
 		}
 		state, err = l.Read()

@@ -59,6 +59,9 @@ func (s *Session) reconcileFile(ctx context.Context, text []byte, storeMoved boo
 	if err != nil {
 		return err
 	}
+	if file == nil && !s.wrote(s.marker) {
+		return s.startAfresh(ctx, snapshot, storeMoved)
+	}
 	if file == nil {
 		return s.restore(snapshot)
 	}
@@ -72,7 +75,7 @@ func (s *Session) reconcileFile(ctx context.Context, text []byte, storeMoved boo
 		return s.export(snapshot, nil)
 	case storeMoved:
 		return s.conflict("both it and Flotilla's own copy have changed since they last agreed, as when another tool is run after an interrupted apply", file, snapshot)
-	case !follows(file.Meta, s.marker.Agreed) && hasObjects(snapshot.Records):
+	case !follows(file.Meta, s.marker.Agreed) && hasObjects(snapshot.Records) && s.wrote(s.marker):
 		return s.conflict(s.whyNotNewer(file.Meta), file, snapshot)
 	default:
 		if next.Revision, err = s.store.Write(ctx, s.Stack, "adopt "+s.Name(), snapshot.Revision, Replace(snapshot, records)); err != nil {
@@ -91,8 +94,29 @@ func (s *Session) restore(snapshot engine.Snapshot) error {
 		return nil
 	}
 	s.options.Warn(s.Name()+" was missing and has been written again",
-		"Flotilla keeps its own copy of the state in %s. To start from an empty state, delete that folder as well as the file.", storeName)
+		"Flotilla keeps its own copy of the state in %s. To start from an empty state, delete that folder as well as the file.", s.Store.Dir)
 	return s.export(snapshot, nil)
+}
+
+// startAfresh gives a new checkout with no file an empty state, as OpenTofu does. The
+// store's objects may be another configuration's, which this one would delete.
+func (s *Session) startAfresh(ctx context.Context, snapshot engine.Snapshot, storeMoved bool) (err error) {
+	if storeMoved && hasObjects(snapshot.Records) {
+		return diag.Errorf("An interrupted run has left objects that no state file has",
+			"It ran in an earlier checkout at this path, and %[1]s is gone. Nothing has been changed. To get its state back, find the last version with "+
+				"\"flotilla state history\", and run:\n  flotilla state pull -version N > recovered.tfstate\n  flotilla state push -force recovered.tfstate\n"+
+				"To start from an empty state instead, delete %[2]s.", s.Name(), s.Store.Dir).Err()
+	}
+	if hasObjects(snapshot.Records) {
+		s.options.Warn("There is no "+s.Name()+", so the state starts empty",
+			"An earlier checkout at this path had one. \"flotilla state history\" lists its versions, and \"flotilla state pull -version N\" gives one back.")
+	}
+	s.marker.Agreed = origin()
+	s.marker.Agreed.Revision = snapshot.Revision
+	if len(snapshot.Records) > 0 {
+		s.marker.Agreed.Revision, err = s.store.Write(ctx, s.Stack, "start afresh", snapshot.Revision, Replace(snapshot, nil))
+	}
+	return err
 }
 
 // Replace is the edit that gives a stack other records. It ends the pending

@@ -198,7 +198,7 @@ func (s *Session) export(snapshot engine.Snapshot, meta *tfstate.Meta) error {
 	next := point{hashFile(text.Bytes()), hashRecords(snapshot.Records), snapshot.Revision, meta.Lineage, meta.Serial}
 	if err := s.replaceFile(text.Bytes(), next); err != nil {
 		return diag.Errorf("Failed to write "+s.Name(),
-			"%v\n\nNothing is lost: the state is in %s, and the next Flotilla command writes the file. Do not run another tool on this folder before then.", err, storeName).Err()
+			"%v\n\nNothing is lost: the state is in %s, and the next Flotilla command writes the file. Do not run another tool on this folder before then.", err, s.Store.Dir).Err()
 	}
 	return nil
 }

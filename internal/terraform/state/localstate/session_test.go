@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/files/statedir"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
@@ -28,7 +29,14 @@ type folder struct {
 }
 
 func newFolder(t *testing.T) *folder {
-	return &folder{T: t, Location: DefaultBackend(t.TempDir()).Locate(DefaultWorkspace, ""), Snapshot: engine.Snapshot{Records: map[string][]byte{}}}
+	dir, state := t.TempDir(), t.TempDir()
+	location, err := DefaultBackend(dir, filepath.Join(dir, ".terraform")).Locate(DefaultWorkspace, "").WithStore(func(place string) (statedir.Store, error) {
+		return statedir.Find(func(string) string { return state }, dir, place)
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &folder{T: t, Location: location, Snapshot: engine.Snapshot{Records: map[string][]byte{}}}
 }
 
 type store struct{ f *folder }
@@ -281,7 +289,7 @@ func TestFileIsWrittenDuringARunAndStaysTheSameFile(t *testing.T) {
 		if after, _ := os.Stat(f.Path); !os.SameFile(before, after) {
 			t.Error("a tool that waits for the lock would be left with a file that has no name")
 		}
-		if entries, _ := os.ReadDir(f.dir); len(entries) != 3 {
+		if entries, _ := os.ReadDir(f.dir); len(entries) != 2 {
 			t.Errorf("left behind: %v", entries)
 		}
 	})

@@ -102,14 +102,12 @@ func (p *project) write(name string, content any) {
 	require.NoError(p.l, os.WriteFile(filepath.Join(p.dir, name), data, 0o600))
 }
 
-// fill replaces all but the state by a program's files.
+// fill replaces the folder's files by a program's files.
 func (p *project) fill(source string) {
 	entries, err := os.ReadDir(p.dir)
 	require.NoError(p.l, err)
 	for _, e := range entries {
-		if e.Name() != ".flotilla" {
-			require.NoError(p.l, os.RemoveAll(filepath.Join(p.dir, e.Name())))
-		}
+		require.NoError(p.l, os.RemoveAll(filepath.Join(p.dir, e.Name())))
 	}
 	files, err := fs.Sub(tests.LanguageTestdata, source)
 	require.NoError(p.l, err)
