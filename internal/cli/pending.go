@@ -10,17 +10,23 @@ import (
 )
 
 // withStack calls work on the folder's stack as it is now.
-func withStack(ctx context.Context, env *command.Env, language command.Language, work func(client engine.Client, stack string, now engine.Snapshot) error) error {
-	return env.WithClient(ctx, func(client engine.Client) error {
-		stack, err := language.Stack(ctx, env, client)
-		if err != nil {
-			return err
-		}
+func withStack(ctx context.Context, env *command.Env, language command.Language, name string, work func(client engine.Client, stack string, now engine.Snapshot) error) error {
+	read := func(client engine.Client, stack string) error {
 		now, err := client.State(ctx, stack, 0)
 		if err != nil {
 			return err
 		}
 		return work(client, stack, now)
+	}
+	if language.Within != nil {
+		return language.Within(ctx, env, name, read)
+	}
+	return env.WithClient(ctx, func(client engine.Client) error {
+		stack, err := language.Stack(ctx, env, client)
+		if err != nil {
+			return err
+		}
+		return read(client, stack)
 	})
 }
 
@@ -32,7 +38,7 @@ func pendingCommand(language command.Language) command.Command {
 				return [][]string{{p.Address, string(p.Action), moment(p.Since), p.Run, p.Reason}}
 			})
 			return func(ctx context.Context, env *command.Env, _ []string) error {
-				return withStack(ctx, env, language, func(_ engine.Client, _ string, now engine.Snapshot) error {
+				return withStack(ctx, env, language, "state pending", func(_ engine.Client, _ string, now engine.Snapshot) error {
 					return list.show(env, now.Pending)
 				})
 			}
@@ -56,7 +62,7 @@ func resolveCommand(language command.Language) command.Command {
 				case !*retry:
 					return adopt(ctx, env, []string{args[0], *id})
 				}
-				return withStack(ctx, env, language, func(client engine.Client, stack string, now engine.Snapshot) error {
+				return withStack(ctx, env, language, "state resolve", func(client engine.Client, stack string, now engine.Snapshot) error {
 					return allowRetry(ctx, env, client, stack, now, args)
 				})
 			}

@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/flotilla-iac/flotilla/test/harness"
@@ -39,14 +38,6 @@ func detach(t *testing.T, p *harness.Project, args ...string) string {
 	t.Helper()
 	result := p.Flotilla(append([]string{"apply", "-auto-approve", "-detach"}, args...)...).OK().Says("goes on without this terminal")
 	return regexp.MustCompile(`flotilla attach (\S+)`).FindStringSubmatch(result.Stdout + result.Stderr)[1]
-}
-
-// handOver has a new coordinator take over the runs of the fleet's only one.
-func handOver(fleet *harness.Fleet) {
-	old := fleet.Coordinators[len(fleet.Coordinators)-1]
-	old.Signal(syscall.SIGTERM)
-	old.Wait()
-	fleet.AddCoordinator()
 }
 
 func TestAProviderOpensTheUsersFilesAboveTheFolder(t *testing.T) {

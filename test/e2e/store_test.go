@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"os"
 	"path/filepath"
 	"testing"
@@ -138,4 +139,28 @@ func TestANewCheckoutDoesNotInheritTheLastOnesObjects(t *testing.T) {
 	if objects := cloud.Objects(); len(objects) != 2 {
 		t.Errorf("the cloud has %v, want both jobs' objects", objects)
 	}
+}
+
+func TestPendingCreatesTravelWithTheStateFile(t *testing.T) {
+	t.Parallel()
+	const config = "resource \"sim_thing\" \"a\" { name = \"a\" }\n"
+	p, cloud := withPendingCreate(t, "-- first/main.tf --\n"+config)
+	p.Flotilla("apply", "-auto-approve").Exits(1).Says("pending")
+
+	colleague := harness.NewProject(t, config, cloud.Env())
+	colleague.Write("terraform.tfstate", p.Read("terraform.tfstate"))
+	colleague.Flotilla("init").OK()
+	colleague.Flotilla("state", "pending").OK().Says("sim_thing.a")
+	colleague.Flotilla("apply", "-auto-approve").Exits(1).Says("pending")
+	if twice := cloud.Ledger().MadeTwice(); len(twice) > 0 {
+		t.Fatalf("made twice: %v", twice)
+	}
+	colleague.Flotilla("state", "resolve", "sim_thing.a", "-retry").OK()
+	if strings.Contains(colleague.Read("terraform.tfstate"), "pending") {
+		t.Error("the file still has the create")
+	}
+
+	colleague.Flotilla("import", "sim_thing.a", "a-1").OK()
+	p.Write("terraform.tfstate", colleague.Read("terraform.tfstate"))
+	p.Flotilla("plan", "-detailed-exitcode").OK().Omits("pending")
 }

@@ -67,6 +67,9 @@ type Language struct {
 	Commands []Command
 	// Stack names the folder's stack, for the commands that all languages share.
 	Stack func(ctx context.Context, env *Env, client engine.Client) (string, error)
+	// Within, if set, takes the place of Stack where the state lives outside the engine.
+	// It calls work while the engine's stack is in step with that state.
+	Within func(ctx context.Context, env *Env, command string, work func(client engine.Client, stack string) error) error
 	// Attach follows one of its runs, through Env.Attach.
 	Attach func(ctx context.Context, env *Env, client engine.Client, run string) error
 	// Adopt sets up "state resolve ADDRESS -id ID". The action gets those two arguments.

@@ -29,9 +29,18 @@ func Language() command.Language {
 			}
 			return f.stackName()
 		},
+		Within: within,
 		Attach: attach,
 		Adopt:  adopt,
 	}
+}
+
+func within(ctx context.Context, env *command.Env, name string, work func(engine.Client, string) error) error {
+	f, err := openRoot(env, new(options))
+	if err != nil {
+		return err
+	}
+	return f.withStack(ctx, name, using, func(s *stack) error { return work(s.client, s.name) })
 }
 
 const useTofu = "It does not depend on the engine, so OpenTofu's own works in this folder."

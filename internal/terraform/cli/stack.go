@@ -96,7 +96,7 @@ func (s *stack) read(ctx context.Context) (*tfstate.State, engine.Snapshot, erro
 	if err != nil {
 		return nil, snapshot, err
 	}
-	state, err := tfstate.FromRecords(snapshot.Records)
+	state, err := tfstate.FromSnapshot(snapshot)
 	if err == nil && s.file != nil {
 		state.Meta.Lineage, state.Meta.Serial = s.file.Meta().Lineage, s.file.Meta().Serial
 	}
@@ -139,7 +139,7 @@ func (f *folder) readState(ctx context.Context, name string) (state *tfstate.Sta
 
 // write makes state the stack's, provided that the stack is still as in before.
 func (s *stack) write(ctx context.Context, before engine.Snapshot, state *tfstate.State) error {
-	edit := localstate.Replace(before, state.Records())
+	edit := state.Replacing(before)
 	return s.WhileBusy(ctx, func() error {
 		_, err := s.client.Write(ctx, s.name, s.command, before.Revision, edit)
 		return err

@@ -158,7 +158,7 @@ func (f *folder) readVersion(ctx context.Context, version int64) (state *tfstate
 	err = f.WithClient(ctx, func(client engine.Client) error {
 		snapshot, err := client.State(ctx, name, version)
 		if err == nil {
-			state, err = tfstate.FromRecords(snapshot.Records)
+			state, err = tfstate.FromSnapshot(snapshot)
 		}
 		return err
 	})

@@ -12,7 +12,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/platform/atomicfile"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
@@ -22,8 +24,10 @@ const markerFormat = 1
 // point is a moment at which the file and the store agreed.
 type point struct {
 	// File is the hash of the file's bytes, and Records that of the store's records.
-	File     string `json:"file"`
-	Records  string `json:"records"`
+	File    string `json:"file"`
+	Records string `json:"records"`
+	// Pending is the hash of the pending creates, which both sides have.
+	Pending  string `json:"pending,omitempty"`
 	Revision int64  `json:"revision"`
 	Lineage  string `json:"lineage"`
 	Serial   uint64 `json:"serial"`
@@ -102,4 +106,24 @@ func hashRecords(records map[string][]byte) string {
 		}
 	}
 	return hex.EncodeToString(h.Sum(nil))
+}
+
+func hashPending(list []engine.Pending) string {
+	if len(list) == 0 {
+		return ""
+	}
+	var lines []string
+	for _, p := range list {
+		lines = append(lines, fmt.Sprintf("%q %q %q\n", p.Address, p.Run, p.ImportID))
+	}
+	slices.Sort(lines)
+	return hashFile([]byte(strings.Join(lines, "")))
+}
+
+// pointOf describes a file that holds a state, and the revision at which the store has it.
+func pointOf(text []byte, state *tfstate.State, records map[string][]byte, revision int64) point {
+	return point{
+		File: hashFile(text), Records: hashRecords(records), Pending: hashPending(state.Pending),
+		Revision: revision, Lineage: state.Meta.Lineage, Serial: state.Meta.Serial,
+	}
 }

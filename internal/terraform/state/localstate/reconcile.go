@@ -7,12 +7,13 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
 // differenceLimit is how many differing objects a conflict names.
 const differenceLimit = 20
+
+const unknownRevision = -1
 
 func (s *Session) reconcile(ctx context.Context) error {
 	text, err := s.file.read()
@@ -38,7 +39,8 @@ func (s *Session) reconcile(ctx context.Context) error {
 		s.marker.Agreed, storeMoved = origin(), false
 	}
 	if hash != s.marker.Agreed.File || len(text) == 0 && !s.file.made {
-		return s.reconcileFile(ctx, text, storeMoved)
+		// Pending creates alone are never in dispute: both sides' are kept.
+		return s.reconcileFile(ctx, text, storeMoved && hashRecords(snapshot.Records) != s.marker.Agreed.Records)
 	}
 	if storeMoved {
 		return s.export(snapshot, nil)
@@ -65,8 +67,7 @@ func (s *Session) reconcileFile(ctx context.Context, text []byte, storeMoved boo
 	if file == nil {
 		return s.restore(snapshot)
 	}
-	records := file.Records()
-	next := point{hashFile(text), hashRecords(records), snapshot.Revision, file.Meta.Lineage, file.Meta.Serial}
+	next := pointOf(text, file, file.Records(), snapshot.Revision)
 	switch {
 	case next.Records == hashRecords(snapshot.Records):
 	case storeMoved && next.Records == s.marker.Agreed.Records && follows(file.Meta, s.marker.Agreed):
@@ -77,10 +78,21 @@ func (s *Session) reconcileFile(ctx context.Context, text []byte, storeMoved boo
 		return s.conflict("both it and Flotilla's own copy have changed since they last agreed, as when another tool is run after an interrupted apply", file, snapshot)
 	case !follows(file.Meta, s.marker.Agreed) && hasObjects(snapshot.Records) && s.wrote(s.marker):
 		return s.conflict(s.whyNotNewer(file.Meta), file, snapshot)
-	default:
-		if next.Revision, err = s.store.Write(ctx, s.Stack, "adopt "+s.Name(), snapshot.Revision, Replace(snapshot, records)); err != nil {
+	}
+	return s.adopt(ctx, file, next, snapshot)
+}
+
+// adopt gives the store a file's state.
+func (s *Session) adopt(ctx context.Context, file *tfstate.State, next point, snapshot engine.Snapshot) (err error) {
+	edit := file.Replacing(snapshot)
+	if next.Records != hashRecords(snapshot.Records) || len(edit.Pends) > 0 {
+		if next.Revision, err = s.store.Write(ctx, s.Stack, "adopt "+s.Name(), snapshot.Revision, edit); err != nil {
 			return fmt.Errorf("adopting %s: %w", s.Name(), err)
 		}
+	}
+	// The store may have pending creates that the file has lost; the next Flush is to look.
+	if len(snapshot.Pending) > 0 {
+		next.Revision = unknownRevision
 	}
 	s.marker.Agreed = next
 	return nil
@@ -90,7 +102,7 @@ func (s *Session) reconcileFile(ctx context.Context, text []byte, storeMoved boo
 func (s *Session) restore(snapshot engine.Snapshot) error {
 	if hashRecords(snapshot.Records) == hashRecords(nil) {
 		s.marker.Agreed = origin()
-		s.marker.Agreed.Revision = snapshot.Revision
+		s.marker.Agreed.Revision = unknownRevision
 		return nil
 	}
 	s.options.Warn(s.Name()+" was missing and has been written again",
@@ -114,22 +126,9 @@ func (s *Session) startAfresh(ctx context.Context, snapshot engine.Snapshot, sto
 	s.marker.Agreed = origin()
 	s.marker.Agreed.Revision = snapshot.Revision
 	if len(snapshot.Records) > 0 {
-		s.marker.Agreed.Revision, err = s.store.Write(ctx, s.Stack, "start afresh", snapshot.Revision, Replace(snapshot, nil))
+		s.marker.Agreed.Revision, err = s.store.Write(ctx, s.Stack, "start afresh", snapshot.Revision, new(tfstate.State).Replacing(snapshot))
 	}
 	return err
-}
-
-// Replace is the edit that gives a stack other records. It ends the pending
-// creates whose objects those records bring.
-func Replace(stack engine.Snapshot, records map[string][]byte) engine.Edit {
-	edit := engine.Edit{Writes: tfstate.Diff(stack.Records, records)}
-	for _, p := range stack.Pending {
-		address, err := addrs.ParseInstance(p.Address)
-		if key := tfstate.ObjectKey(address, ""); err == nil && records[key] != nil && stack.Records[key] == nil {
-			edit.Resolves = append(edit.Resolves, p.Address)
-		}
-	}
-	return edit
 }
 
 func hasObjects(records map[string][]byte) bool {

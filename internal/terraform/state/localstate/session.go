@@ -170,7 +170,7 @@ func (s *Session) storeSince(ctx context.Context) (snapshot engine.Snapshot, mov
 	if snapshot, err = s.store.State(ctx, s.Stack, 0); err != nil {
 		return snapshot, false, err
 	}
-	if hashRecords(snapshot.Records) != agreed.Records {
+	if hashRecords(snapshot.Records) != agreed.Records || hashPending(snapshot.Pending) != agreed.Pending {
 		return snapshot, true, nil
 	}
 	agreed.Revision = snapshot.Revision
@@ -179,7 +179,7 @@ func (s *Session) storeSince(ctx context.Context) (snapshot engine.Snapshot, mov
 
 // export writes the store's state to the file, with the next serial unless meta is given.
 func (s *Session) export(snapshot engine.Snapshot, meta *tfstate.Meta) error {
-	state, err := tfstate.FromRecords(snapshot.Records)
+	state, err := tfstate.FromSnapshot(snapshot)
 	if err != nil {
 		return err
 	}
@@ -195,7 +195,7 @@ func (s *Session) export(snapshot engine.Snapshot, meta *tfstate.Meta) error {
 	if err := state.Write(&text); err != nil {
 		return err
 	}
-	next := point{hashFile(text.Bytes()), hashRecords(snapshot.Records), snapshot.Revision, meta.Lineage, meta.Serial}
+	next := pointOf(text.Bytes(), state, snapshot.Records, snapshot.Revision)
 	if err := s.replaceFile(text.Bytes(), next); err != nil {
 		return diag.Errorf("Failed to write "+s.Name(),
 			"%v\n\nNothing is lost: the state is in %s, and the next Flotilla command writes the file. Do not run another tool on this folder before then.", err, s.Store.Dir).Err()

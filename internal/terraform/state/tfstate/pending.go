@@ -1,8 +1,6 @@
 package tfstate
 
 import (
-	"slices"
-
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 )
@@ -48,22 +46,27 @@ func FromSnapshot(stack engine.Snapshot) (*State, error) {
 func (s *State) Replacing(stack engine.Snapshot) engine.Edit {
 	records := s.Records()
 	edit := engine.Edit{Writes: Diff(stack.Records, records)}
+	inState, inStack := addressesOf(s.Pending), addressesOf(stack.Pending)
 	for _, p := range stack.Pending {
 		address, err := addrs.ParseInstance(p.Address)
 		key := ObjectKey(address, "")
 		brought := err == nil && records[key] != nil && stack.Records[key] == nil
-		if brought && !isPending(s.Pending, p.Address) {
+		if brought && !inState[p.Address] {
 			edit.Resolves = append(edit.Resolves, p.Address)
 		}
 	}
 	for _, p := range s.Pending {
-		if !isPending(stack.Pending, p.Address) {
+		if !inStack[p.Address] {
 			edit.Pends = append(edit.Pends, p)
 		}
 	}
 	return edit
 }
 
-func isPending(list []engine.Pending, address string) bool {
-	return slices.ContainsFunc(list, func(p engine.Pending) bool { return p.Address == address })
+func addressesOf(list []engine.Pending) map[string]bool {
+	addresses := make(map[string]bool, len(list))
+	for _, p := range list {
+		addresses[p.Address] = true
+	}
+	return addresses
 }
