@@ -75,7 +75,7 @@ func (d *planDocument) addChanges() error {
 			continue
 		}
 		resource := identify(c.Address, c.Provider)
-		resource.SchemaVersion = uint64(d.plan.Schema(c).Version)
+		resource.SchemaVersion = d.plan.Schema(c).Version
 		if err := tree.add(c.Address, resource, after); err != nil {
 			return err
 		}

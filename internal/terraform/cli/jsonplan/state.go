@@ -80,7 +80,7 @@ func (t moduleTree) addStored(o *tfstate.Object, schemas map[string]*schema.Prov
 		return err
 	}
 	resource := identify(o.Address, provider.Provider.String())
-	resource.SchemaVersion = uint64(o.SchemaVersion)
+	resource.SchemaVersion = o.SchemaVersion
 	resource.DependsOn = o.Dependencies
 	resource.Tainted = o.Tainted
 	resource.DeposedKey = o.Deposed

@@ -97,7 +97,7 @@ func (c *Client) open(ctx context.Context, u *url.URL, tokenHost string) (*http.
 		Tries: 1 + uint(c.setting("TF_REGISTRY_DISCOVERY_RETRY", 1)),
 	}
 	err = rule.Do(ctx, func() (err error) {
-		response, transient, err = c.try(request)
+		response, transient, err = c.try(request) //nolint:bodyclose // the caller closes it
 		return err
 	})
 	if err != nil {
