@@ -100,7 +100,7 @@ func (t *term) readState(_ wire.Peer, r messages.ReadState) (engine.Snapshot, er
 	return engine.Snapshot{Revision: stack.Revision, Records: stack.Records, Pending: stack.PendingList()}, err
 }
 
-func (t *term) query(_ wire.Peer, q messages.Query) (any, error) {
+func (t *term) query(from wire.Peer, q messages.Query) (any, error) {
 	switch q.What {
 	case messages.QueryStacks:
 		return t.Store.Stacks(t.ctx)
@@ -113,6 +113,8 @@ func (t *term) query(_ wire.Peer, q messages.Query) (any, error) {
 	case messages.QueryJournal:
 		entries, err := t.Store.Journal(t.ctx, q.Name)
 		return withoutValues(entries), err
+	case messages.QueryWriters:
+		return t.writers(from, q.Name)
 	case messages.QueryLocks:
 		return t.locks(), nil
 	case messages.QueryHistory:
@@ -130,6 +132,17 @@ func (t *term) workers() ([]messages.Worker, error) {
 		}
 	}
 	return workers, err
+}
+
+func (t *term) writers(from wire.Peer, stack string) ([]engine.Writer, error) {
+	runs, err := t.Store.Runs(t.ctx)
+	writers := []engine.Writer{}
+	for _, run := range runs {
+		if run.Stack == stack && run.Changes {
+			writers = append(writers, engine.Writer{Run: run.ID, Command: run.Command, Open: run.Ended.IsZero(), Own: run.Client == from})
+		}
+	}
+	return writers, err
 }
 
 func (t *term) locks() []messages.Lock {

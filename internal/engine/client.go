@@ -31,6 +31,8 @@ type Client interface {
 	// revision and no run is changing it, and returns the new revision. It creates
 	// the stack if need be. command is shown in the history.
 	Write(ctx context.Context, stack, command string, revision int64, e Edit) (int64, error)
+	// Writers lists the kept runs and Writes that had a stack's lock, oldest first.
+	Writers(ctx context.Context, stack string) ([]Writer, error)
 	// Stacks lists the stacks' names.
 	Stacks(ctx context.Context) ([]string, error)
 	// DeleteStack forgets a stack and its history.
@@ -65,6 +67,8 @@ type Request struct {
 	Policy []byte `msgpack:"policy,omitempty"`
 	// Changes says that the run may write. A stack has one such run at a time.
 	Changes bool `msgpack:"changes,omitempty"`
+	// Mirror is set for a stack whose true state is in a backend.
+	Mirror *Mirror `msgpack:"mirror,omitempty"`
 	// Approved answers Host.Approve in advance.
 	Approved bool `msgpack:"approved,omitempty"`
 	// Parallelism caps the calls in flight; 0 means 10 for each seat.

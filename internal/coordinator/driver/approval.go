@@ -70,7 +70,7 @@ func (d *Driver) grant(r host.Request) {
 
 // proceed tells the followers and the program that changes begin.
 func (d *Driver) proceed(r host.Request) {
-	local := r.Approve.Local || len(d.cfg.Request.Ephemeral) > 0
+	local := r.Approve.Local || len(d.cfg.Request.Ephemeral) > 0 || d.mirror() != nil
 	for _, p := range d.providers {
 		// The program knows its own local providers, but not those that the policy sends there.
 		local = local || p.Pool == messages.LocalPool && !p.Local

@@ -124,6 +124,8 @@ type Driver struct {
 	description description
 	errands     map[uint64]func(Result)
 	lastErrand  uint64
+	// groups counts those sent to the mirror.
+	groups uint64
 
 	providers map[string]*sched.Provider
 	// sessions finds the open sessions by the ID of their request.
@@ -166,7 +168,7 @@ func New(cfg Config, now time.Time) *Driver {
 	refusal := d.prepare()
 	d.sched = sched.New(sched.Config{
 		Run: cfg.Run.ID, Epoch: cfg.Epoch, Client: cfg.Run.Client, AllLocal: cfg.Embedded, Parallelism: cfg.Run.Parallelism,
-		Quarantine: cfg.Quarantine, Patience: cfg.Patience, Rand: cfg.Rand, Occupancy: cfg.Occupancy, Past: cfg.Past,
+		Quarantine: cfg.Quarantine, Patience: cfg.Patience, Rand: cfg.Rand, Occupancy: cfg.Occupancy, Past: cfg.Past, Mirror: d.mirror(),
 		Retry: func(resourceType, text string, tries int, random float64) (time.Duration, bool) {
 			return d.rules.Retry(resourceType).Delay(text, tries, random)
 		},
@@ -252,6 +254,9 @@ func (d *Driver) Step(now time.Time) Work {
 	}
 	for _, delivery := range out.Deliveries {
 		d.deliver(delivery)
+	}
+	if out.Group != nil {
+		d.keep(*out.Group)
 	}
 	if out.Commit != nil {
 		d.commit = out.Commit

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/coordinator/host"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
 )
 
@@ -19,6 +20,8 @@ type Errand struct {
 	Describe *journal.Run
 	// Recall asks the run's CLI for its engine.Request.Ephemeral, which comes in Found.Data.
 	Recall bool
+	// Keep has the run's CLI make a group durable; see engine.Mirror.
+	Keep *messages.Keep
 	// KeepFiles stores the user's files, so that the run can outlive its CLI.
 	KeepFiles bool
 	Barrier   *BarrierWrite
@@ -36,7 +39,7 @@ type BarrierWrite struct {
 type Result struct {
 	// Found answers a Read.
 	Found host.Found
-	// Error says why a Read or Recall failed, why not all files could be kept, or that a
+	// Error says why a Read, Recall or Keep failed, why not all files could be kept, or that a
 	// barrier's worker has lost its lease.
 	Error string
 }

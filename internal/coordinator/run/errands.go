@@ -30,6 +30,8 @@ func (r *Run) runErrand(e driver.Errand) {
 		r.checkWrite(r.hold.Update(r.ctx, func(run *journal.Run) { *run = *e.Describe }))
 	case e.Recall:
 		err = r.files.Ask(messages.Recall{Run: r.info.ID}, &result.Found.Data)
+	case e.Keep != nil:
+		err = r.files.Ask(*e.Keep, &messages.Empty{})
 	case e.KeepFiles:
 		err = r.keepFiles()
 	case e.Barrier != nil:

@@ -45,7 +45,9 @@ type attempt struct {
 	claims []turns.Claim
 	// since is when the task was last sent.
 	since time.Time
-	talk  *dialogue
+	// announced is the unit's.
+	announced time.Time
+	talk      *dialogue
 }
 
 // member is a call's place in an attempt. In an adopted attempt the call is nil
@@ -58,7 +60,7 @@ type member struct {
 // begin makes a unit an attempt on a seat.
 func (s *Scheduler) begin(u *unit, st *seat) {
 	first, spec := u.calls[0], u.provider.spec
-	a := &attempt{phase: intending, worker: st.worker, spec: spec, claims: u.claims, intent: &journal.Intent{
+	a := &attempt{phase: intending, worker: st.worker, spec: spec, claims: u.claims, announced: u.announced, intent: &journal.Intent{
 		Attempt: s.next(), Effect: first.Effect, Repeatable: first.Repeatable, Type: first.Type, Action: first.Action,
 		Worker: st.worker.ID, Peer: st.worker.Peer, Provider: spec.Key, Name: spec.Name, Seat: st.index,
 		Ticket: u.ticket, Batch: first.Batch != nil,
@@ -92,7 +94,7 @@ func (s *Scheduler) begin(u *unit, st *seat) {
 
 // launch sends a task for the first time, unless there is no longer any point.
 func (s *Scheduler) launch(a *attempt) {
-	if a.worker.lost || !s.mayStart(a.intent.Effect) {
+	if a.worker.lost || !s.mayStart(a.intent.Effect) || s.lapsed(a) {
 		s.void(a)
 		return
 	}

@@ -63,6 +63,8 @@ type unit struct {
 	ticket   string
 
 	ready, permitted time.Time
+	// announced is when the mirror was told of it.
+	announced time.Time
 }
 
 func (u *unit) effect() engine.Effect { return u.calls[0].Effect }
@@ -150,6 +152,7 @@ func (s *Scheduler) Halt(now time.Time, halt messages.Halt) {
 
 // drop ends a unit that has not become an attempt.
 func (s *Scheduler) drop(u *unit, end func(*Call)) {
+	s.retract(u)
 	if u.ticket != "" {
 		s.steps = append(s.steps, step{release: u.ticket})
 	}

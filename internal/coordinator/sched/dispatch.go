@@ -42,6 +42,10 @@ func (u *unit) before(v *unit) bool {
 }
 
 func (s *Scheduler) enqueue(u *unit) {
+	if s.mustAnnounce(u) {
+		s.holdForMirror(u)
+		return
+	}
 	u.permitted = s.now
 	p := u.provider
 	if len(p.queue) == 0 && !slices.Contains(s.hungry, p) {

@@ -9,7 +9,7 @@
 //   - At most one commit is in flight; all that happens meanwhile joins the next.
 //   - A create gets a second attempt only if the first is known to have made
 //     nothing, or is safe to repeat.
-//   - A call that waits for a permit, a batch or a retry holds no slot.
+//   - A call that waits for a permit, a batch, a retry or the mirror holds no slot.
 package sched
 
 import (
@@ -44,6 +44,8 @@ type Config struct {
 	Occupancy *Occupancy
 	// Past is what earlier owners did.
 	Past journal.Past
+	// Mirror is the request's, if it has one; see mirror.go.
+	Mirror *engine.Mirror
 }
 
 // Output is the work that a Step asks for.
@@ -51,7 +53,9 @@ type Output struct {
 	// Commit, if not nil, must be made atomically under the owner's fence, and
 	// then confirmed with Committed.
 	Commit *Commit
-	Sends  []Send
+	// Group, if not nil, is for the mirror, and must be confirmed with Mirrored.
+	Group *engine.Group
+	Sends []Send
 	// Enqueue lists permits to queue for; their turns come back through Turns.
 	Enqueue []turns.Request
 	// Deliveries are for the program, in order.
@@ -141,6 +145,9 @@ type Scheduler struct {
 	// handing holds the ended attempts whose slots wait for a permit's next holder.
 	handing []*attempt
 
+	// mirror is nil unless the run has one.
+	mirror *mirror
+
 	timers    timers
 	nextProbe time.Time
 	steps     []step
@@ -173,6 +180,7 @@ func New(cfg Config, now time.Time, workers []messages.Worker) *Scheduler {
 	for _, w := range workers {
 		s.WorkerUp(now, w)
 	}
+	s.startMirror()
 	for _, intent := range cfg.Past.Open {
 		s.adopt(intent)
 	}
@@ -204,6 +212,7 @@ func (s *Scheduler) Committed(now time.Time) {
 	steps := s.inFlight
 	s.inFlight = nil
 	for _, st := range steps {
+		s.mirrorEntry(st.entry)
 		if st.then != nil {
 			st.then()
 		}
@@ -219,7 +228,9 @@ func (s *Scheduler) Step(now time.Time) Output {
 	s.dispatch()
 	if !now.Before(s.nextProbe) {
 		s.probe()
+		s.retractIdle()
 	}
+	s.announce()
 	s.groupCommit()
 	s.flushOrders()
 	out := s.out

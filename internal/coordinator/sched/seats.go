@@ -25,6 +25,9 @@ type provider struct {
 	spec  *Provider
 	seats []*seat
 	queue queue
+	// unannounced wait for the mirror, and briefEnds says how soon slots come free.
+	unannounced queue
+	briefEnds   []time.Time
 	// starved is since when the provider's pool has had no worker.
 	starved time.Time
 }

@@ -48,8 +48,9 @@ func (s *Scheduler) mayStart(effect engine.Effect) bool {
 	return s.halt == messages.Going && (s.stopped == nil || !changes)
 }
 
-// skipBlocked ends the calls that wait for a batch or a permit.
+// skipBlocked ends the calls that wait for a batch, a permit or the mirror.
 func (s *Scheduler) skipBlocked() {
+	s.skipUnannounced()
 	for _, c := range s.items {
 		s.skip(c)
 	}

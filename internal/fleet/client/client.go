@@ -49,6 +49,8 @@ type Client struct {
 	enlist func() error
 	// ephemeral holds the Ephemeral input of the runs that this client follows, by run.
 	ephemeral sync.Map
+	// keepers holds a *keeper for each of those that has a mirror.
+	keepers sync.Map
 }
 
 // Open connects to the fleet that the settings name. Without one it locks the
@@ -106,6 +108,10 @@ func (c *Client) receive(in *rpc.Incoming) {
 	if in.Kind == (messages.Recall{}).Kind() {
 		value, err := c.recall(in)
 		c.bus.Reply(in, value, err)
+		return
+	}
+	if in.Kind == (messages.Keep{}).Kind() {
+		go func() { c.bus.Reply(in, messages.Empty{}, c.keep(in)) }()
 		return
 	}
 	go func() {
@@ -220,7 +226,7 @@ func (c *Client) Write(ctx context.Context, stack, command string, revision int6
 
 // DeleteStack forgets a stack and its history.
 func (c *Client) DeleteStack(ctx context.Context, stack string) error {
-	_, err := c.write(ctx, messages.WriteState{Stack: stack, Command: "delete stack", Delete: true})
+	_, err := c.write(ctx, messages.WriteState{Stack: stack, Command: engine.CommandDeleteStack, Delete: true})
 	return err
 }
 

@@ -34,6 +34,7 @@ func (c *Client) Run(ctx context.Context, r engine.Request, o engine.Observer) (
 		c.ephemeral.Store(start.Run, r.Ephemeral)
 		defer c.ephemeral.Delete(start.Run)
 	}
+	defer c.serveMirror(ctx, start.Run, r.Mirror)()
 	c.origin.MayRead(r.MayRead...)
 	span := telemetry.StartCommand(r.Command, r.Stack, start.Run)
 	defer func() { span.End(err != nil || ending.Summary.Diags.HasErrors()) }()

@@ -1,0 +1,244 @@
+package sched
+
+import (
+	"container/heap"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/store/journal"
+)
+
+// In a run that has an engine.Mirror, a create or change is announced there before it
+// queues for a slot, so that no slot waits for the mirror. An announced create is
+// pending if the CLI dies, whether it was sent or not. So only as many are announced as
+// there are free slots, and as are likely to come free before the mirror answers again.
+//
+// A create is among the mirror's pending ones from before its intent until after its end
+// is committed, or until it is known that it will get no intent.
+
+const (
+	// brief is the longest call after which others are announced ahead of a free slot.
+	// After a longer one, the wait for the mirror costs little.
+	brief = 2 * time.Second
+	// maxAhead bounds the calls of a provider that are announced ahead of a free slot.
+	maxAhead = 256
+	// unanswered is the reason that a create has in the mirror while it is under way.
+	unanswered = "the command ended before its result was saved"
+)
+
+type mirror struct {
+	// records and pending are the next group. A nil value is a deletion.
+	records map[string][]byte
+	pending map[string]*engine.Pending
+	resumed bool
+	// flying are announced by the group that is being kept.
+	flying []*unit
+	// sent is when that one was handed out, or zero. took is how long the last one took.
+	sent time.Time
+	took time.Duration
+	// providers lists those with calls to announce.
+	providers []*provider
+}
+
+func (s *Scheduler) startMirror() {
+	if s.cfg.Mirror == nil {
+		return
+	}
+	s.mirror = &mirror{records: map[string][]byte{}, pending: map[string]*engine.Pending{}, resumed: s.cfg.Epoch > 1}
+	for _, in := range s.cfg.Past.Open {
+		for _, m := range in.Members {
+			if mayPend(in.Effect, in.Repeatable) {
+				s.expect(m, in.Type, in.Action)
+			}
+		}
+	}
+}
+
+func mayPend(effect engine.Effect, repeatable bool) bool {
+	return effect == engine.Create && !repeatable
+}
+
+func (s *Scheduler) expect(m journal.Member, resourceType string, action engine.Action) {
+	s.mirror.pending[m.Address] = &engine.Pending{
+		Address: m.Address, Type: resourceType, Action: action, Run: s.cfg.Run, Since: s.now.UTC(), Reason: unanswered, Holds: m.Holds,
+	}
+}
+
+// mustAnnounce reports whether a unit has yet to pass the mirror.
+func (s *Scheduler) mustAnnounce(u *unit) bool {
+	return s.mirror != nil && (u.effect() == engine.Create || u.effect() == engine.Change) && u.announced.IsZero()
+}
+
+func (s *Scheduler) holdForMirror(u *unit) {
+	p := u.provider
+	if !slices.Contains(s.mirror.providers, p) {
+		s.mirror.providers = append(s.mirror.providers, p)
+	}
+	heap.Push(&p.unannounced, u)
+	s.waiting++
+}
+
+// announce puts the best waiting units in the next group, and hands that out if the last has been kept.
+func (s *Scheduler) announce() {
+	m := s.mirror
+	if m == nil || !m.sent.IsZero() {
+		return
+	}
+	m.providers = slices.DeleteFunc(m.providers, func(p *provider) bool { return len(p.unannounced) == 0 })
+	for _, p := range m.providers {
+		for range min(s.demand(p)-len(p.queue), len(p.unannounced)) {
+			u := heap.Pop(&p.unannounced).(*unit)
+			u.announced = s.now
+			m.flying = append(m.flying, u)
+			for _, c := range u.calls {
+				if mayPend(c.Effect, c.Repeatable) {
+					s.expect(c.Member, c.Type, c.Action)
+				}
+			}
+		}
+	}
+	if len(m.flying)+len(m.records)+len(m.pending) > 0 || m.resumed {
+		s.out.Group = m.takeGroup(s.cfg.Run)
+		m.sent = s.now
+	}
+}
+
+// demand is how many of a provider's calls could start before the next group is kept.
+func (s *Scheduler) demand(p *provider) int {
+	free := messages.CallsPerSeat * max(p.spec.Processes, 1)
+	for _, st := range p.seats {
+		free -= st.busy
+	}
+	if s.cfg.Parallelism > 0 {
+		free = s.cfg.Parallelism - s.busy
+	}
+	since := s.now.Add(-2 * s.mirror.took)
+	p.briefEnds = slices.DeleteFunc(p.briefEnds, func(at time.Time) bool { return at.Before(since) })
+	return max(free, 0) + len(p.briefEnds)
+}
+
+func (m *mirror) takeGroup(run string) *engine.Group {
+	g := &engine.Group{Run: run, Resumed: m.resumed}
+	for _, key := range slices.Sorted(maps.Keys(m.records)) {
+		g.Edit.Writes = append(g.Edit.Writes, engine.Write{Key: key, Value: m.records[key]})
+	}
+	for _, address := range slices.Sorted(maps.Keys(m.pending)) {
+		if p := m.pending[address]; p != nil {
+			g.Edit.Pends = append(g.Edit.Pends, *p)
+		} else {
+			g.Edit.Resolves = append(g.Edit.Resolves, address)
+		}
+	}
+	clear(m.records)
+	clear(m.pending)
+	m.resumed = false
+	return g
+}
+
+// Mirrored confirms the Group that Step last returned. If it was not kept, the run
+// must have been halted first.
+func (s *Scheduler) Mirrored(now time.Time) {
+	s.now = now
+	m := s.mirror
+	// One slow answer, as after an outage, says little about the next.
+	m.took = min(now.Sub(m.sent), 2*m.took+time.Second)
+	m.sent = time.Time{}
+	flying := m.flying
+	m.flying = nil
+	for _, u := range flying {
+		s.waiting--
+		s.enqueue(u)
+	}
+}
+
+// mirrorEntry puts a committed entry in the next group.
+func (s *Scheduler) mirrorEntry(e *journal.Entry) {
+	if s.mirror == nil || e == nil {
+		return
+	}
+	if e.End != nil {
+		in := s.attempts[e.End.Attempt].intent
+		for _, m := range in.Members {
+			if mayPend(in.Effect, in.Repeatable) {
+				s.mirror.pending[m.Address] = nil
+			}
+		}
+		p := s.providerByKey(in.Provider)
+		if e.End.Answered && s.now.Sub(in.Placed) < brief && len(p.briefEnds) < maxAhead && len(p.unannounced) > 0 {
+			p.briefEnds = append(p.briefEnds, s.now)
+		}
+	}
+	for _, w := range e.Writes {
+		s.mirror.records[w.Key] = w.Value
+	}
+	for _, mark := range e.Marks {
+		s.mirror.pending[mark.Address] = nil
+		if mark.Pending != nil {
+			s.mirror.pending[mark.Address] = &mark.Pending.Pending
+		}
+	}
+}
+
+// retract tells the mirror that a unit will not start after all.
+func (s *Scheduler) retract(u *unit) {
+	if u.announced.IsZero() {
+		return
+	}
+	u.announced = time.Time{}
+	for _, c := range u.calls {
+		if mayPend(c.Effect, c.Repeatable) {
+			s.mirror.pending[c.Address] = nil
+		}
+	}
+}
+
+// retractIdle takes back the announced units for which no slot has come free as expected.
+func (s *Scheduler) retractIdle() {
+	if s.mirror == nil {
+		return
+	}
+	for _, p := range s.hungry {
+		var kept queue
+		for _, u := range p.queue {
+			// A provider that has no worker keeps its queue, which is what times that wait.
+			if u.announced.IsZero() || s.now.Sub(u.permitted) < brief+2*s.mirror.took || len(p.seats) == 0 {
+				kept = append(kept, u)
+				continue
+			}
+			s.retract(u)
+			s.waiting--
+			s.holdForMirror(u)
+		}
+		heap.Init(&kept)
+		p.queue = kept
+	}
+}
+
+// lapsed reports whether an attempt was announced so long ago that the mirror may have
+// passed to another command. The wall clock also counts a machine's sleep.
+func (s *Scheduler) lapsed(a *attempt) bool {
+	if a.announced.IsZero() || s.cfg.Mirror.Lease == 0 {
+		return false
+	}
+	return max(s.now.Sub(a.announced), s.now.Round(0).Sub(a.announced)) > s.cfg.Mirror.Lease
+}
+
+// skipUnannounced ends the calls that wait for the mirror.
+func (s *Scheduler) skipUnannounced() {
+	if s.mirror == nil {
+		return
+	}
+	units := s.mirror.flying
+	s.mirror.flying = nil
+	for _, p := range s.mirror.providers {
+		units = append(units, p.unannounced...)
+		p.unannounced = nil
+	}
+	for _, u := range units {
+		s.waiting--
+		s.drop(u, s.skip)
+	}
+}
