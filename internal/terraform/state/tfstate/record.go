@@ -73,6 +73,8 @@ type Meta struct {
 	Serial  uint64 `msgpack:"serial"`
 	// Writer is the terraform_version of the file that the state came from, if any.
 	Writer string `msgpack:"writer,omitempty"`
+	// Unsaved, in the working copy of a backend's state, says what has yet to be written there.
+	Unsaved string `msgpack:"unsaved,omitempty"`
 }
 
 // NewMeta starts a new lineage.

@@ -1,0 +1,97 @@
+package holder
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/pkg/wire"
+)
+
+// journalFormat is the first byte of every entry; msgpack follows.
+const journalFormat = 1
+
+// entry is one object of a chain. An empty one is a heartbeat.
+type entry struct {
+	Edits []edit `msgpack:"edits,omitempty"`
+	Mark  *mark  `msgpack:"mark,omitempty"`
+	// Closed says that no entry follows, and that the document holds all results.
+	Closed bool `msgpack:"closed,omitempty"`
+	// Seal is written by a later holder, in the place of the chain's next entry.
+	Seal bool `msgpack:"seal,omitempty"`
+}
+
+// edit is an engine.Edit that knows what it replaced, so that it can be merged with
+// the work of others.
+type edit struct {
+	Run      string           `msgpack:"run,omitempty"`
+	Writes   []write          `msgpack:"writes,omitempty"`
+	Resolves []string         `msgpack:"resolves,omitempty"`
+	Pends    []engine.Pending `msgpack:"pends,omitempty"`
+}
+
+type write struct {
+	Key   string `msgpack:"key"`
+	Value []byte `msgpack:"value,omitempty"`
+	Was   sum    `msgpack:"was"`
+}
+
+// mark ties a chain to a document, which may be about to be written.
+type mark struct {
+	// The stack is the Document with the edits of the entries from number From on.
+	// It may hold some of those already.
+	Document sum `msgpack:"document"`
+	From     int `msgpack:"from"`
+	// Over is the document that it replaces.
+	Over sum `msgpack:"over"`
+	// Folds lists the other chains that the document holds.
+	Folds []string `msgpack:"folds,omitempty"`
+	// Run is the holder's latest run.
+	Run string `msgpack:"run,omitempty"`
+	// Pending repeats the document's pending creates, which other tools drop.
+	Pending []engine.Pending `msgpack:"pending,omitempty"`
+}
+
+func (e entry) encode() []byte {
+	body, err := wire.Marshal(e)
+	if err != nil {
+		panic(fmt.Sprintf("holder: an entry is plain data, yet cannot be encoded: %v", err))
+	}
+	return append([]byte{journalFormat}, body...)
+}
+
+// unreadable is the error for an entry that no retry will mend.
+type unreadable struct{ error }
+
+func decodeEntry(name string, data []byte) (e entry, err error) {
+	if len(data) > 0 && data[0] > journalFormat && data[0] < ' ' {
+		return e, unreadable{fmt.Errorf("the journal's entry %s has format %d, but this version of Flotilla reads format %d; upgrade it", name, data[0], journalFormat)}
+	}
+	if len(data) == 0 || data[0] != journalFormat || wire.Unmarshal(data[1:], &e) != nil {
+		return e, unreadable{fmt.Errorf("the journal's entry %s, beside the state, is damaged; restore it, or delete it and look for the objects of the run that wrote it", name)}
+	}
+	return e, nil
+}
+
+// foldedSuffix names the object that says that a chain is in the document.
+const foldedSuffix = "folded"
+
+var objectName = regexp.MustCompile(`^([0-9]{8}t[0-9]{6}-[0-9a-f]{12})-([0-9]{8}|` + foldedSuffix + `)$`)
+
+func entryName(chain string, number int) string { return fmt.Sprintf("%s-%08d", chain, number) }
+
+func foldedName(chain string) string { return chain + "-" + foldedSuffix }
+
+// parseName gives the number -1 for a foldedName, and no chain for a name that is not ours.
+func parseName(name string) (chain string, number int) {
+	parts := objectName.FindStringSubmatch(name)
+	if parts == nil {
+		return "", 0
+	}
+	number, err := strconv.Atoi(parts[2])
+	if err != nil {
+		return parts[1], -1
+	}
+	return parts[1], number
+}

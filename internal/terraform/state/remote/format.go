@@ -1,0 +1,103 @@
+package remote
+
+import (
+	"cmp"
+	"encoding/json"
+	"sync"
+
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/platform/syntax"
+	"github.com/flotilla-iac/flotilla/internal/store/holder"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
+)
+
+// format is the holder.Format of a Terraform state. Its stacks have no record at
+// tfstate.MetaKey: each document takes its lineage and serial from the one before.
+type format struct {
+	address string
+
+	mu sync.Mutex
+	// lineage is for a first document, and pushed replaces what the one before has.
+	lineage string
+	pushed  *tfstate.Meta
+}
+
+func (f *format) Decode(data []byte) (holder.Stack, error) {
+	state, err := tfstate.Parse(f.address, data)
+	if err != nil {
+		return holder.Stack{}, err
+	}
+	return stackOf(engine.Snapshot{Records: state.Records(), Pending: state.Pending}), nil
+}
+
+func (f *format) Encode(s holder.Stack, previous []byte) ([]byte, error) {
+	state, err := stateOf(s)
+	if err != nil {
+		return nil, err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	state.Meta = metaOf(previous)
+	state.Meta.Serial++
+	state.Meta.Lineage = cmp.Or(state.Meta.Lineage, f.lineage, tfstate.NewMeta().Lineage)
+	if f.pushed != nil {
+		state.Meta = *f.pushed
+	}
+	// What is written is in this version's terms, whoever wrote the last.
+	state.Meta.Writer = ""
+	return state.Marshal()
+}
+
+func (f *format) Object(key string, record []byte) (holder.Object, bool) {
+	o := objectIn(key, record)
+	if o == nil || o.Address.Resource.Mode != addrs.Managed {
+		return holder.Object{}, false
+	}
+	return holder.Object{Name: o.String(), Type: o.Address.Resource.Type, ID: o.ID(), SecretID: o.ShownID() == ""}, true
+}
+
+// noteLineage has a first document agree with the engine's stack.
+func (f *format) noteLineage(metaRecord []byte) {
+	meta, _ := tfstate.DecodeMeta(metaRecord) // without it the document starts a lineage of its own
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.lineage = cmp.Or(meta.Lineage, f.lineage)
+}
+
+func (f *format) push(meta *tfstate.Meta) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.pushed = meta
+}
+
+// objectIn gives nil for a record that is no object.
+func objectIn(key string, record []byte) *tfstate.Object {
+	if !tfstate.IsObjectKey(key) {
+		return nil
+	}
+	o, _ := tfstate.DecodeObject(record) // an absent record is no object
+	return o
+}
+
+// metaOf gives the zero Meta for a document that is empty or damaged.
+func metaOf(document []byte) tfstate.Meta {
+	var header struct {
+		Lineage string `json:"lineage"`
+		Serial  uint64 `json:"serial"`
+		Writer  string `json:"terraform_version"`
+	}
+	text, _ := syntax.DecodeJSON("", document)
+	_ = json.Unmarshal(text, &header)
+	return tfstate.Meta{Lineage: header.Lineage, Serial: header.Serial, Writer: header.Writer}
+}
+
+func stackOf(snapshot engine.Snapshot) holder.Stack {
+	s := holder.NewStack(snapshot.Records, snapshot.Pending)
+	delete(s.Records, tfstate.MetaKey)
+	return s
+}
+
+func stateOf(s holder.Stack) (*tfstate.State, error) {
+	return tfstate.FromSnapshot(engine.Snapshot{Records: s.Records, Pending: s.PendingList()})
+}
