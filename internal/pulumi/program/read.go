@@ -3,6 +3,7 @@ package program
 import (
 	"errors"
 	"maps"
+	"strings"
 
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
@@ -49,13 +50,40 @@ func (d *deployment) displaces(n *node, id string) (allowed bool) {
 
 // adopt records an existing object as the node's, and then plans what is left to change.
 func (d *deployment) adopt(n *node, id string, as task.Op) {
-	d.takeOver(n, id, as == task.OpImport, func(taken *record.Resource) {
-		n.adopted, n.old = as, &object{Resource: taken, origin: taken.Key()}
-		d.plan(n)
+	d.inspect(n, id, as == task.OpImport, func(taken *record.Resource) {
+		store := func() {
+			d.takeOver(n, taken, func() {
+				n.adopted = as
+				n.old = &object{Resource: taken, origin: taken.Key()}
+				d.plan(n)
+			})
+		}
+		if as == task.OpImport {
+			store()
+		} else {
+			d.unlessReplaced(n, taken, store)
+		}
 	})
 }
 
-func (d *deployment) takeOver(n *node, id string, needsInputs bool, then func(*record.Resource)) {
+// unlessReplaced goes on if an update is enough for the object that a batch made.
+// Any other stays pending: stored, it would be deleted by the next update.
+func (d *deployment) unlessReplaced(n *node, made *record.Resource, then func()) {
+	job := &task.PlanJob{New: n.res, Old: made, Seed: d.seed("check", n.res.URN)}
+	query(d, n.provider, n.call(""), task.Job{Plan: job}, func(plan *task.Plan) {
+		if plan.Op != task.OpReplace {
+			then()
+			return
+		}
+		d.failf(n.res.URN, "A batch's object differs from its inputs",
+			"The object %s differs in what an update cannot mend: %s. It stays pending, and is neither deleted nor made again. "+
+				"To keep it, make the inputs match or name those in ignoreChanges. To have the next update replace it, "+
+				"run `flotilla state resolve '%s' -id '%[1]s'`.", made.ID, strings.Join(plan.Replaces, ", "), n.res.URN)
+	})
+}
+
+// inspect gives the record that an existing object would have as the node's.
+func (d *deployment) inspect(n *node, id string, needsInputs bool, then func(*record.Resource)) {
 	d.lookUp(n, engine.ActionImport, &record.Resource{URN: n.res.URN, ID: id, Timeouts: n.res.Timeouts}, func(reading *task.Reading) {
 		if reading.Inputs == nil && needsInputs {
 			d.failf(n.res.URN, "The resource cannot be imported", "Its provider does not tell an object's inputs.")
@@ -65,20 +93,25 @@ func (d *deployment) takeOver(n *node, id string, needsInputs bool, then func(*r
 			return
 		}
 		reading.Inputs = value.MarkLike(reading.Inputs, n.res.Inputs)
-		taken := reading.Over(n.res)
-		writes, stored := d.supersede(n)
-		put := taken.Put()
-		edit := engine.Edit{Writes: append(writes, put)}
+		then(reading.Over(n.res))
+	})
+}
+
+// takeOver stores what inspect gave, which ends the node's pending create.
+func (d *deployment) takeOver(n *node, taken *record.Resource, then func()) {
+	writes, stored := d.supersede(n)
+	put := taken.Put()
+	edit := engine.Edit{Writes: append(writes, put)}
+	if n.pending != nil {
+		edit.Resolves = []string{n.pending.Address}
+	}
+	d.commit("adopt/"+taken.URN, edit, func() {
+		stored()
+		n.stored = put.Value
 		if n.pending != nil {
-			edit.Resolves = []string{n.pending.Address}
+			delete(d.pending, n.pending.Address)
 		}
-		d.commit("adopt/"+taken.URN, edit, func() {
-			stored()
-			if n.stored = put.Value; n.pending != nil {
-				delete(d.pending, n.pending.Address)
-			}
-			then(taken)
-		})
+		then()
 	})
 }
 
@@ -94,9 +127,11 @@ func (d *deployment) resolve() {
 	if n.provider = d.providerOf(n.res); n.provider == nil {
 		return
 	}
-	d.takeOver(n, d.in.Adopt.ID, false, func(*record.Resource) {
-		d.count(p.Address, task.OpImport)
-		d.end()
+	d.inspect(n, d.in.Adopt.ID, false, func(taken *record.Resource) {
+		d.takeOver(n, taken, func() {
+			d.count(p.Address, task.OpImport)
+			d.end()
+		})
 	})
 }
 
@@ -119,10 +154,13 @@ func (d *deployment) importObject() {
 	}
 	d.withProvider(res.URN, ref, "", pkg, func(p *provider) {
 		res.Provider = p.ref()
-		d.takeOver(&node{res: res, provider: p}, a.ID, true, func(taken *record.Resource) {
-			d.add(task.Step{Op: task.OpImport, URN: res.URN, ID: taken.ID, Changes: changes(nil, taken.Inputs, nil)})
-			d.count(res.URN, task.OpImport)
-			d.end()
+		n := &node{res: res, provider: p}
+		d.inspect(n, a.ID, true, func(taken *record.Resource) {
+			d.takeOver(n, taken, func() {
+				d.add(task.Step{Op: task.OpImport, URN: res.URN, ID: taken.ID, Changes: changes(nil, taken.Inputs, nil)})
+				d.count(res.URN, task.OpImport)
+				d.end()
+			})
 		})
 	})
 }

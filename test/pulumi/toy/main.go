@@ -10,6 +10,8 @@
 //	deleteFirst  the provider asks for delete-before-replace
 //	delay        milliseconds that a create takes
 //	gate         a create, once it has made the object, waits for this file in the cloud
+//	stall        a create, once it has made the object, waits for Cancel, and then fails as "partial"
+//	             does or, with "silent", names no object
 //	meet         a create waits until so many with this input have begun
 //	copy         a file asset or a path; the object gets that file's content as "copied"
 //	fail         "check", "create", "partial", "update", "delete" or "crash"
@@ -33,7 +35,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	p := &provider{cloud: cloud(os.Getenv("TOY_CLOUD"))}
+	p := &provider{cloud: cloud(os.Getenv("TOY_CLOUD")), cancelled: make(chan struct{})}
 	server := grpc.NewServer(grpc.UnaryInterceptor(p.record))
 	pulumirpc.RegisterResourceProviderServer(server, p)
 	fmt.Println(listener.Addr().(*net.TCPAddr).Port)
@@ -45,6 +47,13 @@ type provider struct {
 	cloud cloud
 	// config is set before any call that reads it.
 	config *structpb.Struct
+	// cancelled is closed by Cancel, which like Pulumi's engine must come only once.
+	cancelled chan struct{}
+}
+
+func (p *provider) Cancel(context.Context, *emptypb.Empty) (*emptypb.Empty, error) {
+	close(p.cancelled)
+	return &emptypb.Empty{}, nil
 }
 
 func (*provider) GetPluginInfo(context.Context, *emptypb.Empty) (*pulumirpc.PluginInfo, error) {

@@ -103,8 +103,15 @@ func (p *provider) Create(ctx context.Context, req *pulumirpc.CreateRequest) (*p
 	if gate := text(in, "gate"); gate != "" {
 		await(ctx, func() bool { _, err := os.Stat(p.cloud.path(gate)); return err == nil })
 	}
+	failure := text(in, "fail")
+	if stall := text(in, "stall"); stall != "" {
+		<-p.cancelled
+		failure = stall
+	}
 	outputs := with(in, "serial", id)
-	switch text(in, "fail") {
+	switch failure {
+	case "silent":
+		return nil, errors.New("the request was dropped")
 	case "crash":
 		os.Exit(2)
 	case "partial":
