@@ -34,10 +34,7 @@ func main() {
 		if *runMemory < evaluator.LeastMemory || *runMemory > math.MaxInt32 {
 			return fmt.Errorf("-run-memory is in MiB, and must be between %d and %d", evaluator.LeastMemory, math.MaxInt32)
 		}
-		cfg := coordinator.Config{
-			Languages: slices.Collect(maps.Keys(programs())), Launch: evaluator.InChild(*runMemory, d.Log),
-			Log: d.Log, Lease: d.Lease, Quarantine: d.Quarantine,
-		}
+		cfg := coordinator.Config{Languages: slices.Collect(maps.Keys(programs())), Log: d.Log, Lease: d.Lease, Quarantine: d.Quarantine}
 		if cfg.Ring, err = seal.LoadRing(key, keyFile); err != nil {
 			return err
 		}
@@ -52,6 +49,7 @@ func main() {
 			return err
 		}
 		defer cfg.NATS.Close()
+		cfg.Launch = evaluator.InChild(*runMemory, d.Log)
 		return serve(ctx, d, cfg)
 	})
 }

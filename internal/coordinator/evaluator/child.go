@@ -51,9 +51,11 @@ func ServeIfChild(programs map[string]engine.Program) {
 	// the run would fail where it should be handed over.
 	signal.Ignore(syscall.SIGTERM, os.Interrupt)
 	p := &parent{out: bufio.NewWriter(os.Stdout), limit: memory << 20}
+	in := bufio.NewReader(os.Stdin)
+	// A spare may wait long for its run, and has nothing to watch until then.
+	_, _ = in.Peek(1) // receive meets the same error
 	go p.watch()
 
-	in := bufio.NewReader(os.Stdin)
 	var start host.Start
 	receive(in, &start)
 	link := newLink(func(requests []host.Request) { p.send(note{Requests: requests}) })

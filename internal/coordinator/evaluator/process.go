@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/flotilla-iac/flotilla/internal/coordinator/host"
 	"github.com/flotilla-iac/flotilla/internal/diag"
@@ -26,86 +27,114 @@ const (
 
 // InChild runs each program in a child process, which may use a number of MiB. The
 // child is this very binary, whose main function must begin with ServeIfChild.
+//
+// Starting a process would add a sixth to a small plan, so one is kept ready. No
+// process serves two runs.
 func InChild(memory int, log *slog.Logger) Launcher {
+	var mu sync.Mutex
+	spare, _ := spawn(memory) // a run that finds no spare tries again, and has the error
+	take := func() (*child, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		c := spare
+		spare = nil
+		if c != nil && !c.process.Exited() {
+			return c, nil
+		}
+		if c != nil {
+			c.out.Close()
+		}
+		return spawn(memory)
+	}
+	restock := func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if spare == nil {
+			spare, _ = spawn(memory)
+		}
+	}
 	return func(start host.Start, listener Listener) Program {
-		c := &child{link: newLink(listener.Requests)}
+		link := newLink(listener.Requests)
+		run := start.Run.ID
 		go func() {
-			why := c.run(start, memory)
-			if len(c.stderr) > 0 {
-				log.Warn("a run's evaluation wrote to its standard error", "run", start.Run.ID, "output", string(c.stderr))
+			c, err := take()
+			if err != nil {
+				listener.Lost(diag.Errorf("The run cannot be evaluated", "The coordinator could not start a process for it: %v.", err))
+				return
 			}
-			listener.Lost(why)
+			go c.feed(mustEncode(start), link)
+			listener.Lost(c.serve(link))
+			if len(c.stderr) > 0 {
+				log.Warn("a run's evaluation wrote to its standard error", "run", run, "output", string(c.stderr))
+			}
+			restock()
 		}()
-		return c.link
+		return link
 	}
 }
 
 // child is the coordinator's side of one child process.
 type child struct {
-	link   *link
-	stderr head
+	process *proc.Process
+	in      io.Writer
+	out     *os.File
+	stderr  head
 	// place and excess are from the latest notes that had them.
 	place  *diag.Diagnostic
 	excess string
 }
 
-// run returns when the process has ended, with what to say if that was too early.
-func (c *child) run(start host.Start, memory int) diag.List {
-	process, in, out, err := c.spawn(memory)
-	if err != nil {
-		return diag.Errorf("The run cannot be evaluated", "The coordinator could not start a process for it: %v.", err)
-	}
-	defer out.Close()
-	go func() {
-		defer in.Close()
-		c.feed(in, start)
-	}()
-	go func() {
-		// The feed may be stuck on a child that no longer reads.
-		<-c.link.killed
-		process.Kill()
-	}()
-	c.listen(bufio.NewReader(out))
-	c.link.Kill()
-	return c.explain(process.Wait())
-}
-
-func (c *child) spawn(memory int) (_ *proc.Process, in io.WriteCloser, out *os.File, err error) {
+func spawn(memory int) (c *child, err error) {
 	// This name stays with the running binary when an upgrade has replaced its file.
 	self := "/proc/self/exe"
 	if runtime.GOOS != "linux" {
-		if self, err = os.Executable(); err != nil {
-			return nil, nil, nil, err
-		}
+		self, err = os.Executable()
 	}
+	if err != nil {
+		return nil, err
+	}
+	out, childOut, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer childOut.Close()
+	c = &child{out: out}
 	cmd := exec.Command(self, childArgument, strconv.Itoa(memory))
 	cmd.Args[0] = os.Args[0]
 	// The child has no use for the fleet's credentials and the state key.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "FLOTILLA_") })
-	cmd.Stderr = &c.stderr
-	out, childOut, err := os.Pipe()
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	defer childOut.Close()
 	cmd.Stdout = childOut
-	var process *proc.Process
-	in, err = cmd.StdinPipe()
+	cmd.Stderr = &c.stderr
+	c.in, err = cmd.StdinPipe()
 	if err == nil {
-		process, err = proc.Start(cmd)
+		c.process, err = proc.Start(cmd)
 	}
 	if err != nil {
 		out.Close()
+		return nil, err
 	}
-	return process, in, out, err
+	return c, nil
+}
+
+// serve returns when the process has ended, with what to say if that was too early.
+func (c *child) serve(link *link) diag.List {
+	defer c.out.Close()
+	go func() {
+		// This cannot be left to feed, which may be stuck on a child that no longer reads.
+		<-link.killed
+		c.process.Kill()
+	}()
+	c.listen(link)
+	link.Kill()
+	return c.explain(c.process.Wait())
 }
 
 // feed writes to the child until either has gone. All replies that have come while one
 // frame was being written share the next.
-func (c *child) feed(in io.Writer, start host.Start) {
-	w := bufio.NewWriter(in)
-	for frame := mustEncode(start); writeFrame(w, frame) == nil && w.Flush() == nil; {
-		replies, open := c.link.Receive(true)
+func (c *child) feed(frame []byte, link *link) {
+	w := bufio.NewWriter(c.in)
+	for writeFrame(w, frame) == nil && w.Flush() == nil {
+		replies, open := link.Receive(true)
 		if !open {
 			return
 		}
@@ -114,7 +143,8 @@ func (c *child) feed(in io.Writer, start host.Start) {
 }
 
 // listen reads from the child until it has gone.
-func (c *child) listen(out io.Reader) {
+func (c *child) listen(link *link) {
+	out := bufio.NewReader(c.out)
 	for {
 		var n note
 		if readFrame(out, &n) != nil {
@@ -125,7 +155,7 @@ func (c *child) listen(out io.Reader) {
 		}
 		c.excess = n.Excess
 		if len(n.Requests) > 0 {
-			c.link.Send(n.Requests)
+			link.Send(n.Requests)
 		}
 	}
 }
