@@ -34,10 +34,10 @@ var drivers = map[string]driver{
 	"azurerm": {azurerm.Schema, nil},
 	"cloud":   {cloud.Schema, nil},
 	"gcs":     {gcs.Schema, nil},
-	"http":    {http.Schema, nil},
+	"http":    {http.Schema, http.Open},
 	"pg":      {pg.Schema, nil},
 	"remote":  {cloud.RemoteSchema, nil},
-	"s3":      {s3.Schema, nil},
+	"s3":      {s3.Schema, s3.Open},
 }
 
 // Schema gives a backend's settings as OpenTofu 1.11 has them; the type "cloud" stands
