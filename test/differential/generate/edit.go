@@ -14,8 +14,10 @@ func (g *generator) edit() {
 	}
 	m, n := p.module, p.node()
 	switch roll := g.IntN(100); {
-	case roll < 18:
+	case roll < 22:
 		n.value++
+	case roll < 25:
+		g.shape(n)
 	case roll < 40:
 		n.image++
 	case roll < 43:
@@ -33,7 +35,7 @@ func (g *generator) edit() {
 	case roll < 85: // moving a node to the end may reverse dependencies
 		m.nodes = append(slices.Delete(m.nodes, p.index, p.index+1), n)
 		g.wire(m, len(m.nodes)-1)
-	case roll < 91:
+	case roll < 89:
 		n.createFirst = !n.createFirst
 	case roll < 93:
 		n.secret = !n.secret

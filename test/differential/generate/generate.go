@@ -100,7 +100,9 @@ func (g *generator) insert(m *module, at int) {
 	if n.kind == call {
 		n.child = g.newModule(m.dir+n.name+"/", m.depth+1, 1+g.IntN(3))
 	}
-	n.createFirst, n.ignoreValue, n.secret = g.chance(g.odds.createFirst), g.chance(10), g.chance(10)
+	n.createFirst = g.chance(g.odds.createFirst)
+	n.secret = g.chance(75)
+	g.shape(n)
 	n.checked, n.brittle = g.chance(10), g.chance(15)
 	m.nodes = slices.Insert(m.nodes, at, n)
 	g.repeat(n)
@@ -113,6 +115,10 @@ func (g *generator) repeat(n *node) {
 		if n.leader = nil; g.chance(5) {
 			n.repeat = optional
 		}
+		n.joins = alone
+		if n.repeat != single && g.chance(35) || g.chance(3) {
+			n.joins = pick(g, inCommand, inCommand, inConnection)
+		}
 	}
 }
 
@@ -120,18 +126,21 @@ func (g *generator) repeat(n *node) {
 func (g *generator) wire(m *module, at int) {
 	n := m.nodes[at]
 	n.valueRefs, n.imageRefs = g.refs(m, at, 70), g.refs(m, at, 35)
-	n.dependsOn, n.leader, n.provider, n.trigger = nil, nil, nil, ref{}
+	n.dependsOn, n.leader, n.provider, n.trigger = nil, nil, nil, trigger{}
 	if at == 0 {
 		return
 	}
 	if other := pick(g, m.nodes[:at]...); other.kind.repeats() && g.chance(20) {
 		n.dependsOn = other
 	}
-	if other := pick(g, m.nodes[:at]...); other.kind.managed() && g.chance(12) {
-		n.trigger = ref{other, pick(g, "id", "output"), g.chance(50)}
+	if other := pick(g, m.nodes[:at]...); other.kind.managed() && g.chance(35) {
+		n.trigger = g.watch(other)
 	}
 	if other := pick(g, m.nodes[:at]...); n.kind.repeats() && other.firstKey() != "" && g.chance(30) {
 		n.leader, n.repeat = other, other.repeat
+		if other.kind.managed() && g.chance(50) {
+			n.trigger = g.watch(other)
+		}
 	}
 	if other := pick(g, m.nodes[:at]...); other.kind == alias && (n.kind == thing || n.kind == echo) {
 		n.provider = other

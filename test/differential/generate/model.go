@@ -53,13 +53,14 @@ type node struct {
 	value, image         int
 	valueRefs, imageRefs []ref
 	dependsOn, provider  *node
-	trigger              ref
+	trigger              trigger
+	joins                joining
+	shapes
 	// A checked node has conditions. A brittle one's fails once it has been replaced.
 	checked, brittle bool
 	// imported holds for one round.
 	imported    bool
 	createFirst bool
-	ignoreValue bool
 	secret      bool
 	child       *module
 }
@@ -94,7 +95,7 @@ func (m *module) dropStaleRefs() {
 			n.dependsOn = nil
 		}
 		if gone(n.trigger.to) {
-			n.trigger = ref{}
+			n.trigger = trigger{}
 		}
 		if n.leader != nil && (gone(n.leader) || n.leader.repeat != n.repeat) {
 			n.leader = nil

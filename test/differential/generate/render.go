@@ -67,7 +67,7 @@ func (n *node) block() string {
 	}
 	name := "${var.prefix}" + n.name + [...]string{"", "_${count.index}", "_${each.key}", ""}[n.repeat]
 	if l := n.leader; l != nil {
-		value = strings.TrimSuffix(value, `"`) + "/${" + l.address() + [...]string{counted: "[count.index].", keyed: "[each.key]."}[n.repeat] + l.result() + `}"`
+		value = strings.TrimSuffix(value, `"`) + "/${" + l.address() + n.ownKey() + "." + l.result() + `}"`
 	}
 	head, lines := fmt.Sprintf("resource %q %q", n.kind, n.label), n.metaArguments()
 	switch n.kind {
@@ -81,9 +81,7 @@ func (n *node) block() string {
 		lines = append(lines, "input = "+value, "triggers_replace = "+template(n.image, n.imageRefs))
 	default:
 		lines = append(lines, `name = "`+name+`"`, "value = "+value, "image = "+template(n.image, n.imageRefs))
-		if n.secret {
-			lines = append(lines, `tags = { hidden = sensitive("s") }`)
-		}
+		lines = slices.Concat(lines, n.shapeLines(), n.provisioner())
 	}
 	text := head + " {\n  " + strings.Join(slices.Concat(lines, n.lifecycle()), "\n  ") + "\n}"
 	if n.imported && n.repeat == single {
@@ -152,15 +150,11 @@ func (n *node) replacement() []string {
 	if n.createFirst {
 		lines = append(lines, "create_before_destroy = true")
 	}
-	if n.ignoreValue && n.kind != builtin {
-		lines = append(lines, "ignore_changes = [value]")
+	if n.ignored != nil && n.kind != builtin {
+		lines = append(lines, n.ignoreChanges())
 	}
-	if t := n.trigger; t.to != nil && t.to.exists() {
-		watched := t.to.address()
-		if t.first {
-			watched += t.to.firstKey() + "." + t.attribute
-		}
-		lines = append(lines, "replace_triggered_by = ["+watched+"]")
+	if n.trigger.to != nil && n.trigger.to.exists() {
+		lines = append(lines, "replace_triggered_by = ["+n.watched()+"]")
 	}
 	return lines
 }
