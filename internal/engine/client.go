@@ -61,6 +61,8 @@ type Request struct {
 	// Ephemeral is more input, which is never stored. After a takeover it is asked
 	// of the CLI again, so the CLI stays with a run that has any.
 	Ephemeral []byte `msgpack:"ephemeral,omitempty"`
+	// EphemeralFiles names files that may hold Ephemeral values. Workers get no copy of them.
+	EphemeralFiles []string `msgpack:"-"`
 	// Shell is filled in by the Client.
 	Shell Shell `msgpack:"shell,omitempty"`
 	// Policy is the content of flotilla.hcl, if there is one.

@@ -31,6 +31,8 @@ type Origin struct {
 	// consulted holds what MayRead was told.
 	consulted map[string]bool
 	withheld  bool
+	// variableFiles holds what WithholdVariables was told.
+	variableFiles []fs.FileInfo
 }
 
 // NewOrigin serves a folder, and any file that its configuration names.
@@ -105,14 +107,6 @@ func (o *Origin) manifest() (*Manifest, error) {
 	return &s.manifest, nil
 }
 
-// WithholdVariables keeps files of variables from workers and stores, since they
-// may hold ephemeral values.
-func (o *Origin) WithholdVariables() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.withheld = true
-}
-
 // MayRead notes files and folders that a run has read, or may yet read.
 func (o *Origin) MayRead(names ...string) {
 	o.mu.Lock()
@@ -135,7 +129,7 @@ func (o *Origin) Suffices() bool {
 		return false
 	}
 	for name := range o.consulted {
-		if !filepath.IsLocal(name) || engine.Rooted(name) || covers(s.rules.byUser, name) || covers(s.rules.byDefault, name) {
+		if !filepath.IsLocal(name) || engine.Rooted(name) || covers(s.rules.byUser, name) || covers(s.rules.byDefault, name) || o.withholds(name) {
 			return false
 		}
 		if slices.ContainsFunc(s.ignored, func(ignored string) bool { return name == "." || within(ignored, name) }) {

@@ -25,20 +25,13 @@ const (
 )
 
 // Workers install providers themselves, and must not see the state.
-const (
-	ignoredByDefault = ".git\n.flotilla/\n**/.terraform/providers/\n*.tfstate\n*.tfstate.*\n"
-	variableFiles    = "*.tfvars\n*.tfvars.json\n"
-)
+const ignoredByDefault = ".git\n.flotilla/\n**/.terraform/providers/\n*.tfstate\n*.tfstate.*\n"
 
 // leftOut says what a copy of the folder lacks.
 type leftOut struct{ byUser, byDefault *gitignore.Matcher }
 
 func (o *Origin) rules() (rules leftOut, err error) {
-	defaults := ignoredByDefault
-	if o.withheld {
-		defaults += variableFiles
-	}
-	if rules.byDefault, err = parseIgnores(defaults); err != nil {
+	if rules.byDefault, err = parseIgnores(ignoredByDefault); err != nil {
 		return rules, err
 	}
 	rules.byUser, err = readIgnores(o.root)
@@ -96,6 +89,7 @@ func (s *scan) add(name string, info fs.FileInfo, above []fs.FileInfo) error {
 	s.seen[name] = true
 	loops := slices.ContainsFunc(above, func(a fs.FileInfo) bool { return os.SameFile(a, info) })
 	switch {
+	case s.origin.withholdsFile(name, info):
 	case info.Mode().IsRegular():
 		return s.file(name, info)
 	case info.IsDir() && !loops:

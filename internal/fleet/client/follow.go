@@ -30,7 +30,7 @@ func (c *Client) Run(ctx context.Context, r engine.Request, o engine.Observer) (
 	}
 	start := messages.Start{Run: messages.NewRunID(time.Now()), Request: r, Host: messages.Hostname()}
 	if len(r.Ephemeral) > 0 {
-		c.origin.WithholdVariables()
+		c.origin.WithholdVariables(r.EphemeralFiles...)
 		c.ephemeral.Store(start.Run, r.Ephemeral)
 		defer c.ephemeral.Delete(start.Run)
 	}

@@ -117,7 +117,7 @@ func (a *applier) input(ctx context.Context, env *command.Env, args []string) (*
 		return nil, nil, command.Errorf("Destroy can't be called with a plan file",
 			"If this plan was made with \"flotilla plan -destroy\", apply it with:\n  flotilla apply %q", args[0])
 	case len(args) > 0:
-		return a.openSaved(env, args[0])
+		return a.openSaved(ctx, env, args[0])
 	case a.json && !a.autoApprove:
 		return nil, nil, command.Errorf("Plan file or auto-approve required",
 			"Flotilla cannot ask for approval when -json is set. Apply a saved plan, or use -auto-approve.")

@@ -109,7 +109,8 @@ func (f *folder) completeVariables(ctx context.Context) error {
 
 // complete adds to an input what the folder decides. The warnings are the caller's to show.
 func (f *folder) complete(in *job.Input) diag.List {
-	in.Bundle, in.Variables, in.Workspace, in.Dir = f.bundle, f.inputs, f.workspace, f.Dir
+	in.Bundle, in.Workspace, in.Dir = f.bundle, f.workspace, f.Dir
+	in.SetVariables(f.config.Module, f.inputs)
 	in.Home, _ = os.UserHomeDir()
 	if f.StartDir != f.Dir {
 		in.Cwd = f.StartDir
@@ -148,7 +149,7 @@ func (f *folder) prepare(ctx context.Context, in *job.Input) error {
 		return err
 	}
 	err := f.completeVariables(ctx)
-	in.Variables = f.inputs
+	in.SetVariables(f.config.Module, f.inputs)
 	return err
 }
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
+	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
 	"github.com/flotilla-iac/flotilla/internal/terraform/cli/planfile"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config"
@@ -57,7 +59,7 @@ func readPlan(env *command.Env, name string) (savedPlan, error) {
 }
 
 // openSaved is like open for a saved plan, which brings its own configuration.
-func (o *planOptions) openSaved(env *command.Env, name string) (*folder, *job.Input, error) {
+func (o *planOptions) openSaved(ctx context.Context, env *command.Env, name string) (*folder, *job.Input, error) {
 	saved, err := readPlan(env, name)
 	if err != nil {
 		return nil, nil, err
@@ -80,7 +82,7 @@ func (o *planOptions) openSaved(env *command.Env, name string) (*folder, *job.In
 		return nil, nil, err
 	}
 	in.Operation, in.SavedPlan = job.Apply, saved.Plan
-	return f, in, checkSameVariables(in, f.inputs[len(f.inputs)-len(o.vars):])
+	return f, in, f.resumeVariables(ctx, in)
 }
 
 func differs(given, saved []string) bool {
@@ -116,25 +118,28 @@ func (f *folder) aimAt(saved savedPlan) error {
 	return command.Errorf("The plan is for another stack", "It was made for %s, but would be applied to %s.", describe(saved.Stack), describe(here))
 }
 
-// checkSameVariables lets -var and -var-file repeat what a plan was made with.
-func checkSameVariables(in *job.Input, given config.Inputs) error {
-	if len(given) == 0 {
-		return nil
-	}
-	cfg, diags := config.Load(in.Bundle)
-	if diags.HasErrors() {
+// resumeVariables completes a saved plan's variables. The ephemeral ones were not saved, and
+// are given or asked for again. Any other may be given, but only as the plan was made with.
+func (f *folder) resumeVariables(ctx context.Context, in *job.Input) error {
+	var diags diag.List
+	if f.config, diags = config.Load(in.Bundle); diags.HasErrors() {
 		return diags.Err()
 	}
-	planned, _ := in.Variables.Values(cfg.Module)
-	now, diags := slices.Concat(in.Variables, given).Values(cfg.Module)
-	if diags.HasErrors() {
-		return diags.Err()
+	root := f.config.Module
+	f.inputs = slices.Concat(in.Variables, f.inputs)
+	if err := f.completeVariables(ctx); err != nil {
+		return err
 	}
+	// What is wrong with the first is only that ephemeral values are missing.
+	planned, _ := in.Variables.Values(root)
+	now, _ := f.inputs.Values(root)
 	for _, name := range slices.Sorted(maps.Keys(planned)) {
-		if !now[name].RawEquals(planned[name]) {
+		if !root.Variables[name].Ephemeral && !now[name].RawEquals(planned[name]) {
 			return command.Errorf("Mismatch between input and plan variable value",
-				"The variable %q is given another value than the plan was made with. To change it, make the plan again.", name)
+				"The variable %q has another value in %s than the plan was made with. Give the same options as to the plan, or make the plan again.",
+				name, f.inputs.Source(name))
 		}
 	}
+	in.SetVariables(root, f.inputs)
 	return nil
 }

@@ -150,6 +150,8 @@ func (s *stack) write(ctx context.Context, before engine.Snapshot, state *tfstat
 func (s *stack) run(ctx context.Context, in *job.Input, request engine.Request, view command.View) (summary job.Summary, ending engine.Ending, err error) {
 	request.Language, request.Stack, request.Command = job.Language, s.name, s.command
 	request.Input, request.Policy, request.Parallelism = in.Encode(), s.policy.Source, s.parallelism
+	request.Ephemeral = in.Ephemeral
+	request.EphemeralFiles = in.Variables.Files()
 	request.Changes = in.Operation == job.Apply || in.Operation == job.Import
 	follow := func() { ending, err = s.Run(ctx, s.client, request, view) }
 	if s.file != nil && request.Changes {

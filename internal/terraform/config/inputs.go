@@ -147,6 +147,19 @@ func (in Inputs) Values(root *Module) (map[string]cty.Value, diag.List) {
 	return values, r.diags
 }
 
+// Source tells the user where the value of a variable comes from.
+func (in Inputs) Source(name string) string {
+	all, _ := in.winners()
+	switch a := all[name]; a.Kind {
+	case FromEnv:
+		return "TF_VAR_" + name
+	case FromFlag:
+		return "a -var option"
+	default:
+		return a.Name
+	}
+}
+
 func (in Inputs) value(v *Variable) (cty.Value, diag.List) {
 	all, diags := in.winners()
 	if diags.HasErrors() {
@@ -172,7 +185,8 @@ func (in Inputs) winners() (assignments, diag.List) {
 			all[input.Name] = assignment{Input: input}
 			continue
 		}
-		for name, attr := range r.variablesFile(input) {
+		_, attrs := r.variablesFile(input)
+		for name, attr := range attrs {
 			all[name] = assignment{input, attr}
 		}
 	}
@@ -181,7 +195,8 @@ func (in Inputs) winners() (assignments, diag.List) {
 
 var declarationSchema = schemaOf("", "variable name")
 
-func (r *report) variablesFile(input Input) hcl.Attributes {
+// variablesFile gives no file after an error.
+func (r *report) variablesFile(input Input) (*hcl.File, hcl.Attributes) {
 	parse := syntax.Parse
 	// A pipe's name says nothing of its syntax.
 	if !strings.HasSuffix(input.Name, ".tfvars") && bytes.HasPrefix(bytes.TrimSpace(textfile.Source(input.Text)), []byte("{")) {
@@ -189,17 +204,17 @@ func (r *report) variablesFile(input Input) hcl.Attributes {
 	}
 	file, diags := parse(input.Name, input.Text)
 	if !r.addList(diags) {
-		return nil
+		return nil, nil
 	}
 	attrs, problems := file.Body.JustAttributes()
 	if content, _, _ := file.Body.PartialContent(declarationSchema); problems.HasErrors() && len(content.Blocks) > 0 {
 		block := content.Blocks[0]
 		r.errorf(block.TypeRange, "Variable declaration in .tfvars file", "A .tfvars file assigns values to variables that "+
 			"are declared in .tf files. To set this one, write: %s = <value>", block.Labels[0])
-		return nil
+		return nil, nil
 	}
 	r.add(problems)
-	return attrs
+	return file, attrs
 }
 
 // maxUndeclared is how many undeclared variables are named before the rest are only counted.

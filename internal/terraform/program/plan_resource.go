@@ -144,7 +144,7 @@ func (p *planner) declared(in *instance, importID string, done func(ok bool)) {
 	requested := p.options.replace[in.addr]
 	request := &step.Plan{Config: config.Encoded, Ignore: in.node.Resource.Ignore, ImportID: importID, ForceReplace: requested || triggered}
 	request.Batched = p.host.Batched(in.addr.Resource.Type)
-	validated := config.Value.IsWhollyKnown()
+	validated := config.Value.IsWhollyKnown() && !config.Ephemeral
 	p.ask(in, request, func(c *plan.Change, planned *step.Planned) {
 		if c == nil {
 			done(false)

@@ -1,6 +1,9 @@
 package program
 
-import "github.com/flotilla-iac/flotilla/internal/diag"
+import (
+	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
+)
 
 // maxProblems bounds the errors of a run, and apart from them its warnings, since
 // a summary is stored and must not grow with the stack.
@@ -12,6 +15,8 @@ type problems struct {
 	list             diag.List
 	seen             map[diag.Diagnostic]bool
 	errors, warnings int
+	// ephemeral holds the texts that no diagnostic may quote.
+	ephemeral []string
 }
 
 func (p *problems) add(diags diag.List) {
@@ -38,7 +43,7 @@ func (p *problems) add(diags diag.List) {
 
 // take returns what has come since it was last called.
 func (p *problems) take() diag.List {
-	list := p.list
+	list := schema.Redact(p.list, p.ephemeral)
 	if p.errors > maxProblems {
 		list = append(list, diag.Errorf("Too many errors", "%d more errors are not shown.", p.errors-maxProblems)...)
 	}

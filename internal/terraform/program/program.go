@@ -105,8 +105,7 @@ func (r *run) load() bool {
 		r.pending[p.Address] = p
 	}
 	if op := r.input.Operation; op == job.Plan || op == job.Apply || op == job.Import {
-		r.variables, diags = r.input.Variables.Values(r.root.Module)
-		return r.report(diags)
+		return r.report(r.readVariables())
 	}
 	return true
 }

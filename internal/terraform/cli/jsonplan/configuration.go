@@ -167,6 +167,7 @@ func putMeta(block object, r config.Repetition, dependsOn []addrs.Reference) {
 func output(o *config.Output) object {
 	document := object{"expression": expression(o.Expr)}
 	put(document, "sensitive", o.Sensitive)
+	put(document, "ephemeral", o.Ephemeral)
 	put(document, "description", o.Description)
 	put(document, "deprecated", o.Deprecated)
 	putMeta(document, config.Repetition{}, o.DependsOn)
@@ -184,6 +185,7 @@ func variable(v *config.Variable) object {
 	put(document, "required", v.Required())
 	put(document, "description", v.Description)
 	put(document, "sensitive", v.Sensitive)
+	put(document, "ephemeral", v.Ephemeral)
 	put(document, "deprecated", v.Deprecated)
 	return document
 }

@@ -26,6 +26,8 @@ type Provider struct {
 	Source  string
 	Plugin  plugin.Provider
 	Catalog *plugin.Catalog
+	// settings is what Configure was given.
+	settings configured
 }
 
 // Run does what a request asks.
@@ -40,13 +42,13 @@ func (p *Provider) Run(ctx context.Context, r *step.Request, job engine.Job) eng
 		case r.Function != nil:
 			t.function(r.Function)
 		case r.Plan != nil:
-			t.resource(&r.Plan.Target).plan(r.Plan)
+			t.resource(&r.Plan.Target).with(r.Plan.Config).plan(r.Plan)
 		case r.Read != nil:
 			t.resource(&r.Read.Target).readData(r.Read)
 		case r.Replan != nil:
-			t.resource(&r.Replan.Target).replanOnly(r.Replan)
+			t.resource(&r.Replan.Target).with(r.Replan.Config).replanOnly(r.Replan)
 		case r.Apply != nil:
-			t.resource(&r.Apply.Target).apply(r.Apply, job.Unsure)
+			t.resource(&r.Apply.Target).with(r.Apply.Config).apply(r.Apply, job.Unsure)
 		default:
 			t.fail("Unsupported call", "This worker does not know what it is asked of provider %s. It may be older than the coordinator.", p.Source)
 		}
@@ -60,6 +62,8 @@ type task struct {
 	job    engine.Job
 	result engine.Result
 	answer step.Answer
+	// subject is the configuration of the resource that the step is about.
+	subject configured
 	// place is given to the diagnostics that are added.
 	place step.Place
 	// unrecorded is true from when a change is sent until its outcome is in the
@@ -96,6 +100,7 @@ func (t *task) finish() engine.Result {
 	case t.failed():
 		t.result.Status = engine.Failed
 	}
+	t.redact()
 	t.result.Data = t.answer.Encode()
 	return t.result
 }

@@ -11,8 +11,9 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
-// Configure validates a configuration and gives it to the provider.
+// Configure validates a configuration and gives it to the provider. No step may run meanwhile.
 func (p *Provider) Configure(ctx context.Context, config schema.Value) engine.Result {
+	p.settings = configured{p.Catalog.Config, config}
 	return p.task(ctx, func(t *task) {
 		t.place.Provider = true
 		encoded := &pb.DynamicValue{Msgpack: config.Data}

@@ -4,6 +4,7 @@ package job
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config"
@@ -45,6 +46,7 @@ const (
 type Input struct {
 	Operation Operation     `msgpack:"operation"`
 	Bundle    config.Bundle `msgpack:"bundle"`
+	// Variables is set by SetVariables, which keeps the ephemeral ones out of it.
 	Variables config.Inputs `msgpack:"variables"`
 	// Providers is keyed by source address, and covers the state's providers too.
 	Providers map[string]install.Selection `msgpack:"providers,omitempty"`
@@ -73,6 +75,9 @@ type Input struct {
 	Address string `msgpack:"address,omitempty"`
 	ID      string `msgpack:"id,omitempty"`
 	Resolve bool   `msgpack:"resolve,omitempty"`
+
+	// Ephemeral is the engine.Request.Ephemeral of the run, and no part of the encoded input.
+	Ephemeral []byte `msgpack:"-"`
 }
 
 // Message is what the program sends with Host.Show. One field is set.
@@ -108,6 +113,26 @@ func (in *Input) Selection(p addrs.Provider) (install.Selection, bool) {
 	}
 	s, ok := in.Providers[p.String()]
 	return s, ok
+}
+
+// SetVariables takes the values for a root module's variables. If it declares ephemeral
+// ones, Ephemeral is set even where none is given: a file that this run does not read may
+// hold one, and so the folder must not be stored either.
+func (in *Input) SetVariables(root *config.Module, all config.Inputs) {
+	var ephemeral config.Inputs
+	in.Variables, ephemeral = all.Split(root)
+	if root.HasEphemeralVariables() {
+		in.Ephemeral = encode(ephemeral)
+	}
+}
+
+// AllVariables undoes SetVariables.
+func (in *Input) AllVariables() (config.Inputs, error) {
+	if len(in.Ephemeral) == 0 {
+		return in.Variables, nil
+	}
+	ephemeral, err := decode[config.Inputs](in.Ephemeral, "run's ephemeral variables")
+	return slices.Concat(in.Variables, ephemeral), err
 }
 
 // Encode gives the input as bytes.

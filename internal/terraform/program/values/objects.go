@@ -40,6 +40,8 @@ type cell struct {
 type Config struct {
 	Value   cty.Value
 	Encoded schema.Value
+	// Ephemeral says of a resource's that the apply may give it other values than the plan.
+	Ephemeral bool
 }
 
 // Decode evaluates a body, and encodes it for a call.
@@ -52,7 +54,7 @@ func Decode(s eval.Scope, body *eval.Body) (*Config, diag.List) {
 	if err != nil {
 		return nil, eval.ErrorAt(body.Range, "Invalid configuration value", "The configuration cannot be given to the provider: %s.", err)
 	}
-	return &Config{value, encoded}, diags
+	return &Config{Value: value, Encoded: encoded}, diags
 }
 
 // Address is that of instance i.
@@ -112,6 +114,7 @@ func (c *Config) settleMarks(body *eval.Body) diag.List {
 		}
 	}
 	c.Encoded.Sensitive = schema.SortPaths(sensitive)
+	c.Ephemeral = true
 	return nil
 }
 
