@@ -20,6 +20,8 @@ import (
 var (
 	breakdown = regexp.MustCompile(`Error: Cycle|OPENTOFU CRASH|bug in OpenTofu`)
 	forgotten = regexp.MustCompile(`from = (\S+)\s+lifecycle { destroy = false }`)
+	ignoring  = regexp.MustCompile(`(?m)^resource "(\w+)" "(\w+)" \{\n(?: .*\n)*? +ignore_changes`)
+	replacing = regexp.MustCompile(`^(plans (?:\S*\.)?(\w+\.\w+)(?:\[\S*\])? (?:delete\+create|create\+delete) .*) sensitive=(\S+)$`)
 )
 
 // lapse says why OpenTofu's answer to the step just played is no measure, if it is none.
@@ -79,6 +81,30 @@ func (p *player) keepMarks() (mend func(simcloud.Ledger)) {
 		}
 		if mended {
 			p.project.Write(stateName, p.encode(state))
+		}
+	}
+}
+
+// hideMore mends a lapse in Flotilla's favour. When OpenTofu replaces an object, its plan
+// hides an ignored argument only if the old object's was sensitive, and so may show a secret.
+// Where Flotilla hides all that OpenTofu does, the fact becomes OpenTofu's.
+func (p *player) hideMore(facts []string, want Entry) {
+	theirs := map[string]string{}
+	for _, fact := range want.Facts {
+		if m := replacing.FindStringSubmatch(fact); m != nil && p.ignoring[m[2]] {
+			theirs[m[1]] = m[3]
+		}
+	}
+	for i, fact := range facts {
+		m := replacing.FindStringSubmatch(fact)
+		if m == nil || theirs[m[1]] == "" {
+			continue
+		}
+		shown := func(path string) bool {
+			return !slices.ContainsFunc(strings.Split(m[3], ","), func(ours string) bool { return strings.HasPrefix(path, ours) })
+		}
+		if !slices.ContainsFunc(strings.Split(theirs[m[1]], ","), shown) {
+			facts[i] = m[1] + " sensitive=" + theirs[m[1]]
 		}
 	}
 }

@@ -23,13 +23,14 @@ type player struct {
 	scratch  string // holds what is not the user's: the saved plan and the trace
 	dir      string // relative to the project
 
-	needs   map[string]bool // what init has seen
-	spared  map[string]bool // the resources that removed blocks say to keep
-	stale   bool            // init must run before the next command
-	masks   []string
-	last    harness.Result
-	stored  map[string]string // the state and logs after the previous step
-	entries []Entry
+	needs    map[string]bool // what init has seen
+	spared   map[string]bool // the resources that removed blocks say to keep
+	ignoring map[string]bool // the resources that have had ignore_changes
+	stale    bool            // init must run before the next command
+	masks    []string
+	last     harness.Result
+	stored   map[string]string // the state and logs after the previous step
+	entries  []Entry
 }
 
 // Play plays a scenario in a new folder against a new cloud. Unless the engine is
@@ -62,6 +63,7 @@ func (e Engine) Play(t testing.TB, s Scenario, reference *Transcript) Transcript
 
 func (e Engine) newPlayer(t testing.TB, s Scenario) *player {
 	p := &player{t: t, engine: e, scenario: s, cloud: simcloud.Start(t), scratch: t.TempDir(), needs: map[string]bool{}, spared: map[string]bool{}, stale: true}
+	p.ignoring = map[string]bool{}
 	p.project = harness.NewProject(t, "", "TF_INPUT=0", "TF_CLI_ARGS=-no-color", p.cloud.Env())
 	if e.judge {
 		// OpenTofu's time goes on starting itself and its plugins, which these shorten.
@@ -138,6 +140,9 @@ func (p *player) edit(layer string) {
 		for _, block := range forgotten.FindAllSubmatch(f.Data, -1) {
 			p.spared[string(block[1])] = true
 		}
+		for _, block := range ignoring.FindAllStringSubmatch(string(f.Data), -1) {
+			p.ignoring[block[1]+"."+block[2]] = true
+		}
 	}
 }
 
@@ -208,6 +213,9 @@ func (p *player) command(st step, want Entry) (entry Entry, lapse string) {
 	facts := slices.Concat(run.facts, callFacts(ledger, !run.planFailed), orderFacts(order, ledger), p.storedFacts())
 	for i, fact := range facts {
 		facts[i] = p.scrub(fact)
+	}
+	if !p.engine.judge && st.expect == "?" {
+		p.hideMore(facts, want)
 	}
 	return Entry{
 		Title:    fmt.Sprintf("%d: %s", len(p.entries)+1, st.line),

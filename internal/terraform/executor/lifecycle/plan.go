@@ -85,7 +85,10 @@ func (r *resource) planConfig(p *step.Plan, prior object, out *step.Planned) {
 			// The new object is planned from nothing, and so ignores nothing.
 			nothing := r.none()
 			nothing.private = planned.private
+			ignoring := planned.sensitive
 			planned, out.Action = r.propose(nothing, config, step.Ignore{}), step.Replace
+			// As under OpenTofu, its plan still hides what was sensitive in the ignored parts.
+			planned.sensitive = r.schema.Block.SensitivePaths(planned.Value, planned.sensitive, ignoring)
 		}
 	}
 	// A refresh adds the marks that an old record lacks. Without one, that is an update.
