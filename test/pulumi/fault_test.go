@@ -76,12 +76,16 @@ func TestAnotherCoordinatorTakesOver(t *testing.T) {
 	s.with("thing a fixed=2 +deleteBeforeReplace\nthing b needs=@a.id\nremote g comp:index:Group gate=open value=@b.id\nthing last value=@g.value")
 	up := s.Start("up", "--yes")
 	s.await("g-slow-1")
+	checks := s.callsAbout("a") + s.callsAbout("b")
 	first := fleet.Coordinators[0]
 	fleet.AddCoordinator()
 	first.Kill()
 	s.write("open", "")
 	up.Wait().OK().Says("2 replaced", "1 deleted")
 
+	if again := s.callsAbout("a") + s.callsAbout("b") - checks; again != 0 {
+		t.Errorf("the new owner made %d calls about resources that were done", again)
+	}
 	s.has("a-2", "b-2", "g-slow-1", "g-chained-1", "last-1")
 	s.inOrder("Create g-chained ended", "Create last")
 	if effects := s.effects(); len(effects) != 2*11 || slices.Contains(effects, "Update a") {

@@ -67,6 +67,11 @@ func (c cloud) awaitCalls(method string, want int) {
 	})
 }
 
+// callsAbout counts the calls of any method that have begun for a resource.
+func (c cloud) callsAbout(name string) int {
+	return len(slices.DeleteFunc(c.ledger(), func(e entry) bool { return e.Request["name"] != name || e.Ended }))
+}
+
 func (c cloud) write(name, content string) {
 	if err := os.WriteFile(filepath.Join(c.dir, name), []byte(content), 0o600); err != nil {
 		c.t.Fatal(err)

@@ -2,6 +2,7 @@ package program
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
@@ -22,31 +23,38 @@ const (
 	readOutputs    = "pulumi:pulumi:readStackOutputs"
 )
 
-// builtin does a job as a worker would.
-func (d *deployment) builtin(job *task.Job) (result engine.Result) {
+// builtins stands in for the plugin of the package "pulumi".
+type builtins struct {
+	work  *work
+	stack *inventory
+}
+
+// run does a job as a worker would.
+func (b *builtins) run(job *task.Job) (result engine.Result) {
 	var err error
 	switch {
 	case job.Plan != nil:
 		var plan *task.Plan
-		plan, err = d.planBuiltin(job.Plan)
+		plan, err = b.plan(job.Plan)
 		result.Data = task.Encode(plan)
 	case job.Probe != nil:
 		result.Data = task.Encode(task.Plan{Op: task.OpUpdate})
 	case job.Apply != nil:
 		r := *job.Apply.New
-		r.ID = cmp.Or(r.ID, d.newID(r.URN))
-		r.Outputs, err = d.builtinOutputs(&r, job.Apply.Old)
+		r.ID = cmp.Or(r.ID, b.work.newID(r.URN))
+		r.Outputs, err = b.outputs(&r, job.Apply.Old)
 		result.Writes = append(job.Apply.Also, r.Put())
 	case job.Delete != nil:
 		result.Writes = []engine.Write{job.Delete.Then}
 	case job.Read != nil:
 		known := job.Read.Known
 		reading := task.Reading{ID: known.ID, Inputs: value.With(known.Inputs, nil)}
-		reading.Outputs, err = d.builtinOutputs(known, known)
+		reading.Outputs, err = b.outputs(known, known)
 		result.Data = task.Encode(reading)
 	case job.Invoke != nil:
 		var outputs value.Map
-		if outputs, err = d.invokeBuiltin(job.Invoke); err == nil {
+		outputs, err = b.invoke(job.Invoke)
+		if err == nil {
 			result.Data, err = proto.Marshal(&pulumirpc.ResourceInvokeResponse{Return: value.ToStruct(outputs)})
 		}
 	}
@@ -56,23 +64,23 @@ func (d *deployment) builtin(job *task.Job) (result engine.Result) {
 	return result
 }
 
-func (d *deployment) planBuiltin(job *task.PlanJob) (plan *task.Plan, err error) {
+func (b *builtins) plan(job *task.PlanJob) (plan *task.Plan, err error) {
 	plan = planComponent(job)
-	if job.New.IsProvider() || plan.Op == task.OpSame || !d.preview {
+	if job.New.IsProvider() || plan.Op == task.OpSame || !b.work.preview {
 		return plan, nil
 	}
 	old := job.Old
 	if plan.Op != task.OpUpdate {
 		old = nil
 	}
-	plan.Outputs, err = d.builtinOutputs(job.New, old)
+	plan.Outputs, err = b.outputs(job.New, old)
 	return plan, err
 }
 
-func (d *deployment) builtinOutputs(r, old *record.Resource) (value.Map, error) {
+func (b *builtins) outputs(r, old *record.Resource) (value.Map, error) {
 	switch r.Type() {
 	case stackReference:
-		return d.stackOutputs(r.Inputs)
+		return b.stackOutputs(r.Inputs)
 	case stash:
 		kept := r.Inputs["input"]
 		if old != nil {
@@ -83,13 +91,13 @@ func (d *deployment) builtinOutputs(r, old *record.Resource) (value.Map, error) 
 	return nil, fmt.Errorf("the built-in type %s is not supported", r.Type())
 }
 
-func (d *deployment) invokeBuiltin(job *task.InvokeJob) (value.Map, error) {
+func (b *builtins) invoke(job *task.InvokeJob) (value.Map, error) {
 	switch job.Token {
 	case readOutputs:
-		return d.stackOutputs(job.Args)
+		return b.stackOutputs(job.Args)
 	case getResource:
 		u := value.Text(job.Args, "urn")
-		n := d.nodes[u]
+		n := b.stack.nodes[u]
 		if n == nil {
 			return nil, fmt.Errorf("no resource %s has been registered", u)
 		}
@@ -99,16 +107,28 @@ func (d *deployment) invokeBuiltin(job *task.InvokeJob) (value.Map, error) {
 }
 
 // stackOutputs reads the stack that is named as [organization/[project/]]stack.
-func (d *deployment) stackOutputs(inputs value.Map) (value.Map, error) {
+func (b *builtins) stackOutputs(inputs value.Map) (value.Map, error) {
 	name := value.Text(inputs, "name")
 	if name == value.Unknown {
 		return nil, nil
 	}
-	stack, err := d.referencedStack(name)
-	if err != nil {
-		return nil, err
+	// The other stack may change at any time.
+	type found struct {
+		Outputs value.Map `msgpack:"outputs"`
+		Error   string    `msgpack:"error,omitempty"`
 	}
-	outputs, secret := value.With(cmp.Or(stack.Root, &record.Resource{}).Outputs, nil), []any{}
+	other := recorded(b.work, "stack/"+name, func() found {
+		stack, err := b.referencedStack(name)
+		if err != nil {
+			return found{Error: err.Error()}
+		}
+		return found{Outputs: cmp.Or(stack.Root, &record.Resource{}).Outputs}
+	})
+	if other.Error != "" {
+		return nil, errors.New(other.Error)
+	}
+	outputs := value.With(other.Outputs, nil)
+	secret := []any{}
 	for _, k := range value.Keys(outputs) {
 		if value.HasSecret(outputs[k]) {
 			secret = append(secret, k)
@@ -118,13 +138,13 @@ func (d *deployment) stackOutputs(inputs value.Map) (value.Map, error) {
 }
 
 // referencedStack takes what a name leaves out from that of the run's own stack.
-func (d *deployment) referencedStack(text string) (*record.Stack, error) {
-	name, err := record.ParseName(text, record.Name{Organization: d.project.Organization, Project: d.project.Name})
+func (b *builtins) referencedStack(text string) (*record.Stack, error) {
+	name, err := record.ParseName(text, record.Name{Organization: b.stack.project.Organization, Project: b.stack.project.Name})
 	if err != nil {
 		return nil, err
 	}
 	place, err := name.Locate(func(stored string) (engine.Snapshot, error) {
-		records, err := d.host.ReadStack(stored)
+		records, err := b.work.host.ReadStack(stored)
 		if records == nil {
 			return engine.Snapshot{}, err
 		}

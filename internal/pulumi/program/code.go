@@ -15,52 +15,53 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
 )
 
-// runsCode reports whether a provider can be asked to run a function or component.
-func (p *provider) runsCode() bool { return p.seat != nil && !value.HasUnknown(p.config.Inputs) }
-
 // nest starts a Construct or Call within the session of a request.
-func (d *deployment) nest(r *request, s *session, p *provider, job task.SessionJob) {
-	s.outer, s.depth = r.within, r.within.depth+1
-	s.seat = d.seatAt(p, s.depth)
-	d.startSession(s, job, func([]byte) {})
+func (m *monitor) nest(r *request, s *session, p *provider, job task.SessionJob) {
+	s.outer = r.within
+	s.depth = r.within.depth + 1
+	s.seat = m.providers.seatAt(p, s.depth)
+	m.sessions.start(s, job, func([]byte) {})
 }
 
 // construct has a provider make a component, and answers when its barrier has closed.
-func (d *deployment) construct(g *goal) {
-	if d.constructs[g.urn] != nil {
-		d.failf(g.urn, "Two resources have the same URN", "Give one of them another name or parent.")
+func (m *monitor) construct(g *goal) {
+	if m.components.byURN[g.urn] != nil {
+		m.work.fail(sameURN(g.urn))
 		return
 	}
-	if !g.provider.runsCode() || g.provider.builtin() {
+	if !g.provider.runsCode() || !g.provider.hasPlugin() {
+		// A preview that cannot configure the provider shows the component without its children.
 		g.provider = nil
-		d.step(g, func(n *node) { d.answerRegistration(g, n) })
+		m.step(g, g.answer)
 		return
 	}
 	request, err := proto.Marshal(g.constructRequest())
 	if err != nil {
-		d.failf(g.urn, "The component could not be constructed", "%v", err)
+		m.work.failf(g.urn, "The component could not be constructed", "%v", err)
 		return
 	}
-	s := &session{key: d.phase + "/construct/" + g.urn, address: g.urn, goal: g, settle: d.host.Run().Settle, construction: g.construction()}
-	s.paths = d.paths.of(g.provider, g.urn, g.inputs, g.request.pathSource())
+	s := &session{key: m.work.phase + "/construct/" + g.urn, address: g.urn, goal: g, settle: m.work.host.Run().Settle, construction: g.construction()}
+	s.paths = m.providers.paths.of(g.provider, g.urn, g.inputs, g.request.pathSource())
 	g.inputs = nil
-	s.settled = func(data []byte) {
-		var resp pulumirpc.ConstructResponse
-		if err := proto.Unmarshal(data, &resp); err != nil {
-			d.failf(g.urn, "The component could not be constructed", "%v", err)
-			return
-		}
-		state := value.FromStruct(resp.State)
-		answer := &pulumirpc.RegisterResourceResponse{Urn: resp.Urn, Object: value.ToStruct(g.forProgram(state)),
-			PropertyDependencies: map[string]*pulumirpc.RegisterResourceResponse_PropertyDependencies{}}
-		for name, v := range state {
-			answer.PropertyDependencies[name] = &pulumirpc.RegisterResourceResponse_PropertyDependencies{
-				Urns: distinct(resp.StateDependencies[name].GetUrns(), value.Dependencies(v))}
-		}
-		g.request.answer(answer)
+	s.settled = func(data []byte) { m.answerConstruct(g, data) }
+	m.components.byURN[g.urn] = s
+	m.nest(g.request, s, g.provider, task.SessionJob{Construct: request})
+}
+
+func (m *monitor) answerConstruct(g *goal, data []byte) {
+	var resp pulumirpc.ConstructResponse
+	if err := proto.Unmarshal(data, &resp); err != nil {
+		m.work.failf(g.urn, "The component could not be constructed", "%v", err)
+		return
 	}
-	d.constructs[g.urn] = s
-	d.nest(g.request, s, g.provider, task.SessionJob{Construct: request})
+	state := value.FromStruct(resp.State)
+	answer := &pulumirpc.RegisterResourceResponse{Urn: resp.Urn, Object: value.ToStruct(g.forProgram(state)),
+		PropertyDependencies: map[string]*pulumirpc.RegisterResourceResponse_PropertyDependencies{}}
+	for name, v := range state {
+		answer.PropertyDependencies[name] = &pulumirpc.RegisterResourceResponse_PropertyDependencies{
+			Urns: distinct(resp.StateDependencies[name].GetUrns(), value.Dependencies(v))}
+	}
+	g.request.answer(answer)
 }
 
 func (g *goal) constructRequest() *pulumirpc.ConstructRequest {
@@ -82,10 +83,12 @@ func (g *goal) constructRequest() *pulumirpc.ConstructRequest {
 }
 
 // methodProvider returns the reference to the provider of a method's receiver, if it has one of its own.
-func (d *deployment) methodProvider(req *pulumirpc.ResourceCallRequest, args value.Map) string {
+func (m *monitor) methodProvider(req *pulumirpc.ResourceCallRequest, args value.Map) string {
 	self, _ := value.Plain(args)["__self__"].(value.Map)
 	u := value.Text(self, "urn")
-	switch n, s := d.nodes[u], d.constructs[u]; {
+	n := m.stack.nodes[u]
+	s := m.components.byURN[u]
+	switch {
 	case urn.IsProvider(req.Tok) && n != nil:
 		return urn.Reference(u, n.res.ID)
 	case req.Provider != "":
@@ -98,10 +101,10 @@ func (d *deployment) methodProvider(req *pulumirpc.ResourceCallRequest, args val
 	return ""
 }
 
-func (d *deployment) callMethod(r *request, req *pulumirpc.ResourceCallRequest) {
+func (m *monitor) callMethod(r *request, req *pulumirpc.ResourceCallRequest) {
 	args := value.FromStruct(req.Args)
 	pkg := &pulumirpc.RegisterPackageRequest{Name: urn.Package(req.Tok), Version: req.Version, DownloadUrl: req.PluginDownloadURL, Checksums: req.PluginChecksums}
-	d.withProvider(req.Tok, d.methodProvider(req, args), req.PackageRef, pkg, func(p *provider) {
+	m.providers.choose(req.Tok, choice{m.methodProvider(req, args), req.PackageRef, pkg}, func(p *provider) {
 		if !p.runsCode() {
 			r.answer(&pulumirpc.CallResponse{Return: value.ToStruct(nil)})
 			return
@@ -111,13 +114,13 @@ func (d *deployment) callMethod(r *request, req *pulumirpc.ResourceCallRequest) 
 			call.ArgDependencies[name] = &pulumirpc.CallRequest_ArgumentDependencies{Urns: distinct(req.ArgDependencies[name].GetUrns(), value.Dependencies(v))}
 		}
 		request, err := proto.Marshal(call)
-		if err != nil || p.builtin() {
+		if err != nil || !p.hasPlugin() {
 			r.refuse(cmp.Or(err, fmt.Errorf("there is no method %s", req.Tok)))
 			return
 		}
 		s := &session{key: r.id + "/call", address: req.Tok, settled: func(data []byte) { answerCall(r, data, value.Dependencies(args)) }}
-		s.paths = d.paths.of(p, req.Tok, args, r.pathSource())
-		d.nest(r, s, p, task.SessionJob{Call: request})
+		s.paths = m.providers.paths.of(p, req.Tok, args, r.pathSource())
+		m.nest(r, s, p, task.SessionJob{Call: request})
 	})
 }
 
@@ -138,32 +141,32 @@ func answerCall(r *request, data []byte, argDependencies []string) {
 }
 
 // invoke calls a provider's function. The program may handle its failure.
-func (d *deployment) invoke(r *request, req *pulumirpc.ResourceInvokeRequest) {
+func (m *monitor) invoke(r *request, req *pulumirpc.ResourceInvokeRequest) {
 	name := urn.Package(req.Tok)
-	if parent := d.nodes[req.Parent]; req.Provider == "" && parent != nil {
+	if parent := m.stack.nodes[req.Parent]; req.Provider == "" && parent != nil {
 		req.Provider = parent.providers[name]
 		if p := parent.provider; p != nil && p.pkg() == name && !urn.IsDefaultProvider(p.config.URN) {
 			req.Provider = p.ref()
 		}
 	}
-	d.transformInvoke(r, req, func() {
+	m.transforms.applyToInvoke(r, req, func() {
 		pkg := &pulumirpc.RegisterPackageRequest{Name: name, Version: req.Version, DownloadUrl: req.PluginDownloadURL, Checksums: req.PluginChecksums}
-		d.withProvider(req.Tok, req.Provider, req.PackageRef, pkg, func(p *provider) {
-			early := slices.ContainsFunc(req.DependsOn, func(u string) bool { return d.nodes[u] != nil && d.nodes[u].unmade })
+		m.providers.choose(req.Tok, choice{req.Provider, req.PackageRef, pkg}, func(p *provider) {
+			early := slices.ContainsFunc(req.DependsOn, func(u string) bool { return m.stack.nodes[u] != nil && m.stack.nodes[u].unmade })
 			if early || !p.runsCode() {
 				r.answer(&pulumirpc.ResourceInvokeResponse{Return: value.ToStruct(nil), Unknown: true})
 				return
 			}
 			job := task.Job{Invoke: &task.InvokeJob{Token: req.Tok, Args: value.Plain(value.FromStruct(req.Args))}}
-			c := engine.Call{Address: req.Tok, Parent: r.within.key, Paths: d.paths.of(p, req.Tok, job.Invoke.Args, r.pathSource())}
-			d.call(p, c, job, func(o engine.Outcome) { d.answerInvoke(r, req, o) })
+			c := engine.Call{Key: r.id + "/invoke", Address: req.Tok, Parent: r.within.key, Paths: m.providers.paths.of(p, req.Tok, job.Invoke.Args, r.pathSource())}
+			m.work.call(p, c, job, func(o engine.Outcome) { m.answerInvoke(r, req, o) })
 		})
 	})
 }
 
-func (d *deployment) answerInvoke(r *request, req *pulumirpc.ResourceInvokeRequest, o engine.Outcome) {
+func (m *monitor) answerInvoke(r *request, req *pulumirpc.ResourceInvokeRequest, o engine.Outcome) {
 	if o.Status == engine.NotStarted {
-		d.fail(nil)
+		m.work.fail(o.Diags)
 		return
 	}
 	var resp pulumirpc.ResourceInvokeResponse
@@ -174,48 +177,4 @@ func (d *deployment) answerInvoke(r *request, req *pulumirpc.ResourceInvokeReque
 	peer := value.Peer{Secrets: true, References: req.AcceptResources || req.Tok == getResource, Unknowns: true}
 	resp.Return = value.ToStruct(peer.Adapt(value.FromStruct(resp.Return)))
 	r.answer(&resp)
-}
-
-func (d *deployment) registerOutputs(r *request, req *pulumirpc.RegisterResourceOutputsRequest) {
-	d.afterParent(req.Urn, func() {
-		n, outputs := d.nodes[req.Urn], value.Plain(value.FromStruct(req.Outputs))
-		switch {
-		case n == nil, n.skipped, n.left, n.res.Custom:
-			r.answer(nil)
-		case urn.IsRoot(req.Urn) && n.res.Parent == "":
-			// A failing program reports no outputs, so these wait until it has ended well.
-			d.outputs, d.root = value.With(outputs, nil), n
-			r.answer(nil)
-		default:
-			n.res.Outputs = d.storable(outputs, n.res.Outputs)
-			d.save(n, r.id, func() { r.answer(nil) })
-		}
-	})
-}
-
-// storable puts the old output where an update that skipped something cannot tell the new one.
-func (d *deployment) storable(outputs, old value.Map) value.Map {
-	for name, v := range outputs {
-		if before, had := old[name]; !d.preview && value.HasUnknown(v) {
-			if delete(outputs, name); had {
-				outputs[name] = before
-			}
-		}
-	}
-	return outputs
-}
-
-func (d *deployment) saveOutputs(then func()) {
-	n := d.root
-	if n == nil {
-		then()
-		return
-	}
-	outputs := d.storable(d.outputs, n.res.Outputs)
-	if d.incomplete {
-		outputs = value.With(n.res.Outputs, outputs)
-	}
-	d.outputChanges = changes(n.res.Outputs, outputs, nil)
-	n.res.Outputs = outputs
-	d.save(n, "outputs", then)
 }

@@ -1,160 +1,111 @@
 package program
 
 import (
-	"slices"
-
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
 )
 
-// deleteUnregistered ends a deployment whose program has run to its end.
-func (d *deployment) deleteUnregistered() {
-	if d.incomplete {
-		d.end()
-		return
-	}
-	d.checkPatterns()
-	d.noteWorking()
-	targeted := d.targeted()
-	var doomed, staying []*object
-	for _, o := range d.objects {
-		switch {
-		case o.gone:
-		case o.claimedBy == "" && targeted(o.Resource):
-			doomed = append(doomed, o)
-		default:
-			staying = append(staying, o)
-		}
-	}
-	kept := d.keep(doomed, staying)
-	doomed = slices.DeleteFunc(doomed, func(o *object) bool { return kept[o] })
-	going := make(map[string]bool, len(doomed))
-	for _, o := range doomed {
-		going[o.URN] = true
-		d.checkDelete(o)
-	}
-	if !d.halted {
-		d.deleteAll(doomed, going, false, d.end)
-	}
+// deleter deletes objects.
+//
+// Invariants:
+//   - An update deletes an object only if its preview condemned it.
+//   - An object is deleted after all that need it among those that go with it.
+//   - One that is deleted ahead of its replacement keeps a record, marked Missing.
+type deleter struct {
+	work      *work
+	stack     *inventory
+	providers *providers
+	sessions  *sessions
+	// approved has the origins of what may be deleted; nil allows all.
+	approved map[string]bool
+	// condemned has the origins of what this deployment deletes, or would.
+	condemned map[string]bool
 }
 
-func (d *deployment) checkDelete(o *object) {
-	hooks, _ := o.Foreign["resourceHooks"].(map[string]any)
-	switch {
-	case o.Protect && o.Replaced == "":
-		d.failf(o.URN, "A protected resource would be deleted",
-			"To allow that, remove its `protect` option in an update of its own, or run `flotilla state unprotect`.")
-	case d.broken && o.Managed():
-		d.failf(o.URN, "The resource is not deleted", "A component has reported an error, and so may not have registered all its children.")
-	case hooks["BeforeDelete"] != nil || hooks["AfterDelete"] != nil:
-		d.failf(o.URN, "The resource is not deleted", "Pulumi recorded delete `hooks` for it, and these are not supported.")
+// condemn notes that an object is to be deleted, and returns an error if that was not approved.
+func (d *deleter) condemn(o *object) diag.List {
+	d.condemned[o.origin] = true
+	if d.approved == nil || d.approved[o.origin] || !o.Managed() || o.Missing {
+		return nil
 	}
+	return diag.Errorf("The preview did not show this delete",
+		"The update has found that the resource must be deleted or replaced, which was not approved, so it is kept. "+
+			"Run again to see and approve it.").About(o.URN)
 }
 
-// keep returns those of the doomed that must stay after all, and says why where the user has to act.
-func (d *deployment) keep(doomed, staying []*object) map[*object]bool {
-	kept, isDoomed := d.heldByPending(), map[*object]bool{}
-	for _, o := range doomed {
-		isDoomed[o] = true
-		if kept[o] && o.Managed() {
-			found := heldDiag(o)
-			found[0].Warning = d.preview
-			d.note(found)
-		}
-	}
-	d.keepLateChildren(kept, doomed)
-	stays := func(r *record.Resource) {
-		if p := d.byValue[d.stack.Provider(r.Provider)]; p != nil && d.providers[d.currentRef(r.Provider)] == nil {
-			d.keepWithNeeds(kept, p)
-		}
-		for _, u := range r.Needs() {
-			if o := d.byValue[d.stack.Live(u)]; isDoomed[o] && !kept[o] && len(d.in.Targets) > 0 {
-				d.failf(u, "A target is needed by a resource that is not one", "%s depends on it. Add that to -target, or use -target-dependents.", r.URN)
-			}
-		}
-	}
-	for _, o := range staying {
-		stays(o.Resource)
-	}
-	for _, n := range d.nodes {
-		if !n.skipped {
-			stays(n.res)
-		}
-	}
-	for _, o := range doomed {
-		if !kept[o] && !d.condemn(o) {
-			d.note(unplanned(o))
-			d.keepWithNeeds(kept, o)
-		}
-	}
-	// An object that this deployment has replaced is a copy of the one that was kept.
-	origins := map[string]bool{}
-	for o := range kept {
-		origins[o.origin] = true
-	}
-	for _, o := range doomed {
-		if origins[o.origin] {
-			kept[o] = true
-		}
-	}
-	return kept
-}
-
-func (d *deployment) keepWithNeeds(kept map[*object]bool, o *object) {
-	if !kept[o] {
-		kept[o] = true
-		d.keepNamed(kept, o.Needs())
-	}
-}
-
-func (d *deployment) keepNamed(kept map[*object]bool, urns []string) {
-	for _, u := range urns {
-		for _, r := range d.stack.Named(u) {
-			d.keepWithNeeds(kept, d.byValue[r])
-		}
-	}
-}
-
-// heldByPending returns what the pending creates may depend on or replace.
-func (d *deployment) heldByPending() map[*object]bool {
-	held := map[*object]bool{}
-	for address, p := range d.pending {
-		r := record.FromPending(p)
-		d.stack.Mend(r)
-		d.keepNamed(held, append(r.Needs(), address))
-	}
-	return held
-}
-
-func heldDiag(o *object) diag.List {
+func heldByPending(o *object) diag.List {
 	return diag.Errorf("The resource is not deleted",
 		"A pending create may depend on it or replace it. See `flotilla state pending`.").About(o.URN)
 }
 
-// deleteAll deletes objects, each after all among them that need it. going has
-// the URNs of all that is being deleted. An early delete leaves a record of what is missing.
-func (d *deployment) deleteAll(objects []*object, going map[string]bool, early bool, then func()) {
-	if d.preview {
+// deleteEarly deletes objects ahead of their replacements. cause, if given, is
+// the object whose replacement has condemned them.
+func (d *deleter) deleteEarly(objects []*object, cause *object, then func()) {
+	going := map[string]bool{}
+	if cause != nil {
+		going[cause.URN] = true
+	}
+	held := d.stack.heldByPending()
+	var managed []*object
+	for _, o := range objects {
+		// What forbids it may come or go at any time.
+		refusal := recorded(d.work, "may-delete-first/"+o.Key(), func() diag.List { return d.forbidsEarly(o, cause, held[o]) })
+		if len(refusal) > 0 {
+			d.work.fail(refusal)
+		}
+		o.cascaded = o.cascaded || cause != nil
+		going[o.URN] = true
+		// A provider outlasts its replacement in any case, since older objects may need it.
+		if o.Managed() {
+			managed = append(managed, o)
+		}
+	}
+	if !d.work.halted {
+		d.deleteAll(managed, going, true, then)
+	}
+}
+
+func (d *deleter) forbidsEarly(o, cause *object, held bool) diag.List {
+	if cause != nil && o.Protect && o.Replaced == "" {
+		return diag.Errorf("A protected resource would be replaced",
+			"It must be deleted before %s is. To allow that, remove its `protect` option in an update of its own.", cause.URN).About(o.URN)
+	}
+	switch unapproved := d.condemn(o); {
+	case unapproved != nil:
+		return unapproved
+	case held:
+		return heldByPending(o)
+	case d.sessions.failing || d.sessions.broken:
+		return diag.Errorf("The resource is not replaced", "It would have to be deleted first, and the program has reported an error.").About(o.URN)
+	}
+	return nil
+}
+
+// deleteAll deletes objects, each after all among them that need it. going has the
+// URNs of all that is being deleted. early says that replacements are to follow.
+func (d *deleter) deleteAll(objects []*object, going map[string]bool, early bool, then func()) {
+	if d.work.preview {
 		for _, o := range objects {
-			if p := d.findProvider(o.Provider); p != nil && o.Managed() {
-				d.paths.of(p, o.URN, o.Inputs, fromState)
+			if o.Managed() {
+				d.providers.paths.of(d.providers.find(o.Provider), o.URN, o.Inputs, fromState)
 			}
 			d.deleted(o, early)
 		}
 		then()
 		return
 	}
-	order := newDeleteOrder(objects, d.stack.Live)
-	running, starting := 0, false
+	order := newDeleteOrder(objects, d.stack.stored.Live)
+	running := 0
+	// starting keeps a delete that ends at once from beginning the loop anew.
+	starting := false
 	var start func()
 	start = func() {
 		if starting {
 			return
 		}
 		starting = true
-		for o := order.next(running == 0); o != nil && !d.halted; o = order.next(running == 0) {
+		for o := order.next(running == 0); o != nil && !d.work.halted; o = order.next(running == 0) {
 			running++
 			d.delete(o, going[o.DeletedWith], early, func() {
 				running--
@@ -170,35 +121,36 @@ func (d *deployment) deleteAll(objects []*object, going map[string]bool, early b
 	start()
 }
 
-func (d *deployment) delete(o *object, goesWithAnother, early bool, then func()) {
-	write, key := o.Remove(), "delete/"+o.Key()
+func (d *deleter) delete(o *object, goesWithAnother, early bool, then func()) {
+	write := o.Remove()
+	key := "delete/" + o.Key()
 	if early && o.Replaced == "" {
 		missing := *o.Resource
 		missing.Missing = true
-		write, key = missing.Put(), "delete-first/"+o.Key()
+		write = missing.Put()
+		key = "delete-first/" + o.Key()
 	}
 	done := func() {
 		d.deleted(o, early)
 		then()
 	}
 	if !o.Managed() || o.Missing || o.RetainOnDelete || goesWithAnother {
-		d.commit(key, engine.Edit{Writes: []engine.Write{write}}, done)
+		d.work.commit(key, engine.Edit{Writes: []engine.Write{write}}, done)
 		return
 	}
-	p := d.providerOf(o.Resource)
-	if p == nil {
-		return
-	}
-	c := engine.Call{Key: key, Effect: engine.Change, Records: []string{write.Key}, Address: o.URN, Type: o.Type(),
-		Action: engine.ActionDelete, Scope: d.scope(o.Resource, p), Paths: d.paths.of(p, o.URN, o.Inputs, fromState)}
-	d.call(p, c, task.Job{Delete: &task.DeleteJob{Old: o.Resource, Then: write}}, func(outcome engine.Outcome) {
-		if d.succeeded(outcome, o.URN) {
-			done()
-		}
+	d.providers.with(o.URN, o.Provider, func(p *provider) {
+		c := engine.Call{Key: key, Effect: engine.Change, Records: []string{write.Key}, Address: o.URN, Type: o.Type(), Action: engine.ActionDelete,
+			Scope: d.stack.scope(o.Resource, p), Paths: d.providers.paths.of(p, o.URN, o.Inputs, fromState)}
+		d.work.call(p, c, task.Job{Delete: &task.DeleteJob{Old: o.Resource, Then: write}}, func(outcome engine.Outcome) {
+			d.work.hear(outcome, o.URN)
+			if outcome.Status == engine.OK {
+				done()
+			}
+		})
 	})
 }
 
-func (d *deployment) deleted(o *object, early bool) {
+func (d *deleter) deleted(o *object, early bool) {
 	if early && o.Replaced == "" {
 		o.Missing = true
 		return
@@ -206,6 +158,6 @@ func (d *deployment) deleted(o *object, early bool) {
 	o.gone = true
 	// One that was replaced in this deployment has been told of as that.
 	if o.origin == o.Key() {
-		d.describeDelete(o)
+		d.work.report.deleted(o)
 	}
 }

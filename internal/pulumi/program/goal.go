@@ -31,40 +31,13 @@ type goal struct {
 	provider   *provider
 }
 
-func (d *deployment) urnOf(parent, typ, name string) string {
-	return urn.New(d.project.Stack, d.project.Name, parent, typ, name)
-}
-
-func (d *deployment) register(r *request, req *pulumirpc.RegisterResourceRequest) {
-	g := d.newGoal(r, req)
-	d.transform(g, func() {
-		if err := g.validate(); err != nil {
-			d.failf(g.urn, "The resource cannot be registered", "%v", err)
-			return
-		}
-		if !req.Remote && (!req.Custom || urn.IsProvider(req.Type)) {
-			d.step(g, func(n *node) { d.answerRegistration(g, n) })
-			return
-		}
-		o := g.options
-		pkg := &pulumirpc.RegisterPackageRequest{Name: urn.Package(req.Type), Version: o.Version, DownloadUrl: o.PluginDownloadUrl, Checksums: o.PluginChecksums}
-		d.withProvider(g.urn, o.Provider, req.PackageRef, pkg, func(p *provider) {
-			if g.provider = p; req.Remote {
-				d.construct(g)
-			} else {
-				d.step(g, func(n *node) { d.answerRegistration(g, n) })
-			}
-		})
-	})
-}
-
-func (d *deployment) newGoal(r *request, req *pulumirpc.RegisterResourceRequest) *goal {
-	g := &goal{request: r, req: req, urn: d.urnOf(req.Parent, req.Type, req.Name), parent: d.nodes[req.Parent],
+func (m *monitor) newGoal(r *request, req *pulumirpc.RegisterResourceRequest) *goal {
+	g := &goal{request: r, req: req, urn: m.stack.urnOf(req.Parent, req.Type, req.Name), parent: m.stack.nodes[req.Parent],
 		inputs: value.FromStruct(req.Object), sources: map[string][]string{}}
 	req.Object = nil
 	g.options = &pulumirpc.TransformResourceOptions{
 		DependsOn: req.Dependencies, Protect: req.Protect, IgnoreChanges: req.IgnoreChanges, ReplaceOnChanges: req.ReplaceOnChanges,
-		Version: req.Version, Aliases: d.aliasesOf(r, req), Provider: req.Provider, Providers: req.Providers, CustomTimeouts: req.CustomTimeouts,
+		Version: req.Version, Aliases: aliasesOf(req, m.fromNodeProgram(r)), Provider: req.Provider, Providers: req.Providers, CustomTimeouts: req.CustomTimeouts,
 		PluginDownloadUrl: req.PluginDownloadURL, PluginChecksums: req.PluginChecksums, RetainOnDelete: req.RetainOnDelete,
 		DeletedWith: req.DeletedWith, AdditionalSecretOutputs: req.AdditionalSecretOutputs, Import: req.ImportId,
 		Hooks: req.Hooks, HideDiff: req.HideDiffs, ReplaceWith: req.ReplaceWith, ReplacementTrigger: req.ReplacementTrigger,
@@ -83,13 +56,17 @@ func (d *deployment) newGoal(r *request, req *pulumirpc.RegisterResourceRequest)
 		g.transforms = append(g.transforms, callback{c, r.from})
 	}
 	// A provider registers its component anew, and cannot pass on the transforms that it was given.
-	if s := d.constructs[g.urn]; s != nil && !req.Remote {
+	if s := m.components.byURN[g.urn]; s != nil && !req.Remote {
 		g.transforms = append(g.transforms, s.goal.transforms...)
 		g.options.Aliases = append(g.options.Aliases, s.goal.options.Aliases...)
 		g.options.Providers = merged(s.goal.options.Providers, g.options.Providers)
 	}
 	g.inherit()
 	return g
+}
+
+func (m *monitor) fromNodeProgram(r *request) bool {
+	return r != nil && r.from.outer == nil && m.stack.project.Runtime.Name == "nodejs"
 }
 
 // merged shares one of the maps where it can, as a tree of components mostly has one.
@@ -105,9 +82,11 @@ func merged(outer, inner map[string]string) map[string]string {
 }
 
 func (g *goal) inherit() {
-	o, pkg := g.options, urn.Package(g.req.Type)
+	o := g.options
+	pkg := urn.Package(g.req.Type)
 	if p := g.parent; p != nil {
-		o.Protect, o.RetainOnDelete = cmp.Or(o.Protect, p.protect), cmp.Or(o.RetainOnDelete, p.retain)
+		o.Protect = cmp.Or(o.Protect, p.protect)
+		o.RetainOnDelete = cmp.Or(o.RetainOnDelete, p.retain)
 		o.DeletedWith = cmp.Or(o.DeletedWith, p.deletedWith)
 		if providerURN, _ := urn.SplitReference(p.res.Provider); o.Provider == "" && urn.Type(providerURN) == urn.ProviderPrefix+pkg {
 			o.Provider = p.res.Provider
@@ -119,7 +98,8 @@ func (g *goal) inherit() {
 
 // validate refuses by name what is not supported, and what could not be stored.
 func (g *goal) validate() error {
-	o, req := g.options, g.req
+	o := g.options
+	req := g.req
 	var refused []string
 	for name, used := range map[string]bool{
 		"hooks":              proto.Size(o.Hooks) > 0,
@@ -133,7 +113,8 @@ func (g *goal) validate() error {
 			refused = append(refused, "`"+name+"`")
 		}
 	}
-	if slices.Sort(refused); len(refused) > 0 {
+	slices.Sort(refused)
+	if len(refused) > 0 {
 		return fmt.Errorf("the option %s is not supported%s", strings.Join(refused, ", "), g.position())
 	}
 	if (req.Custom || req.Remote) && strings.Count(req.Type, ":") < 2 || strings.Contains(req.Type, "$") || urn.Name(g.urn) != req.Name {
@@ -198,7 +179,8 @@ func (g *goal) resource() *record.Resource {
 	return r
 }
 
-func (d *deployment) answerRegistration(g *goal, n *node) {
+// answer tells the registering code how its node has ended.
+func (g *goal) answer(n *node) {
 	resp := &pulumirpc.RegisterResourceResponse{Urn: g.urn, Id: n.res.ID, Unknown: n.skipped}
 	var outputs value.Map
 	if n.res.Custom {

@@ -13,7 +13,7 @@ import (
 
 func TestCandidatesDoNotMultiplyWithDepth(t *testing.T) {
 	const aliasCount = 30
-	d := &deployment{project: &task.Project{Name: "demo", Stack: "dev"}}
+	d := &inventory{project: &task.Project{Name: "demo", Stack: "dev"}}
 	var aliases []*pulumirpc.Alias
 	for i := range aliasCount {
 		aliases = append(aliases, &pulumirpc.Alias{Alias: &pulumirpc.Alias_Spec_{Spec: &pulumirpc.Alias_Spec{Type: fmt.Sprint("my:index:Old", i)}}})

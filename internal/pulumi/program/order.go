@@ -21,9 +21,10 @@ type deleteOrder struct {
 // vertex is an object, or a gate if it has none.
 type vertex struct {
 	object *object
-	// waits has what must finish first.
-	waits map[*vertex]bool
-	after []*vertex
+	// waits has what must still finish first, and before all that it ever had, in order.
+	waits  map[*vertex]bool
+	before []*vertex
+	after  []*vertex
 	// doubtful says that a URN names several objects, so an edge into one may be meant for another.
 	doubtful bool
 }
@@ -33,7 +34,9 @@ func (v *vertex) precedes(w *vertex) {
 		if w.waits == nil {
 			w.waits = map[*vertex]bool{}
 		}
-		w.waits[v], v.after = true, append(v.after, w)
+		w.waits[v] = true
+		w.before = append(w.before, v)
+		v.after = append(v.after, w)
 	}
 }
 
@@ -42,14 +45,17 @@ func newDeleteOrder(objects []*object, live func(urn string) *record.Resource) *
 	named := make(map[string][]*vertex, len(objects))
 	for _, o := range objects {
 		v := &vertex{object: o}
-		g.all, g.byObject[o], named[o.URN] = append(g.all, v), v, append(named[o.URN], v)
+		g.all = append(g.all, v)
+		g.byObject[o] = v
+		named[o.URN] = append(named[o.URN], v)
 	}
 	gates := map[string]*vertex{}
 	var gate func(urn string) *vertex
 	gate = func(urn string) *vertex {
 		if r := live(urn); r != nil && gates[urn] == nil {
 			v := &vertex{}
-			g.all, gates[urn] = append(g.all, v), v
+			g.all = append(g.all, v)
+			gates[urn] = v
 			gate(r.Parent).precedes(v)
 		}
 		return gates[urn]
@@ -77,10 +83,11 @@ func newDeleteOrder(objects []*object, live func(urn string) *record.Resource) *
 const deepestTree = 1000
 
 func isWithin(r *record.Resource, ancestor string, live func(string) *record.Resource) bool {
-	for depth := 0; r != nil && depth < deepestTree; r, depth = live(r.Parent), depth+1 {
+	for depth := 0; r != nil && depth < deepestTree; depth++ {
 		if r.Parent == ancestor {
 			return true
 		}
+		r = live(r.Parent)
 	}
 	return false
 }
@@ -94,7 +101,8 @@ func (g *deleteOrder) next(idle bool) *object {
 			continue
 		}
 		v := g.ready[0]
-		if g.ready = g.ready[1:]; v.object != nil {
+		g.ready = g.ready[1:]
+		if v.object != nil {
 			return v.object
 		}
 		g.release(v)
@@ -114,10 +122,12 @@ func (g *deleteOrder) release(v *vertex) {
 }
 
 func (g *deleteOrder) cut(v, w *vertex) {
-	if w.waits[v] {
-		if delete(w.waits, v); len(w.waits) == 0 {
-			g.ready = append(g.ready, w)
-		}
+	if !w.waits[v] {
+		return
+	}
+	delete(w.waits, v)
+	if len(w.waits) == 0 {
+		g.ready = append(g.ready, w)
 	}
 }
 
@@ -130,10 +140,10 @@ func (g *deleteOrder) breakCycle() {
 	blocker := map[*vertex]*vertex{}
 	v := g.all[0]
 	for blocker[v] == nil {
-		for w := range v.waits {
-			blocker[v] = w
-			break
+		for !v.waits[v.before[0]] {
+			v.before = v.before[1:]
 		}
+		blocker[v] = v.before[0]
 		v = blocker[v]
 	}
 	doubt := func(w *vertex) int {

@@ -47,9 +47,9 @@ const (
 	fromState
 )
 
-// of returns the paths that a call with some properties must carry.
+// of returns the paths that a call with some properties must carry, and notes all for check.
 func (ps *paths) of(p *provider, address string, properties value.Map, source pathSource) []engine.Path {
-	if !ps.fleet || p.seat == nil || p.builtin() || p.harmless() {
+	if !ps.fleet || !p.hasPlugin() || p.harmless() {
 		return nil
 	}
 	var carried []engine.Path
@@ -75,7 +75,7 @@ func (ps *paths) of(p *provider, address string, properties value.Map, source pa
 // ofProvider returns the paths that every call to a provider needs: those of its
 // configuration, and the folders in which it lies and runs.
 func (ps *paths) ofProvider(p *provider) []engine.Path {
-	if !ps.fleet || p.builtin() {
+	if !ps.fleet || !p.hasPlugin() {
 		return nil
 	}
 	needed := ps.of(p, p.config.URN, task.Config(p.config.Inputs), fromProgram)

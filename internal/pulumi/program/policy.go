@@ -19,20 +19,20 @@ import (
 func (d *deployment) uses() []engine.Use {
 	byType := map[string]engine.Use{}
 	add := func(typ string, p *provider) {
-		if p != nil && p.seat != nil && !p.builtin() {
+		if p.hasPlugin() {
 			byType[typ] = engine.Use{Type: typ, Provider: p.seat, Self: cty.DynamicPseudoType, Config: cty.DynamicPseudoType}
 		}
 	}
-	for _, o := range d.objects {
+	for _, o := range d.stack.objects {
 		if _, seen := byType[o.Type()]; !seen && o.Managed() {
-			add(o.Type(), d.findProvider(o.Provider))
+			add(o.Type(), d.providers.find(o.Provider))
 		}
 	}
-	for u, n := range d.nodes {
-		add(urn.Type(u), cmp.Or(n.provider, n.serves))
+	for _, n := range d.stack.sortedNodes() {
+		add(n.res.Type(), cmp.Or(n.provider, n.serves))
 	}
-	for u, s := range d.constructs {
-		add(urn.Type(u), s.goal.provider)
+	for _, u := range slices.Sorted(maps.Keys(d.components.byURN)) {
+		add(urn.Type(u), d.components.byURN[u].goal.provider)
 	}
 	var uses []engine.Use
 	for _, typ := range slices.Sorted(maps.Keys(byType)) {
@@ -43,11 +43,11 @@ func (d *deployment) uses() []engine.Use {
 
 // scope gives a policy's keys a resource's inputs as self, its provider's
 // configuration, and its parent's urn, type, name and id.
-func (d *deployment) scope(r *record.Resource, p *provider) func() engine.Scope {
+func (inv *inventory) scope(r *record.Resource, p *provider) func() engine.Scope {
 	return func() engine.Scope {
 		scope := engine.Scope{Self: value.Cty(r.Inputs), Provider: value.Cty(task.Config(p.config.Inputs))}
-		parent := d.stack.Live(r.Parent)
-		if n := d.nodes[d.current(r.Parent)]; n != nil {
+		parent := inv.stored.Live(r.Parent)
+		if n := inv.nodes[inv.current(r.Parent)]; n != nil {
 			parent = n.res
 		}
 		if parent != nil {
@@ -58,8 +58,8 @@ func (d *deployment) scope(r *record.Resource, p *provider) func() engine.Scope 
 }
 
 // batchItem offers a create to the policy's batch rules.
-func (d *deployment) batchItem(n *node) *engine.Item {
-	if n.old != nil || !d.host.Batched(n.res.Type()) {
+func batchItem(host engine.Host, n *node) *engine.Item {
+	if n.old != nil || !host.Batched(n.res.Type()) {
 		return nil
 	}
 	config, configErr := json.Marshal(value.Peer{}.Adapt(task.Config(n.provider.config.Inputs)))

@@ -1,23 +1,23 @@
 package program
 
 import (
-	"time"
-
-	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
 )
 
-// request is an ask that user code waits on.
+// request is an ask that user code waits on. It ends with answer or refuse.
 type request struct {
-	d     *deployment
-	id    string
+	sessions *sessions
+	// id is its session's key and its place there, and so the same after a takeover.
+	id string
+	// from is the session by whose monitor it came.
 	from  *session
 	reply func(task.Reply)
-	// within is the innermost session that it belongs to, and holds all whose barriers wait for it.
+	// within is the innermost session that it belongs to.
 	within *session
-	holds  []*session
+	// holds has the sessions whose barriers wait for it.
+	holds []*session
 }
 
 // handle decodes a request, and puts it under the barriers of the monitor that
@@ -26,21 +26,22 @@ func handle[T any, P interface {
 	*T
 	proto.Message
 }](r *request, body []byte, serve func(*request, P)) {
-	d, message := r.d, P(new(T))
+	ss := r.sessions
+	message := P(new(T))
 	if err := proto.Unmarshal(body, message); err != nil {
-		d.failf(r.from.address, "A monitor's request cannot be read", "%v", err)
+		ss.work.failf(r.from.address, "A monitor's request cannot be read", "%v", err)
 		return
 	}
 	parent := ""
 	if child, ok := any(message).(interface{ GetParent() string }); ok {
 		parent = child.GetParent()
 	}
-	d.open++
-	d.activity++
+	ss.unanswered++
+	ss.activity++
 	r.within = r.from
 	r.hold(r.from)
-	d.afterParent(parent, func() {
-		if n := d.nodes[parent]; n != nil && n.construct != nil {
+	ss.afterDone(parent, func() {
+		if n := ss.stack.nodes[parent]; n != nil && n.construct != nil {
 			if n.construct.depth >= r.from.depth {
 				r.within = n.construct
 			}
@@ -50,95 +51,26 @@ func handle[T any, P interface {
 	})
 }
 
+// hold makes the open barriers of a session and of those around it wait for the request.
+func (r *request) hold(s *session) {
+	for ; s.outer != nil; s = s.outer {
+		if s.closed || s.children[r.id] {
+			continue
+		}
+		s.children[r.id] = true
+		s.activity++
+		r.holds = append(r.holds, s)
+		if s.barrier != nil {
+			s.barrier.Add(r.id)
+		}
+	}
+}
+
 func (r *request) pathSource() pathSource {
 	if r.from.seat.Local {
 		return fromProgram
 	}
 	return fromWorker
-}
-
-func (r *request) hold(s *session) {
-	for ; s.outer != nil; s = s.outer {
-		if !s.closed && !s.children[r.id] {
-			s.children[r.id] = true
-			s.activity++
-			r.holds = append(r.holds, s)
-			if s.barrier != nil {
-				s.barrier.Add(r.id)
-			}
-		}
-	}
-}
-
-// parentPatience covers a replay, in which one monitor's asks may overtake another's.
-const parentPatience = 30 * time.Second
-
-func (d *deployment) afterParent(parent string, then func()) {
-	if n := d.nodes[parent]; parent == "" || n != nil && n.done {
-		then()
-		return
-	}
-	d.strays[parent] = append(d.strays[parent], then)
-	check := func() {
-		if d.nodes[parent] == nil && !d.ended {
-			d.failf(parent, "A parent is missing", "A resource names this one as its parent, but it was never registered.")
-			d.advance()
-		}
-	}
-	if len(d.constructs) == 0 {
-		check()
-	} else {
-		d.host.After(parentPatience, check)
-	}
-}
-
-func (d *deployment) serve(r *request, ask *task.Ask) {
-	switch {
-	case d.ended:
-		r.reply(task.Reply{Error: "the run has ended"})
-	case d.halted:
-	case d.deleting && ask.Kind == task.AskRegister:
-		var req pulumirpc.RegisterResourceRequest
-		_ = proto.Unmarshal(ask.Body, &req)
-		d.failf(r.from.address, "A resource was registered too late",
-			"%s %q came after the deletes had begun, and no more are started. Have the component wait for its children, "+
-				"or raise `settle` or `grace` in the policy's construct block.", req.Type, req.Name)
-	case d.deleting:
-		r.reply(task.Reply{Error: "the program has ended"})
-	default:
-		d.dispatch(r, ask)
-	}
-}
-
-func (d *deployment) dispatch(r *request, ask *task.Ask) {
-	switch ask.Kind {
-	case task.AskRegister:
-		handle(r, ask.Body, d.register)
-	case task.AskRead:
-		handle(r, ask.Body, d.readResource)
-	case task.AskOutputs:
-		handle(r, ask.Body, d.registerOutputs)
-	case task.AskInvoke:
-		handle(r, ask.Body, d.invoke)
-	case task.AskCall:
-		handle(r, ask.Body, d.callMethod)
-	case task.AskPackage:
-		handle(r, ask.Body, d.registerPackage)
-	case task.AskRequires:
-		handle(r, ask.Body, d.require)
-	case task.AskTransform:
-		handle(r, ask.Body, func(r *request, c *pulumirpc.Callback) {
-			d.transforms = append(d.transforms, callback{c, r.from})
-			r.answer(nil)
-		})
-	case task.AskInvokeTransform:
-		handle(r, ask.Body, func(r *request, c *pulumirpc.Callback) {
-			d.invokeTransforms = append(d.invokeTransforms, callback{c, r.from})
-			r.answer(nil)
-		})
-	default:
-		d.failf(r.from.address, "A monitor's request cannot be read", "The coordinator knows no %q; is it older than the worker?", ask.Kind)
-	}
 }
 
 func (r *request) answer(response proto.Message) {
@@ -155,7 +87,7 @@ func (r *request) refuse(err error) { r.finish(task.Reply{Error: err.Error()}) }
 
 func (r *request) finish(reply task.Reply) {
 	r.reply(reply)
-	r.d.open--
+	r.sessions.unanswered--
 	for _, s := range r.holds {
 		delete(s.children, r.id)
 		if s.barrier != nil {

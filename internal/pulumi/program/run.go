@@ -1,12 +1,3 @@
-// Package program is the coordinator's side of Pulumi support. It turns the
-// registrations that monitors relay into steps, and then deletes what was not
-// registered.
-//
-// A run is a preview, an approval and an update; each of the two is one
-// deployment, with a program and providers of its own. For a takeover, every key
-// comes from a URN or from an ask's place in its session, and every random value
-// from the run's id. All that may write one resource's record shares a key, so
-// that a replay which decides otherwise still cannot write it twice.
 package program
 
 import (
@@ -29,22 +20,23 @@ func Program(host engine.Host) {
 	}
 	r := &run{host: host, in: in}
 	r.watchCancel()
-	if saved := host.Saved(savedPreview); saved != nil {
-		condemned, err := task.Decode[[]string](saved)
-		if err != nil {
-			r.finish(diag.Errorf("The approved preview cannot be read", "%v", err))
-			return
-		}
-		r.approve(*condemned)
-	} else if in.SkipPreview && !in.PreviewOnly {
+	switch {
+	case host.Saved(savedPreview) != nil:
+		r.resume()
+	case in.SkipPreview && !in.PreviewOnly:
 		r.withoutPreview()
-	} else {
-		r.deploy(true, nil, r.previewed)
+	default:
+		r.deploy(r.in, true, nil, r.previewed)
 	}
 }
 
-const savedPreview = "preview"
+// What a preview leaves for a later owner: the origins of what it would delete, and its report.
+const (
+	savedPreview = "preview"
+	savedReport  = "report"
+)
 
+// run leads from the preview through the approval to the update.
 type run struct {
 	host    engine.Host
 	in      *task.Input
@@ -57,14 +49,14 @@ const cancelCheck = 100 * time.Millisecond
 
 func (r *run) watchCancel() {
 	if d := r.current; d != nil && r.host.Cancelled() {
-		d.fail(nil)
+		d.work.fail(nil)
 		d.advance()
 	}
 	r.host.After(cancelCheck, r.watchCancel)
 }
 
-func (r *run) deploy(preview bool, approved map[string]bool, done func(*deployment)) {
-	r.current = newDeployment(r.host, r.in, preview, approved, func(d *deployment) {
+func (r *run) deploy(in *task.Input, preview bool, approved map[string]bool, done func(*deployment)) {
+	r.current = newDeployment(r.host, in, preview, approved, func(d *deployment) {
 		r.current = nil
 		done(d)
 	})
@@ -72,91 +64,102 @@ func (r *run) deploy(preview bool, approved map[string]bool, done func(*deployme
 }
 
 func (r *run) previewed(d *deployment) {
-	if d.diags.HasErrors() {
+	if d.report.failed() {
 		r.conclude(d)
 		return
 	}
 	r.check(d, func(found diag.List) {
-		d.diags = append(d.diags, found...)
+		d.report.diags = append(d.report.diags, found...)
 		r.expectNoChanges(d)
-		if r.in.PreviewOnly || d.diags.HasErrors() {
+		if r.in.PreviewOnly || d.report.failed() {
 			r.conclude(d)
 			return
 		}
-		report := d.report()
-		report.Warnings = d.diags
-		r.host.Show(d.phase, task.Encode(report))
-		condemned := slices.Sorted(maps.Keys(d.condemned))
-		d.close(func() {
-			r.host.Save(savedPreview, func() []byte { return task.Encode(condemned) }, func() { r.approve(condemned) })
-		})
+		message := d.report.message()
+		message.Warnings = d.report.diags
+		d.close(func() { r.propose(task.Encode(message), slices.Sorted(maps.Keys(d.deleter.condemned))) })
 	})
 }
 
-// check holds what a preview has met against the policy, and against the user's shell and files.
+// check holds what a deployment has met against the policy, and against the user's shell and files.
 func (r *run) check(d *deployment, then func(diag.List)) {
 	r.host.CheckPolicy(d.uses(), func(found diag.List) {
 		d.paths.check(r.host, func(refusals diag.List) { then(append(found, refusals...)) })
 	})
 }
 
-// rehearse is a preview that is not shown and binds nothing. Only by running the
-// program can a fleet learn its providers and paths before any change. Other
-// failures do not count, since they are why users skip a preview.
-func (r *run) rehearse() {
-	in := *r.in
-	in.RefreshFirst = false
-	r.current = newDeployment(r.host, &in, true, nil, func(d *deployment) {
-		r.current = nil
-		r.check(d, func(found diag.List) {
-			for _, problem := range d.diags {
-				if problem.Summary == task.AssetDiffers {
-					found = append(found, problem)
-				}
-			}
-			if found.HasErrors() {
-				r.finish(found)
-				return
-			}
-			proceed := func() {
-				r.host.Save(savedPreview, func() []byte { return task.Encode([]string{}) }, func() { r.approve(nil) })
-			}
-			if d.halted {
-				proceed()
-			} else {
-				d.close(proceed)
-			}
-		})
+// propose saves a preview before it is shown. Otherwise a later owner might preview
+// again, and delete what its own preview had and the user's had not.
+func (r *run) propose(report []byte, condemned []string) {
+	r.host.Save(savedReport, func() []byte { return report }, func() {
+		r.host.Save(savedPreview, func() []byte { return task.Encode(condemned) }, func() { r.approve(report, condemned) })
 	})
-	r.current.start()
 }
 
-// withoutPreview checks the policy as far as it can be before the program has named its types.
+func (r *run) resume() {
+	condemned, err := task.Decode[[]string](r.host.Saved(savedPreview))
+	if err != nil {
+		r.finish(diag.Errorf("The approved preview cannot be read", "%v", err))
+		return
+	}
+	r.approve(r.host.Saved(savedReport), *condemned)
+}
+
+// withoutPreview checks as much as can be known before the update.
 func (r *run) withoutPreview() {
 	if r.host.Run().Fleet && (r.in.Operation == task.Up || r.in.Operation == task.Destroy) {
 		r.rehearse()
 		return
 	}
 	d := newDeployment(r.host, r.in, false, nil, nil)
-	if err := d.load(r.host.Records()); err != nil {
+	if err := d.stack.load(r.host.Records()); err != nil {
 		r.finish(diag.FromError(err))
 		return
 	}
-	r.host.CheckPolicy(d.uses(), func(found diag.List) {
+	r.check(d, func(found diag.List) {
 		if found.HasErrors() {
 			r.finish(found)
 		} else {
-			r.approve(nil)
+			r.approve(nil, nil)
 		}
 	})
 }
 
-func (r *run) approve(condemned []string) {
+// rehearse makes a preview that is not shown and binds nothing. Only by running the
+// program can a fleet learn its providers and paths before any change. Other
+// failures do not count, since they are why users skip a preview.
+func (r *run) rehearse() {
+	in := *r.in
+	in.RefreshFirst = false
+	r.deploy(&in, true, nil, func(d *deployment) {
+		r.check(d, func(found diag.List) {
+			for _, problem := range d.report.diags {
+				if problem.Summary == task.AssetDiffers {
+					found = append(found, problem)
+				}
+			}
+			switch {
+			case found.HasErrors():
+				r.finish(found)
+			case d.work.halted:
+				r.propose(nil, nil)
+			default:
+				d.close(func() { r.propose(nil, nil) })
+			}
+		})
+	})
+}
+
+// approve shows the preview's report, if there is one, and makes the update if the user agrees.
+func (r *run) approve(report []byte, condemned []string) {
+	if len(report) > 0 {
+		r.host.Show(previewPhase, report)
+	}
 	var approved map[string]bool
 	if !r.in.SkipPreview {
 		approved = make(map[string]bool, len(condemned))
-		for _, key := range condemned {
-			approved[key] = true
+		for _, origin := range condemned {
+			approved[origin] = true
 		}
 	}
 	r.host.Approve(r.needsUsersMachine(), func(yes bool) {
@@ -164,7 +167,7 @@ func (r *run) approve(condemned []string) {
 			r.finish(diag.Errorf("The "+string(r.in.Operation)+" was not approved", "Nothing was changed."))
 			return
 		}
-		r.deploy(false, approved, func(d *deployment) {
+		r.deploy(r.in, false, approved, func(d *deployment) {
 			r.expectNoChanges(d)
 			r.conclude(d)
 		})
@@ -182,15 +185,15 @@ func (r *run) needsUsersMachine() bool {
 }
 
 func (r *run) expectNoChanges(d *deployment) {
-	if r.in.ExpectNoChanges && d.changes() {
-		d.diags = append(d.diags, diag.Errorf("There are changes", "None were expected.")...)
+	if r.in.ExpectNoChanges && d.report.changes() {
+		d.report.diags = append(d.report.diags, diag.Errorf("There are changes", "None were expected.")...)
 	}
 }
 
 func (r *run) conclude(d *deployment) {
-	r.outcome.Changes = d.changes()
-	r.host.Show(d.phase, task.Encode(d.report()))
-	r.finish(d.diags)
+	r.outcome.Changes = d.report.changes()
+	r.host.Show(d.work.phase, task.Encode(d.report.message()))
+	r.finish(d.report.diags)
 }
 
 func (r *run) finish(diags diag.List) {

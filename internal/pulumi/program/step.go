@@ -3,203 +3,188 @@ package program
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"slices"
+
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/urn"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
 )
 
-// node is a resource that this deployment has been told of.
-type node struct {
-	// res is what is asked for at first, and what is stored once the node is done.
-	res    *record.Resource
-	stored []byte
-	// old is the stored resource that it stands for, and former that one's URN if it differs.
-	old     *object
-	former  string
-	pending *engine.Pending
-	// provider makes its calls. A provider resource also serves others.
-	provider, serves *provider
-	// key is that of the one call or commit that writes its record.
-	key    string
-	trace  string
-	source pathSource
-	then   func(*node)
-
-	// What its children inherit.
-	protect, retain *bool
-	deletedWith     string
-	providers       map[string]string
-	transforms      []callback
-	construct       *session
-
-	deleteFirst *bool
-	op          task.Op
-	// adopted is how an existing object became old, in this deployment.
-	adopted task.Op
-	// named says that -target covers it, and left that -target does not.
-	named, left bool
-	// skipped says that it is not made, and held that a pending create is why.
-	skipped, held, done bool
-	// unmade says that it, or something within it, has no object yet.
-	unmade bool
+// stepper brings one resource to its goal: start, plan, apply, complete.
+//
+// Invariants:
+//   - A node is complete, and its registration answered, only after its record is committed.
+//   - An object that is replaced keeps a record until it is deleted. That record is
+//     written together with its successor's.
+//   - A pending create is never made again. It and all that needs it are held back.
+type stepper struct {
+	work      *work
+	stack     *inventory
+	targets   *targets
+	providers *providers
+	deleter   *deleter
+	cascades  *cascades
+	// heldBack says that a pending create has held part of the program back.
+	heldBack bool
 }
 
-func (d *deployment) newNode(r *request, res *record.Resource, p *provider, then func(*node)) *node {
-	n := &node{res: res, provider: p, key: "step/" + res.URN, then: then, construct: d.constructs[res.URN]}
-	if parent := d.nodes[res.Parent]; parent != nil {
-		n.construct, n.transforms = cmp.Or(n.construct, parent.construct), parent.transforms
+// start enters a node, and takes it through its step.
+func (s *stepper) start(n *node, aliases []*pulumirpc.Alias) {
+	clash := s.stack.claim(n, aliases)
+	if clash != nil {
+		s.work.fail(clash)
+		return
 	}
-	if r != nil {
-		n.trace = r.within.key
-		n.source = r.pathSource()
-		noteMaker(n, r)
-	}
-	return n
+	s.cascades.afterTurns(n.old, func() { s.begin(n) })
 }
 
-// step brings one resource to its goal.
-func (d *deployment) step(g *goal, then func(*node)) {
-	if urn.IsProvider(g.req.Type) && g.request != nil {
-		d.stampExplicit(g)
-	}
-	o := g.options
-	n := d.newNode(g.request, g.resource(), g.provider, then)
-	n.protect, n.retain, n.deletedWith, n.deleteFirst = o.Protect, o.RetainOnDelete, o.DeletedWith, o.DeleteBeforeReplace
-	if len(g.transforms) > 0 {
-		n.transforms = slices.Concat(g.transforms, n.transforms)
-	}
-	if !n.res.Custom {
-		n.providers = o.Providers
-	}
-	if d.claim(n, g.parent, o.Aliases) {
-		d.afterCascade(n.old, func() { d.begin(n) })
-	}
-}
-
-func (d *deployment) begin(n *node) {
-	d.target(n)
-	switch old := n.old; {
-	case d.halted:
-	case d.holdBack(n):
-	case n.left:
-		d.leave(n)
-	case d.needsSkipped(n):
+func (s *stepper) begin(n *node) {
+	s.targets.mark(n)
+	skippedNeed := s.targets.skippedNeed(n)
+	switch {
+	case s.work.halted:
+	case n.pending != nil && n.pending.ImportID == "":
+		s.holdPending(n)
+	case s.stack.needed(n, func(other *node) bool { return other.held }) != nil:
+		s.hold(n)
+	case n.res.External:
+		s.read(n)
+	case n.leftAlone:
+		s.leave(n)
+	case skippedNeed != nil:
+		s.work.failf(n.res.URN, "A target needs a resource that is not one",
+			"It depends on %s, which does not exist yet. Add that to -target.", skippedNeed.res.URN)
 	case n.pending != nil:
-		d.adopt(n, n.pending.ImportID, task.OpCreate)
-	case n.res.Managed() && n.res.ImportID != "" && (old == nil || old.External || cmp.Or(old.ImportID, old.ID) != n.res.ImportID):
-		d.adopt(n, n.res.ImportID, task.OpImport)
+		s.adopt(n, n.pending.ImportID, task.OpCreate)
+	case n.awaitsImport():
+		s.adopt(n, n.res.ImportID, task.OpImport)
 	default:
-		d.plan(n)
+		s.plan(n)
 	}
 }
 
-// needs reports whether the node needs one for which f holds, and which.
-func (d *deployment) needs(n *node, f func(*node) bool) (string, bool) {
-	for _, u := range n.res.Needs() {
-		if other := d.nodes[u]; other != nil && f(other) {
-			return u, true
-		}
-	}
-	return "", false
-}
-
-// holdBack ends the node if it is, or needs, a create of unknown outcome. A
-// preview goes on as if the object were about to be made.
-func (d *deployment) holdBack(n *node) bool {
-	if n.pending != nil && n.pending.ImportID == "" {
-		d.note(diag.List{{Warning: d.preview, Address: n.pending.Address, Summary: "A create is pending",
-			Detail: "An earlier run may or may not have made this resource. It and what depends on it are held back, " +
-				"and nothing is deleted, until `flotilla state resolve` settles it."}})
-		if d.preview {
-			n.op, n.res.ID = task.OpCreate, ""
-			d.complete(n)
-			return true
-		}
-	} else if _, held := d.needs(n, func(other *node) bool { return other.held }); !held {
+// awaitsImport reports whether the node's `import` option names an object that the stack does not manage yet.
+func (n *node) awaitsImport() bool {
+	if !n.res.Managed() || n.res.ImportID == "" {
 		return false
 	}
-	d.hold(n)
-	return true
+	return n.old == nil || n.old.External || cmp.Or(n.old.ImportID, n.old.ID) != n.res.ImportID
 }
 
-func (d *deployment) hold(n *node) {
-	d.incomplete, n.held, n.skipped = true, true, true
-	d.complete(n)
-}
-
-func (d *deployment) plan(n *node) {
-	job := d.planJob(n)
-	p := n.provider
-	switch {
-	case !n.res.Custom:
-		d.planned(n, planComponent(job))
+// holdPending ends a node whose create has an unknown outcome. A preview goes on
+// as if the object were about to be made.
+func (s *stepper) holdPending(n *node) {
+	s.work.report.note(diag.List{{Warning: s.work.preview, Address: n.pending.Address, Summary: "A create is pending",
+		Detail: "An earlier run may or may not have made this resource. It and what depends on it are held back, " +
+			"and nothing is deleted, until `flotilla state resolve` settles it."}})
+	if !s.work.preview {
+		s.hold(n)
 		return
-	case n.res.IsProvider():
-		fresh := *n.res
-		fresh.ID = d.newID(fresh.URN)
-		n.serves = d.newProvider("provider", &fresh, job)
-		p = n.serves
 	}
+	n.op = task.OpCreate
+	n.res.ID = ""
+	s.complete(n)
+}
+
+func (s *stepper) hold(n *node) {
+	s.heldBack = true
+	n.held = true
+	n.skipped = true
+	s.complete(n)
+}
+
+// leave answers with a resource as it is stored, or as unknown if it is not.
+func (s *stepper) leave(n *node) {
+	n.op = task.OpSame
+	if n.old == nil {
+		n.skipped = true
+		s.complete(n)
+		return
+	}
+	kept := *n.old.Resource
+	if n.former != "" {
+		kept.URN = n.res.URN
+		kept.Parent = n.res.Parent
+		kept.Aliases = n.res.Aliases
+	}
+	n.res = &kept
+	s.save(n, n.key, func() { s.complete(n) })
+}
+
+func (s *stepper) plan(n *node) {
+	job := s.planJob(n)
+	if !n.res.Custom {
+		s.planned(n, planComponent(job))
+		return
+	}
+	p := n.provider
 	c := n.call("")
-	if n.serves == nil {
-		c.Paths = d.paths.of(p, c.Address, n.res.Inputs, n.source)
+	// An adopted object is planned a second time.
+	c.Key = "plan/" + string(n.adopted) + "/" + n.res.URN
+	c.Candidate = !s.work.preview && n.old == nil && s.work.host.Batched(c.Type)
+	if n.res.IsProvider() {
+		fresh := *n.res
+		fresh.ID = s.work.newID(fresh.URN)
+		n.serves = s.providers.newProvider("provider", &fresh, job)
+		p = n.serves
+	} else {
+		c.Paths = s.providers.paths.of(p, c.Address, n.res.Inputs, n.source)
 	}
-	c.Candidate = !d.preview && n.old == nil && d.host.Batched(c.Type)
-	query(d, p, c, task.Job{Plan: job}, func(plan *task.Plan) {
+	query(s.work, p, c, task.Job{Plan: job}, func(plan *task.Plan) {
 		if n.serves != nil {
-			config := p.config
-			config.ID, config.Inputs = job.Configuration(plan, config.ID)
+			p.config.ID, p.config.Inputs = job.Configuration(plan, p.config.ID)
 			plan.Outputs = task.Config(plan.Inputs)
 		}
-		d.planned(n, plan)
+		s.planned(n, plan)
 	})
 }
 
-func (n *node) call(action engine.Action) engine.Call {
-	return engine.Call{Address: n.res.URN, Type: n.res.Type(), Action: action, Parent: n.trace}
-}
-
-func (d *deployment) planJob(n *node) *task.PlanJob {
-	job := &task.PlanJob{New: n.res, Seed: d.seed("check", n.res.URN)}
+func (s *stepper) planJob(n *node) *task.PlanJob {
+	job := &task.PlanJob{New: n.res, Seed: s.work.seed("check", n.res.URN)}
 	old := n.old
 	if old == nil || old.External || old.cascaded || old.Custom != n.res.Custom || old.IsProvider() != n.res.IsProvider() {
 		return job
 	}
 	job.Old = old.Resource
-	switch with := d.nodes[n.res.DeletedWith]; {
+	switch with := s.stack.nodes[n.res.DeletedWith]; {
 	case n.adopted != "":
-	case matches(d.in.Replace, n.res.URN):
-		job.Force, job.Requested = "-replace names it", true
+	case s.targets.replaces(n.res.URN):
+		job.Force = "-replace names it"
+		job.Requested = true
 	case old.Taint:
-		job.Force, job.Requested = "it is tainted", true
+		job.Force = "it is tainted"
+		job.Requested = true
 	case with != nil && with.op == task.OpReplace:
 		job.Force = "it is deleted with a resource that is replaced"
-	case old.Managed() && d.currentRef(old.Provider) != n.res.Provider:
-		job.OldProvider = d.stack.Provider(old.Provider)
+	case old.Managed() && s.stack.currentRef(old.Provider) != n.res.Provider:
+		job.OldProvider = s.stack.stored.Provider(old.Provider)
 	}
 	return job
 }
 
+// planComponent plans a resource that has no provider to ask.
 func planComponent(job *task.PlanJob) *task.Plan {
-	plan, inputs := &task.Plan{Op: task.OpCreate}, job.New.Inputs
-	if job.Old != nil {
-		inputs = value.IgnoreChanges(inputs, job.Old.Inputs, job.New.IgnoreChanges)
-		plan = task.Compare(job.Old.Inputs, inputs)
-		if plan.Finish(job); job.Force != "" {
-			plan.Op, plan.Reason = task.OpReplace, job.Force
-		}
+	if job.Old == nil {
+		return &task.Plan{Op: task.OpCreate, Inputs: job.New.Inputs}
 	}
+	inputs := value.IgnoreChanges(job.New.Inputs, job.Old.Inputs, job.New.IgnoreChanges)
+	plan := task.Compare(job.Old.Inputs, inputs)
 	plan.Inputs = inputs
+	plan.Finish(job)
+	if job.Force != "" {
+		plan.Op = task.OpReplace
+		plan.Reason = job.Force
+	}
 	return plan
 }
 
-func (d *deployment) planned(n *node, plan *task.Plan) {
-	if d.halted {
+func (s *stepper) planned(n *node, plan *task.Plan) {
+	if s.work.halted {
 		return
 	}
 	old := n.old
@@ -209,23 +194,57 @@ func (d *deployment) planned(n *node, plan *task.Plan) {
 			plan.Reason = "something it needs is deleted before its replacement is made"
 		}
 	}
-	n.op, n.res.Inputs = plan.Op, plan.Inputs
-	d.describe(n, plan)
+	n.op = plan.Op
+	n.res.Inputs = plan.Inputs
+	s.work.report.planned(n, plan)
 	if plan.Op == task.OpReplace {
-		d.replace(n, plan, func() { d.apply(n, plan) })
+		s.prepareReplacement(n, plan, func() { s.apply(n, plan) })
 		return
 	}
 	if old != nil {
-		n.res.ID, n.res.Created, n.res.Modified = old.ID, old.Created, old.Modified
+		n.res.ID = old.ID
+		n.res.Created = old.Created
+		n.res.Modified = old.Modified
 	}
-	d.apply(n, plan)
+	s.apply(n, plan)
+}
+
+// prepareReplacement does what must come before a replacement is made.
+func (s *stepper) prepareReplacement(n *node, plan *task.Plan, then func()) {
+	old := n.old
+	if old.External || old.Missing {
+		then()
+		return
+	}
+	if old.Protect && n.res.Protect {
+		s.work.failf(n.res.URN, "A protected resource would be replaced", "To allow that, remove its `protect` option.")
+		return
+	}
+	if n.res.ImportID != "" || n.adopted != "" {
+		found := diag.List{{Warning: s.work.preview, Address: n.res.URN, Summary: "An imported resource would be replaced",
+			Detail: "Its inputs differ from the object's in a way that an update cannot mend. Correct them, or remove the `import` option if it has one."}}
+		if !s.work.preview {
+			s.work.fail(found)
+			return
+		}
+		s.work.report.note(found)
+	}
+	unapproved := s.deleter.condemn(old)
+	switch {
+	case unapproved != nil:
+		s.work.fail(unapproved)
+	case n.deletesFirst(plan):
+		s.cascades.makeWay(old, func() { s.deleter.deleteEarly([]*object{old}, nil, then) })
+	default:
+		then()
+	}
 }
 
 // apply carries out a plan. In a preview it only takes the outputs to expect.
-func (d *deployment) apply(n *node, plan *task.Plan) {
+func (s *stepper) apply(n *node, plan *task.Plan) {
 	res := n.res
-	if res.Managed() && plan.Op != task.OpSame && !d.preview {
-		d.change(n)
+	if res.Managed() && plan.Op != task.OpSame && !s.work.preview {
+		s.change(n)
 		return
 	}
 	if plan.Op == task.OpSame || plan.Op == task.OpUpdate && !res.Custom {
@@ -236,30 +255,30 @@ func (d *deployment) apply(n *node, plan *task.Plan) {
 	if n.serves != nil {
 		res.ID = n.serves.config.ID
 	}
-	d.save(n, n.key, func() { d.complete(n) })
+	s.save(n, n.key, func() { s.complete(n) })
 }
 
 // save stores a node's record if it has changed.
-func (d *deployment) save(n *node, key string, then func()) {
-	writes, stored := d.supersede(n)
-	if !d.preview {
+func (s *stepper) save(n *node, key string, then func()) {
+	writes, stored := s.supersede(n)
+	if !s.work.preview {
 		if n.stored == nil {
-			n.stored = d.records[n.res.Key()]
+			n.stored = s.stack.records[n.res.Key()]
 		}
 		if put := n.res.Put(); len(writes) > 0 || !bytes.Equal(put.Value, n.stored) {
-			writes, n.stored = append(writes, put), put.Value
+			writes = append(writes, put)
+			n.stored = put.Value
 		}
 	}
-	d.commit(key, engine.Edit{Writes: writes}, func() {
+	s.work.commit(key, engine.Edit{Writes: writes}, func() {
 		stored()
 		then()
 	})
 }
 
 // supersede returns the writes that must go with the first one of a node's
-// record, and what to do once they are made. An object that is replaced keeps a
-// record until it is deleted.
-func (d *deployment) supersede(n *node) (writes []engine.Write, stored func()) {
+// record, and what to do once they are made.
+func (s *stepper) supersede(n *node) (writes []engine.Write, stored func()) {
 	old := n.old
 	if old == nil || old.gone {
 		return nil, func() {}
@@ -271,78 +290,103 @@ func (d *deployment) supersede(n *node) (writes []engine.Write, stored func()) {
 		return writes, func() { old.gone = true }
 	}
 	replaced := *old.Resource
-	replaced.Replaced, replaced.Aliases = d.host.Run().ID, nil
+	replaced.Replaced = s.work.host.Run().ID
+	replaced.Aliases = nil
 	return append(writes, replaced.Put()), func() {
 		old.gone = true
-		d.objects = append(d.objects, &object{Resource: &replaced, origin: old.origin, order: old.order})
+		old.replaced = &object{Resource: &replaced, origin: old.origin, order: old.order}
+		s.stack.objects = append(s.stack.objects, old.replaced)
+		if old.whenReplaced != nil {
+			old.whenReplaced()
+		}
 	}
 }
 
 // change has the provider create or update the object.
-func (d *deployment) change(n *node) {
-	also, stored := d.supersede(n)
+func (s *stepper) change(n *node) {
+	also, stored := s.supersede(n)
 	job := &task.ApplyJob{New: n.res, Also: also}
 	c := n.call(engine.ActionCreate)
-	c.Key, c.Effect, c.Records, c.Scope = n.key, engine.Create, []string{n.res.Key()}, d.scope(n.res, n.provider)
-	c.Paths = d.paths.of(n.provider, c.Address, n.res.Inputs, n.source)
+	c.Key = n.key
+	c.Scope = s.stack.scope(n.res, n.provider)
+	c.Paths = s.providers.paths.of(n.provider, c.Address, n.res.Inputs, n.source)
+	c.Records = []string{n.res.Key()}
 	for _, w := range also {
 		c.Records = append(c.Records, w.Key)
 	}
 	if n.op == task.OpUpdate {
-		job.Old, c.Effect, c.Action = n.old.Resource, engine.Change, engine.ActionUpdate
+		job.Old = n.old.Resource
+		c.Effect = engine.Change
+		c.Action = engine.ActionUpdate
 	} else {
-		c.Holds, c.Item = n.res.Holds(), d.batchItem(n)
+		c.Effect = engine.Create
+		c.Holds = n.res.Holds()
+		c.Item = batchItem(s.work.host, n)
 	}
-	d.call(n.provider, c, task.Job{Apply: job}, func(o engine.Outcome) {
-		switch {
-		case o.Status == engine.Unknown && c.Effect == engine.Create:
-			d.note(o.Diags.About(c.Address))
-			d.hold(n)
-		case !d.succeeded(o, c.Address):
-		case o.ImportID != "":
-			n.key, n.pending = n.key+"/rest", &engine.Pending{Address: c.Address}
-			d.adopt(n, o.ImportID, task.OpCreate)
-		case d.takeRecord(n, o.Writes):
-			stored()
-			d.complete(n)
-		}
-	})
+	s.work.call(n.provider, c, task.Job{Apply: job}, func(o engine.Outcome) { s.changed(n, o, stored) })
 }
 
-func (d *deployment) takeRecord(n *node, writes []engine.Write) bool {
+func (s *stepper) changed(n *node, o engine.Outcome, stored func()) {
+	u := n.res.URN
+	if o.Status == engine.Unknown && n.op != task.OpUpdate {
+		s.work.report.note(o.Diags.About(u))
+		s.hold(n)
+		return
+	}
+	s.work.hear(o, u)
+	if o.Status != engine.OK {
+		return
+	}
+	if o.ImportID != "" {
+		// A batch has made the object. It is pending until it is adopted, and may then need an update.
+		n.key += "/rest"
+		n.pending = &engine.Pending{Address: u}
+		s.adopt(n, o.ImportID, task.OpCreate)
+		return
+	}
+	if err := n.takeRecord(o.Writes); err != nil {
+		s.work.failf(u, "A worker's answer cannot be read", "%v", err)
+		return
+	}
+	stored()
+	s.complete(n)
+}
+
+func (n *node) takeRecord(writes []engine.Write) error {
 	i := slices.IndexFunc(writes, func(w engine.Write) bool { return w.Key == n.res.Key() })
 	if i < 0 {
-		d.failf(n.res.URN, "A worker's answer cannot be read", "It has no record.")
-		return false
+		return errors.New("it has no record")
 	}
 	res, err := record.Decode[record.Resource](writes[i].Value)
 	if err != nil {
-		d.failf(n.res.URN, "A worker's answer cannot be read", "%v", err)
-		return false
+		return err
 	}
-	n.res, n.stored = res, writes[i].Value
-	return true
+	n.res = res
+	n.stored = writes[i].Value
+	return nil
 }
 
 // complete lets the program, and the node's children, know the outcome.
-func (d *deployment) complete(n *node) {
+func (s *stepper) complete(n *node) {
 	n.done = true
 	if n.res.Custom && n.res.ID == "" {
-		for m := n; m != nil && !m.unmade && (m == n || !m.res.Custom); m = d.nodes[m.res.Parent] {
-			m.unmade = true
+		n.unmade = true
+		for above := s.stack.nodes[n.res.Parent]; above != nil && !above.unmade && !above.res.Custom; above = s.stack.nodes[above.res.Parent] {
+			above.unmade = true
 		}
 	}
 	if n.serves != nil {
-		d.providers[n.serves.ref()] = n.serves
+		s.providers.registered[n.serves.ref()] = n.serves
 	}
 	if !n.skipped {
-		d.count(n.res.URN, cmp.Or(n.adopted, n.op))
+		s.work.report.count(n.res.URN, cmp.Or(n.adopted, n.op))
 	}
-	then, strays := n.then, d.strays[n.res.URN]
+	answer := n.then
 	n.then = nil
-	delete(d.strays, n.res.URN)
-	then(n)
-	for _, child := range strays {
-		child()
+	waiting := s.stack.waiting[n.res.URN]
+	delete(s.stack.waiting, n.res.URN)
+	answer(n)
+	for _, then := range waiting {
+		then()
 	}
 }

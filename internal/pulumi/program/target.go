@@ -2,63 +2,78 @@ package program
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/urn"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
 )
 
-// target decides whether -target leaves a node as it is. It never does so with
-// the stack's own resource or a provider, which the targets cannot do without.
-func (d *deployment) target(n *node) {
-	if len(d.in.Targets) == 0 {
+// targets applies -target, -target-dependents and -replace.
+type targets struct {
+	work  *work
+	stack *inventory
+	in    *task.Input
+}
+
+// limited reports whether the user has named any target.
+func (t *targets) limited() bool { return len(t.in.Targets) > 0 }
+
+func (t *targets) replaces(u string) bool { return matches(t.in.Replace, u) }
+
+// matches reports whether one of the user's patterns names one of the URNs.
+func matches(patterns []string, urns ...string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		return slices.ContainsFunc(urns, func(u string) bool { return u != "" && urn.Match(pattern, u) })
+	})
+}
+
+// mark decides whether a node is targeted or left alone. The stack's own resource
+// and providers are never left alone, since the targets cannot do without them.
+func (t *targets) mark(n *node) {
+	if !t.limited() {
 		return
 	}
-	n.named = matches(d.in.Targets, n.res.URN, n.former)
-	if !n.named && d.in.TargetDependents {
-		_, n.named = d.needs(n, func(other *node) bool { return other.named })
+	n.targeted = matches(t.in.Targets, n.res.URN, n.former)
+	if !n.targeted && t.in.TargetDependents {
+		n.targeted = t.stack.needed(n, func(other *node) bool { return other.targeted }) != nil
 	}
-	n.left = !n.named && !n.res.IsProvider() && !urn.IsRoot(n.res.URN) && (n.old == nil || !n.old.cascaded)
+	cascaded := n.old != nil && n.old.cascaded
+	n.leftAlone = !n.targeted && !n.res.IsProvider() && !urn.IsRoot(n.res.URN) && !cascaded
 }
 
-// leave answers with a resource as it is stored, or as unknown if it is not.
-func (d *deployment) leave(n *node) {
-	n.op = task.OpSame
-	if n.old == nil {
-		n.skipped = true
-		d.complete(n)
-		return
+// skippedNeed returns a resource that the node needs and that -target keeps from being made, or nil.
+func (t *targets) skippedNeed(n *node) *node {
+	if !t.limited() {
+		return nil
 	}
-	kept := *n.old.Resource
-	if n.former != "" {
-		kept.URN, kept.Parent, kept.Aliases = n.res.URN, n.res.Parent, n.res.Aliases
-	}
-	n.res = &kept
-	d.save(n, n.key, func() { d.complete(n) })
+	return t.stack.needed(n, func(other *node) bool { return other.skipped })
 }
 
-// needsSkipped fails the deployment if the node needs a resource that -target keeps from being made.
-func (d *deployment) needsSkipped(n *node) bool {
-	if len(d.in.Targets) == 0 {
-		return false
+// covered returns the test for whether -target covers a stored resource.
+func (t *targets) covered() func(*object) bool {
+	if !t.limited() {
+		return func(*object) bool { return true }
 	}
-	other, found := d.needs(n, func(other *node) bool { return other.skipped })
-	if found {
-		d.failf(n.res.URN, "A target needs a resource that is not one", "It depends on %s, which does not exist yet. Add that to -target.", other)
+	covered := map[string]bool{}
+	for _, o := range t.stack.objects {
+		n := t.stack.nodes[t.stack.current(o.URN)]
+		byNode := n != nil && !n.leftAlone && (n.targeted || n.op == task.OpReplace)
+		byNeed := t.in.TargetDependents && slices.ContainsFunc(o.Needs(), func(u string) bool { return covered[u] })
+		if byNode || byNeed || matches(t.in.Targets, o.URN) {
+			covered[o.URN] = true
+		}
 	}
-	return found
+	return func(o *object) bool { return covered[o.URN] }
 }
 
-// targeted returns the test for whether -target covers a stored resource.
-func (d *deployment) targeted() func(*record.Resource) bool {
-	if len(d.in.Targets) == 0 {
-		return func(*record.Resource) bool { return true }
+// checkPatterns fails the deployment if the user named a URN that does not exist.
+func (t *targets) checkPatterns() {
+	for _, u := range slices.Concat(t.in.Targets, t.in.Replace) {
+		_, pending := t.stack.pending[u]
+		known := pending || t.stack.nodes[u] != nil || len(t.stack.stored.Named(u)) > 0 || t.stack.vanished[u]
+		if !known && !strings.Contains(u, "*") {
+			t.work.failf(u, "There is no such resource",
+				"Neither the stack nor the program has the resource that -target or -replace names. `flotilla state list` shows the URNs.")
+		}
 	}
-	named := map[string]bool{}
-	for _, o := range d.objects {
-		n := d.nodes[d.current(o.URN)]
-		named[o.URN] = named[o.URN] || matches(d.in.Targets, o.URN) || n != nil && !n.left && (n.named || n.op == task.OpReplace) ||
-			d.in.TargetDependents && slices.ContainsFunc(o.Needs(), func(u string) bool { return named[u] })
-	}
-	return func(r *record.Resource) bool { return named[r.URN] }
 }

@@ -18,9 +18,26 @@ type callback struct {
 	owner *session
 }
 
+// transforms runs the functions with which user code rewrites registrations and invokes.
+type transforms struct {
+	work *work
+	// These are the stack's, in the order of their registration.
+	forResources, forInvokes []callback
+}
+
+func (t *transforms) addForResources(r *request, c *pulumirpc.Callback) {
+	t.forResources = append(t.forResources, callback{c, r.from})
+	r.answer(nil)
+}
+
+func (t *transforms) addForInvokes(r *request, c *pulumirpc.Callback) {
+	t.forInvokes = append(t.forInvokes, callback{c, r.from})
+	r.answer(nil)
+}
+
 // each runs the callbacks in turn. It makes Sessions of them, which hold no
 // slot, because a transform may wait for an invoke.
-func (d *deployment) each(r *request, address string, callbacks []callback, ask func() proto.Message, take func([]byte) error, then func()) {
+func (t *transforms) each(r *request, address string, callbacks []callback, ask func() proto.Message, take func([]byte) error, then func()) {
 	var next func(i int)
 	next = func(i int) {
 		if i == len(callbacks) {
@@ -30,35 +47,39 @@ func (d *deployment) each(r *request, address string, callbacks []callback, ask 
 		c := callbacks[i]
 		message, err := proto.Marshal(ask())
 		if err != nil {
-			d.failf(address, "A transform failed", "%v", err)
+			t.work.failf(address, "A transform failed", "%v", err)
 			return
 		}
-		d.host.Call(engine.Call{
+		t.work.host.Call(engine.Call{
 			Key: r.id + "/transform/" + strconv.Itoa(i), Provider: c.owner.seat, Effect: engine.Session, Address: address, Parent: c.owner.key,
 			Payload: task.Encode(task.Job{Callback: &task.CallbackJob{Session: c.owner.key, Target: c.Target, Token: c.Token, Request: message}}),
 		}, func(o engine.Outcome) {
-			if d.halted || !d.succeeded(o, address) {
-				d.advance()
+			defer t.work.advance()
+			if t.work.halted {
+				return
+			}
+			t.work.hear(o, address)
+			if o.Status != engine.OK {
 				return
 			}
 			if err := take(o.Data); err != nil {
-				d.failf(address, "A transform failed", "%v", err)
-			} else {
-				next(i + 1)
+				t.work.failf(address, "A transform failed", "%v", err)
+				return
 			}
-			d.advance()
+			next(i + 1)
 		})
 	}
 	next(0)
 }
 
-// transform applies a resource's own transforms, then its ancestors', then the stack's.
-func (d *deployment) transform(g *goal, then func()) {
+// applyToResource runs a resource's own transforms, then its ancestors', then the stack's.
+func (t *transforms) applyToResource(g *goal, then func()) {
 	all := g.transforms
 	if g.parent != nil {
 		all = slices.Concat(all, g.parent.transforms)
 	}
-	if all = slices.Concat(all, d.transforms); len(all) == 0 {
+	all = slices.Concat(all, t.forResources)
+	if len(all) == 0 {
 		then()
 		return
 	}
@@ -70,7 +91,7 @@ func (d *deployment) transform(g *goal, then func()) {
 		}
 		clear(g.sources)
 	}
-	d.each(g.request, g.urn, all, func() proto.Message {
+	t.each(g.request, g.urn, all, func() proto.Message {
 		return &pulumirpc.TransformRequest{Type: g.req.Type, Name: g.req.Name, Custom: g.req.Custom, Parent: g.req.Parent,
 			Properties: value.ToStruct(g.inputs), Options: g.options}
 	}, func(data []byte) error {
@@ -86,8 +107,8 @@ func (d *deployment) transform(g *goal, then func()) {
 	}, then)
 }
 
-func (d *deployment) transformInvoke(r *request, req *pulumirpc.ResourceInvokeRequest, then func()) {
-	d.each(r, req.Tok, d.invokeTransforms, func() proto.Message {
+func (t *transforms) applyToInvoke(r *request, req *pulumirpc.ResourceInvokeRequest, then func()) {
+	t.each(r, req.Tok, t.forInvokes, func() proto.Message {
 		return &pulumirpc.TransformInvokeRequest{Token: req.Tok, Args: req.Args, Options: &pulumirpc.TransformInvokeOptions{
 			Provider: req.Provider, Version: req.Version, PluginDownloadUrl: req.PluginDownloadURL, PluginChecksums: req.PluginChecksums}}
 	}, func(data []byte) error {
@@ -97,7 +118,10 @@ func (d *deployment) transformInvoke(r *request, req *pulumirpc.ResourceInvokeRe
 			req.Args = resp.Args
 		}
 		if o := resp.Options; o != nil {
-			req.Provider, req.Version, req.PluginDownloadURL, req.PluginChecksums = o.Provider, o.Version, o.PluginDownloadUrl, o.PluginChecksums
+			req.Provider = o.Provider
+			req.Version = o.Version
+			req.PluginDownloadURL = o.PluginDownloadUrl
+			req.PluginChecksums = o.PluginChecksums
 		}
 		return err
 	}, then)
