@@ -61,6 +61,10 @@ func TestATypoOrAFreshCloneMakesNoStack(t *testing.T) {
 		s.Flotilla(append(command, "-stack", "dve")...).Exits(1).Says("no stack named 'dve'", "has: dev")
 	}
 
+	if entries := must(os.ReadDir(s.Dir)); len(entries) != 3 {
+		t.Errorf("the folder should have only the project, the program and the policy: %v", entries)
+	}
+
 	fresh := clone(t, c, "thing vpc")
 	fresh.up("-s", "dev").Exits(1).Says("no stack named 'dev'", "flotilla stack import")
 	fresh.Write("flotilla.hcl", `stack = "dev"`)

@@ -112,6 +112,7 @@ func TestStateCommands(t *testing.T) {
 
 	s.write("objects/found-1", `{"value": "as found", "born": "long ago"}`)
 	s.Flotilla("import", "-yes", "toy:index:Thing", "c", "found-1").OK().Says(`value: "as found"`, "1 imported")
+	s.Flotilla("stack", "import", "state.json").Exits(1).Says("would forget 1 resource", thingURN("c"), "-force")
 	s.up().Exits(1).Says("protected resource would be deleted")
 	s.Flotilla("state", "unprotect", thingURN("c")).OK()
 	s.up().OK()

@@ -100,7 +100,7 @@ func (f *folder) export(ctx context.Context, s *state, reveal bool) (any, error)
 
 func setupPush(flags *command.Flags) command.Action {
 	path := flags.String("file", "", "Read `FILE`.")
-	force := flags.Bool("force", false, "Take a file that is from another stack, or has interrupted creates.")
+	force := flags.Bool("force", false, "Take a file that is from another stack, lacks some of this one's resources, or has interrupted creates.")
 	return onStack(flags, func(ctx context.Context, f *folder, args []string) error {
 		if len(args) > 0 {
 			*path = args[0]
@@ -151,6 +151,15 @@ func (f *folder) checkPush(s *state, in *checkpoint.Imported) error {
 				r.URN, f.name.Stack, f.file.Name)
 		}
 	}
+	pushed := map[string]bool{}
+	for _, r := range in.Resources {
+		pushed[r.ID] = true
+	}
+	lost := slices.DeleteFunc(slices.Clone(s.Resources), func(r *record.Resource) bool { return !r.Managed() || pushed[r.ID] })
+	if len(lost) > 0 {
+		return command.Errorf("The stack would forget "+command.Count(len(lost), "resource"),
+			"The file lacks them, and may be out of date; one is %s. To forget them all the same, use -force.", lost[0].URN)
+	}
 	unknown := slices.DeleteFunc(slices.Clone(in.Creating), func(u string) bool {
 		return slices.ContainsFunc(s.Pending, func(p engine.Pending) bool { return p.Address == u })
 	})
@@ -181,14 +190,6 @@ func (f *folder) push(ctx context.Context, s *state, in *checkpoint.Imported) er
 	s.Repairs = nil
 	if err := f.write(ctx, s, "state push", writes); err != nil {
 		return err
-	}
-	pushed := map[string]bool{}
-	for _, r := range in.Resources {
-		pushed[r.ID] = true
-	}
-	if lost := slices.DeleteFunc(s.Resources, func(r *record.Resource) bool { return !r.Managed() || pushed[r.ID] }); len(lost) > 0 {
-		f.env.UI.Warnf("The stack has forgotten "+command.Count(len(lost), "resource"),
-			"The file lacks them; one is %s. `flotilla state history` lists the versions that have them.", lost[0].URN)
 	}
 	f.env.UI.Printf("The stack %s now has %s.\n", f.name, command.Count(len(in.Resources), "resource"))
 	return nil
