@@ -192,7 +192,7 @@ func (s *scanner) sealOthers(ctx context.Context, mayFence func(*chain) error) (
 				places = append(places, entryName(c.id, c.last+1+ahead))
 			}
 		}
-		if len(places) == 0 || !fencing {
+		if len(places) == 0 {
 			return others, nil
 		}
 		var group errgroup.Group

@@ -76,6 +76,10 @@ type Holder struct {
 	lock    backend.LockInfo
 	lost    bool
 	checked time.Time
+	// blind says that the backend cannot be asked who has the lock.
+	blind bool
+	// compared is when the document was last known to be ours.
+	compared time.Time
 	// fenced says that the chain is sealed, and overtaken that another tool has written the document.
 	fenced, overtaken bool
 
@@ -185,6 +189,7 @@ func (h *Holder) begin(document backend.Document, chains []*chain) error {
 	defer h.mu.Unlock()
 	h.found = found
 	h.document = document
+	h.compared = time.Now()
 	h.stored = found.stored
 	h.stack = found.Stack
 	h.announced = found.late

@@ -203,7 +203,7 @@ func (h *Holder) checkLock(ctx context.Context) error {
 	h.mu.Lock()
 	id := h.lockID
 	h.mu.Unlock()
-	if id == "" || !fencing {
+	if id == "" {
 		return nil
 	}
 	asked := time.Now()
@@ -217,6 +217,7 @@ func (h *Holder) checkLock(ctx context.Context) error {
 		return nil
 	}
 	h.checked = asked
+	h.blind = err != nil
 	h.lost = err == nil && (now == nil || now.ID != id)
 	return nil
 }

@@ -2,8 +2,8 @@ package holder
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
-	"math/rand/v2"
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/store/backend"
@@ -28,6 +28,8 @@ const (
 const (
 	// grace is the patience when nothing is at stake, or when the user has given up.
 	grace = 8 * time.Second
+	// lastChance is the patience after a write has been given up.
+	lastChance = 2 * time.Second
 	// tellAfter is how long a write may take before the user hears of it.
 	tellAfter = 5 * time.Second
 	// firstLimit is how long the first try may take. It doubles after each that used it up.
@@ -37,9 +39,11 @@ const (
 // persist repeats a request until it succeeds, can never succeed, or is given up.
 func (h *Holder) persist(ctx context.Context, stake stake, try func(context.Context) error) error {
 	began := time.Now()
-	patience := min(grace, h.options.Patience)
-	if stake == saving && !h.gaveUp.Load() {
-		patience = h.options.Patience
+	patience := h.options.Patience
+	if h.gaveUp.Load() {
+		patience = min(patience, lastChance)
+	} else if stake == reading {
+		patience = min(patience, grace)
 	}
 	ctx, stop := h.untilGivenUp(ctx)
 	defer stop()
@@ -83,7 +87,11 @@ func (h *Holder) persist(ctx context.Context, stake stake, try func(context.Cont
 func (h *Holder) untilGivenUp(ctx context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	forget := context.AfterFunc(h.life, func() {
-		if sleep(ctx, grace) {
+		wait := grace
+		if h.gaveUp.Load() {
+			wait = lastChance
+		}
+		if sleep(ctx, wait) {
 			h.gaveUp.Store(true)
 			cancel()
 		}
@@ -108,10 +116,12 @@ func (h *Holder) isFinal(err error, stake stake) bool {
 	return locked || errors.As(err, &atWork{}) || errors.As(err, &unreadable{})
 }
 
-func jitter(d time.Duration) time.Duration { return d/2 + time.Duration(chance()*float64(d)/2) }
-
-// chance is replaced by the simulation, which must be able to repeat a schedule.
-var chance = rand.Float64
+// jitter gives between half of d and all of it. Its source is the one that a test can seed.
+func jitter(d time.Duration) time.Duration {
+	var random [1]byte
+	_, _ = rand.Read(random[:]) // it never fails
+	return d/2 + d/512*time.Duration(random[0])
+}
 
 // sleep reports whether the whole time has passed.
 func sleep(ctx context.Context, d time.Duration) bool {

@@ -26,11 +26,13 @@ func (h *Holder) Unsaved(s Stack) []byte {
 	if rest := h.stack.EditTo(s); !isEmpty(rest) {
 		edits = append(edits, h.describe("", rest))
 	}
-	if len(edits) == 0 {
+	changes := changesOf(edits)
+	// A create that was only announced leaves nothing to save.
+	if len(edits) == 0 || len(changes)+len(s.Pending) == 0 {
 		return nil
 	}
 	note := unsaved{Chain: h.chain, Documents: append(slices.Clone(h.announced), sumOf(h.document.Data)), Was: map[string][]sum{}}
-	for key, c := range changesOf(edits) {
+	for key, c := range changes {
 		note.Was[key] = c.was
 	}
 	data, err := wire.Marshal(note)

@@ -92,7 +92,7 @@ func (h *Holder) tryWrite(ctx context.Context, d *draft, changed, mayRelock bool
 	if err := h.mayWrite(ctx, mayRelock); err != nil {
 		return err
 	}
-	if len(h.announced) > 0 {
+	if len(h.announced) > 0 || h.mustCompare() {
 		if err := h.catchUp(ctx, d); err != nil {
 			return err
 		}
@@ -116,6 +116,13 @@ func (h *Holder) tryWrite(ctx context.Context, d *draft, changed, mayRelock bool
 			return err
 		}
 		h.accepted.Store(true)
+		// OpenTofu writes without a condition. If it has had the lock since before this write,
+		// it will undo it, and the journal must stay.
+		if h.journal != nil {
+			if err := h.mayWrite(ctx, false); err != nil {
+				return err
+			}
+		}
 	}
 	h.written(d, document)
 	return nil
@@ -151,6 +158,14 @@ func (h *Holder) mayWrite(ctx context.Context, mayRelock bool) error {
 	return nil
 }
 
+// mustCompare reports whether only a look at the document can show that someone else is
+// at work. The stores that cannot tell of their lock also have no conditions.
+func (h *Holder) mustCompare() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.journal == nil && (h.blind || h.lockID == "") && since(h.compared) > time.Second
+}
+
 func (h *Holder) announce(document sum) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -179,6 +194,7 @@ func (h *Holder) catchUp(ctx context.Context, d *draft) error {
 		d.data = nil
 	}
 	h.document = document
+	h.compared = time.Now()
 	return nil
 }
 
