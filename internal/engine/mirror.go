@@ -7,7 +7,7 @@ import (
 
 // Mirror keeps a run's changes where the stack's true state lives, outside the fleet.
 // A create, provisioner or change starts only after a Keep that followed all earlier
-// results has returned nil. The CLI stays with such a run.
+// results has returned nil, unless it is Harmless. The CLI stays with such a run.
 type Mirror struct {
 	// Keep makes a group durable, and may take as long as it likes. Groups come one at
 	// a time and in order. After an error the run starts nothing new. The last results

@@ -90,7 +90,7 @@ func (h *host) describe(c engine.Call) *Call {
 		member.Records = c.Records
 	}
 	return &Call{
-		Member: member, Provider: h.introduce(c.Provider), Effect: c.Effect, Repeatable: c.Harmless, Type: c.Type, Action: c.Action,
+		Member: member, Provider: h.introduce(c.Provider), Effect: c.Effect, Harmless: c.Harmless, Repeatable: c.Harmless, Type: c.Type, Action: c.Action,
 		ObjectID: c.ID, Parent: c.Parent, Priority: c.Priority, Payload: c.Payload, Paths: h.paths(c),
 	}
 }

@@ -64,6 +64,7 @@ type Call struct {
 	// Provider is a key that a Request has described.
 	Provider   string
 	Effect     engine.Effect `msgpack:",omitempty"`
+	Harmless   bool          `msgpack:",omitempty"`
 	Repeatable bool          `msgpack:",omitempty"`
 	Type       string        `msgpack:",omitempty"`
 	Action     engine.Action `msgpack:",omitempty"`

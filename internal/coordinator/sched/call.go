@@ -16,6 +16,7 @@ type Call struct {
 	journal.Member
 	Provider   *Provider
 	Effect     engine.Effect
+	Harmless   bool
 	Repeatable bool
 	Type       string
 	Action     engine.Action

@@ -39,6 +39,8 @@ type mirror struct {
 	// sent is when that one was handed out, or zero. took is how long the last one took.
 	sent time.Time
 	took time.Duration
+	// kept is when the last that was kept had been handed out.
+	kept time.Time
 	// providers lists those with calls to announce.
 	providers []*provider
 }
@@ -69,7 +71,15 @@ func (s *Scheduler) expect(m journal.Member, resourceType string, action engine.
 
 // mustAnnounce reports whether a unit has yet to pass the mirror.
 func (s *Scheduler) mustAnnounce(u *unit) bool {
-	return s.mirror != nil && (u.effect() == engine.Create || u.effect() == engine.Change) && u.announced.IsZero()
+	changes := u.effect() == engine.Create || u.effect() == engine.Change
+	if s.mirror == nil || !changes || !u.announced.IsZero() {
+		return false
+	}
+	// A call with no outside effect needs no intent. It passes while the mirror keeps up and
+	// a slot is free, so that a long chain of them does not wait for the mirror at each link.
+	p := u.provider
+	keepsUp := s.now.Sub(s.mirror.kept) < time.Second+3*s.mirror.took
+	return !u.calls[0].Harmless || !keepsUp || len(p.unannounced) > 0 || len(p.queue) >= s.demand(p)
 }
 
 func (s *Scheduler) holdForMirror(u *unit) {
@@ -145,6 +155,7 @@ func (s *Scheduler) Mirrored(now time.Time) {
 	m := s.mirror
 	// One slow answer, as after an outage, says little about the next.
 	m.took = min(now.Sub(m.sent), 2*m.took+time.Second)
+	m.kept = m.sent
 	m.sent = time.Time{}
 	flying := m.flying
 	m.flying = nil
