@@ -3,7 +3,6 @@ package cli
 import (
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/engine"
@@ -12,17 +11,16 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
 	pulumiprogram "github.com/flotilla-iac/flotilla/internal/pulumi/program"
 	terraformcli "github.com/flotilla-iac/flotilla/internal/terraform/cli"
-	"github.com/flotilla-iac/flotilla/internal/terraform/cli/initcmd"
 	terraformexecutor "github.com/flotilla-iac/flotilla/internal/terraform/executor"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/step"
 	terraformprogram "github.com/flotilla-iac/flotilla/internal/terraform/program"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/remotestate"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/remotestate/fetch"
 )
 
 func terraform() command.Language {
-	language := terraformcli.Language()
-	language.Commands = slices.Concat(initcmd.Commands(), language.Commands)
-	return language
+	return terraformcli.Language()
 }
 
 func pulumi() command.Language { return pulumicli.Language() }
@@ -53,5 +51,6 @@ func programs() map[string]engine.Program {
 func executors() engine.Executors {
 	all := pulumiexecutor.Executors()
 	all[step.Kind] = terraformexecutor.New
+	all[remotestate.Kind] = fetch.New
 	return all
 }

@@ -1,6 +1,9 @@
 package files
 
 import (
+	"strings"
+	"regexp"
+	"fmt"
 	"errors"
 	"io/fs"
 	"os"
@@ -26,7 +29,15 @@ func readIgnores(dir string) (*gitignore.Matcher, error) {
 	return parseIgnores(string(text))
 }
 
+// alternatives finds a shell's {a,b} outside a comment, unless its brace is escaped.
+var alternatives = regexp.MustCompile(`^([^#\\]|[^#].*[^\\])?\{.*,.*\}`)
+
 func parseIgnores(text string) (*gitignore.Matcher, error) {
+	for i, line := range strings.Split(text, "\n") {
+		if alternatives.MatchString(line) {
+			return nil, fmt.Errorf("%s:%d: as in .gitignore, braces stand for themselves, so this would keep nothing from the workers; write a line for each name", ignoreFile, i+1)
+		}
+	}
 	rules := gitignore.New("")
 	rules.AddPatternsWithSource([]byte(text), "", ignoreFile)
 	if invalid := rules.Errors(); len(invalid) > 0 {

@@ -54,16 +54,21 @@ func folders(t *testing.T, name, files string, use, open func(*harness.Project))
 		check(t, archive.Close())
 		check(t, out.Close())
 	}) {
-		archive, err := zip.OpenReader(file)
-		check(t, err)
-		p := harness.NewProject(t, "-- empty --\n", passphrase)
-		check(t, os.CopyFS(p.Dir, archive))
-		check(t, archive.Close())
+		p := unpack(t, file, passphrase)
 		open(p)
 		if p.Exists(".flotilla") {
 			t.Error("the store is still in the folder")
 		}
 	}
+}
+
+func unpack(t *testing.T, file string, env ...string) *harness.Project {
+	archive, err := zip.OpenReader(file)
+	check(t, err)
+	p := harness.NewProject(t, "-- empty --\n", env...)
+	check(t, os.CopyFS(p.Dir, archive))
+	check(t, archive.Close())
+	return p
 }
 
 const configuration = `

@@ -84,7 +84,6 @@ func (a *applier) run(ctx context.Context, env *command.Env, args []string) erro
 		v.stream.Changes(saved)
 	}
 	return f.withStack(ctx, a.name, using, func(s *stack) error {
-		s.warnOfOtherCopies()
 		request := engine.Request{Approved: a.autoApprove || in.SavedPlan != nil, Detach: a.detach}
 		if a.detach {
 			request.MayRead = in.Bundle.MayRead(userfiles.Disk{Dir: env.Dir, Home: in.Home}.ReadFile)
@@ -101,14 +100,6 @@ func (a *applier) run(ctx context.Context, env *command.Env, args []string) erro
 		}
 		return errors.Join(v.err, v.outputs(ctx, s))
 	})
-}
-
-// warnOfOtherCopies speaks up when the stack may also be kept somewhere else.
-func (s *stack) warnOfOtherCopies() {
-	if s.backend.Remote != "" {
-		s.UI.Warnf("The remote backend is not updated",
-			"Flotilla keeps this stack's state itself, so the copy in the %q backend falls behind. Do not run other tools against it.", s.backend.Remote)
-	}
 }
 
 func (a *applier) input(ctx context.Context, env *command.Env, args []string) (*folder, *job.Input, error) {

@@ -10,11 +10,13 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/cli/terminal"
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/store/backend"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install/lockfile"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/declared"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/localstate"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
@@ -27,7 +29,14 @@ type folder struct {
 	workspace string
 	policy    command.Policy
 	inputs    config.Inputs
-	backend   localstate.Backend
+	// declared is the backend; backend has its files, if it is not remote.
+	declared *declared.Backend
+	backend  localstate.Backend
+	// notReady is why the state cannot be used before another init.
+	notReady error
+	// opened is the remote backend, once it has been dialled. planning says that it is for a run.
+	opened   backend.Backend
+	planning bool
 	// config and bundle hold only the root module if openRoot made the folder.
 	config *config.Config
 	bundle config.Bundle
@@ -39,7 +48,7 @@ type folder struct {
 func openFolder(env *command.Env, o *options) (f *folder, err error) {
 	env.UI.Folding = o.folding
 	f = &folder{Env: env, options: o, dataDir: install.DataDir(env.Dir, env.Environ)}
-	f.backend = localstate.DefaultBackend(env.Dir, f.dataDir)
+	f.useBackend(nil)
 	if env.Fleet() && (o.state != "" || o.backup != "") {
 		return nil, command.Errorf("A fleet has no state file",
 			"The -state and -backup options name local files, but this command would use the state on the fleet.")
@@ -76,8 +85,8 @@ func collect(env *command.Env, o *options, read func(string, config.Options) (*c
 		return nil, diags.Err()
 	}
 	f.warnings = diags
-	f.backend, err = localstate.FindBackend(env.Dir, f.dataDir, f.config)
-	return f, err
+	f.findBackend()
+	return f, nil
 }
 
 // requireFiles keeps a command run in the wrong folder from planning to destroy everything.
@@ -141,7 +150,8 @@ func (f *folder) addLockedProviders(selected map[string]install.Selection) {
 
 // prepare makes the input of a run that evaluates the configuration.
 func (f *folder) prepare(ctx context.Context, in *job.Input) error {
-	if _, err := f.stackName(); err != nil {
+	f.planning = true
+	if _, err := f.stackName(ctx); err != nil {
 		return err
 	}
 	// Missing providers are reported before the user is asked anything.
@@ -173,7 +183,19 @@ func (f *folder) stored() (localstate.Location, error) {
 	return l, err
 }
 
-func (f *folder) stackName() (string, error) {
+// stackName is a remote backend's address. Without one it comes from the policy on a
+// fleet, and else from the state file.
+func (f *folder) stackName(ctx context.Context) (name string, err error) {
+	if f.notReady != nil {
+		return "", f.notReady
+	}
+	if f.declared.Remote() {
+		err = f.withRemote(ctx, func(state backend.State) error {
+			name = state.Address()
+			return nil
+		})
+		return name, err
+	}
 	if f.Fleet() {
 		return f.Stack(f.policy, f.workspace)
 	}

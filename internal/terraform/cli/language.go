@@ -8,26 +8,28 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/terraform/cli/initcmd"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
 )
 
-// Language returns the commands, but for those that install things.
+// Language returns the commands.
 func Language() command.Language {
 	return command.Language{
 		Name: job.Language,
 		Commands: slices.Concat(
+			initcmd.Commands(switchBackend),
 			[]command.Command{
 				validateCommand, planCommand, applyCommand, destroyCommand, refreshCommand, importCommand,
-				outputCommand, showCommand, graphCommand, providersCommand, taintCommand, untaintCommand,
+				outputCommand, showCommand, graphCommand, providersCommand, taintCommand, untaintCommand, forceUnlockCommand, chooseCommand,
 			},
 			stateReadCommands, stateEditCommands, workspaceCommands, refusedCommands,
 		),
-		Stack: func(_ context.Context, env *command.Env, _ engine.Client) (string, error) {
+		Stack: func(ctx context.Context, env *command.Env, _ engine.Client) (string, error) {
 			f, err := openRoot(env, new(options))
 			if err != nil {
 				return "", err
 			}
-			return f.stackName()
+			return f.stackName(ctx)
 		},
 		Within: within,
 		Attach: attach,
@@ -46,7 +48,7 @@ func within(ctx context.Context, env *command.Env, name string, work func(engine
 const useTofu = "It does not depend on the engine, so OpenTofu's own works in this folder."
 
 var refusedCommands = []command.Command{
-	{Name: "console", Refusal: "Without a fleet, OpenTofu's own works in this folder, on the same terraform.tfstate."},
+	{Name: "console", Refusal: "OpenTofu's own works in this folder, unless the state is on a fleet."},
 	{Name: "fmt", Refusal: useTofu},
 	{Name: "login", Refusal: "Flotilla reads the credentials that \"tofu login\" saves, and TF_TOKEN_ variables."},
 	{Name: "logout", Refusal: useTofu},
@@ -55,5 +57,4 @@ var refusedCommands = []command.Command{
 	{Name: "providers mirror", Refusal: useTofu},
 	{Name: "providers schema", Refusal: useTofu},
 	{Name: "test", Refusal: "Test files are not read. OpenTofu's own command works in this folder."},
-	{Name: "force-unlock", Refusal: "A lock never outlives its holder: a run on a fleet is taken over or ends by itself. To stop one, use \"flotilla cancel RUN\"."},
 }

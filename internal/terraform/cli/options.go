@@ -42,7 +42,7 @@ func (o *options) readFlags(f *command.Flags) {
 }
 
 func (o *options) lockFlags(f *command.Flags) {
-	tfflags.Off(f, &o.noLock, "lock", "Do not take OpenTofu's lock on the state file. Flotilla's own runs still exclude each other.")
+	tfflags.Off(f, &o.noLock, "lock", "Do not take the lock of the state file or the backend. Flotilla's own runs still exclude each other.")
 	f.DurationVar(&o.lockTimeout, "lock-timeout", 0, "Wait up to `DURATION` for a state that is in use.")
 }
 

@@ -88,8 +88,13 @@ func (p *planner) run(ctx context.Context, env *command.Env, _ []string) error {
 }
 
 func (p *planner) save(s *stack, in *job.Input, encoded []byte) error {
-	file := planfile.File{Input: in.Encode(), Plan: encoded, StatePath: s.location().Name(), Remote: s.backend.Remote}
-	if s.Fleet() {
+	file := planfile.File{Input: in.Encode(), Plan: encoded}
+	if s.declared.Remote() {
+		file.Backend = &planfile.Backend{Type: s.declared.Type, Settings: s.declared.Config}
+	} else {
+		file.StatePath = s.location().Name()
+	}
+	if s.Fleet() || s.declared.Remote() {
 		file.Stack = s.name
 	}
 	data, err := file.Encode()

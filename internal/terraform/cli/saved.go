@@ -16,6 +16,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/config"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/plan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/declared"
 )
 
 // savedPlan is a plan file with its input decoded.
@@ -78,7 +79,7 @@ func (o *planOptions) openSaved(ctx context.Context, env *command.Env, name stri
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := f.aimAt(saved); err != nil {
+	if err := f.aimAt(ctx, saved); err != nil {
 		return nil, nil, err
 	}
 	in.Operation, in.SavedPlan = job.Apply, saved.Plan
@@ -91,18 +92,21 @@ func differs(given, saved []string) bool {
 
 // aimAt points the folder at the state that a plan was made for, unless the user
 // has named another.
-func (f *folder) aimAt(saved savedPlan) error {
+func (f *folder) aimAt(ctx context.Context, saved savedPlan) error {
 	if workspace := saved.input.Workspace; workspace != f.workspace {
 		return command.Errorf("The plan is for another workspace", "It was made in the workspace %q, but %q is selected.", workspace, f.workspace)
 	}
-	f.backend.Remote, f.state = saved.Remote, cmp.Or(f.state, saved.StatePath)
+	f.planning = true
+	f.state = cmp.Or(f.state, saved.StatePath)
+	if saved.Backend != nil {
+		f.useBackend(&declared.Backend{Type: saved.Backend.Type, Config: saved.Backend.Settings})
+	} else if f.Fleet() && f.policy.Stack == "" {
+		f.policy.Stack, _, _ = strings.Cut(saved.Stack, command.WorkspaceSeparator)
+	}
 	here := ""
-	if f.Fleet() {
-		if f.policy.Stack == "" {
-			f.policy.Stack, _, _ = strings.Cut(saved.Stack, command.WorkspaceSeparator)
-		}
+	if f.Fleet() || f.declared.Remote() {
 		var err error
-		if here, err = f.stackName(); err != nil {
+		if here, err = f.stackName(ctx); err != nil {
 			return err
 		}
 	}
@@ -112,6 +116,9 @@ func (f *folder) aimAt(saved savedPlan) error {
 	describe := func(stack string) string {
 		if stack == "" {
 			return "the local state"
+		}
+		if saved.Backend != nil {
+			return stack
 		}
 		return fmt.Sprintf("the stack %q on a fleet", stack)
 	}

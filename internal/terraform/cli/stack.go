@@ -4,25 +4,43 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/store/backend"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/localstate"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/remote"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
-// stack is a folder's stack, on a fleet or in step with its state file.
+// stack is a folder's stack, in an engine that is open.
 type stack struct {
 	*folder
 	// command is what the user typed, for lists of runs and versions.
 	command string
 	name    string
 	client  engine.Client
-	// file is nil on a fleet.
-	file *localstate.Session
+	// home is nil where a fleet has the only copy.
+	home home
+}
+
+// home is a session on the place where a stack's state lives: a local file, or a
+// team's backend. It holds that place's lock, and keeps it and the engine in step.
+type home interface {
+	// Meta is the lineage and serial that count.
+	Meta() tfstate.Meta
+	// Prepare comes before a run, and During surrounds one that may change the stack.
+	Prepare(ctx context.Context, request *engine.Request) error
+	During(ctx context.Context, period time.Duration, run func())
+	// Ensure writes the state, even if it is empty.
+	Ensure(ctx context.Context) error
+	// Pushed writes the state under the lineage and serial of "state push".
+	Pushed(ctx context.Context, meta tfstate.Meta) error
+	Close(ctx context.Context) error
 }
 
 // access is how a command comes to a stack.
@@ -37,46 +55,69 @@ const (
 	forcing
 )
 
-// withStack connects and calls work. Without a fleet, the state file is locked
-// meanwhile and up to date afterwards.
-func (f *folder) withStack(ctx context.Context, name string, a access, work func(*stack) error) error {
+// withStack connects and calls work. The state's home is locked meanwhile, and up
+// to date afterwards.
+func (f *folder) withStack(ctx context.Context, name string, a access, work func(*stack) error) (err error) {
 	s := &stack{folder: f, command: name}
-	var err error
-	if s.name, err = f.stackName(); err != nil {
-		return err
-	}
-	if err := f.checkNotOnFleet(); err != nil && a == using {
+	if s.name, err = f.stackName(ctx); err != nil {
 		return err
 	}
 	f.Patience = f.lockTimeout
+	if a == using {
+		if err := f.checkWhereabouts(ctx); err != nil {
+			return err
+		}
+	}
+	// For a remote backend this is the folder's own store.
+	location := f.location()
+	if !f.Fleet() {
+		if location, err = f.stored(); err != nil {
+			return err
+		}
+	}
 	return f.WithClient(ctx, func(client engine.Client) error {
 		s.client = client
-		return s.with(ctx, a, work)
-	})
-}
-
-func (s *stack) with(ctx context.Context, a access, work func(*stack) error) (err error) {
-	if !s.client.Embedded() {
-		if a == using {
+		switch {
+		case f.declared.Remote():
+			return s.inBackend(ctx, a, work)
+		case client.Embedded():
+			return s.inFile(ctx, location, a, work)
+		case a == using:
 			if err := s.checkBroughtOver(ctx); err != nil {
 				return err
 			}
 		}
 		return work(s)
-	}
-	location, err := s.stored()
-	if err != nil {
-		return err
-	}
-	s.file, err = localstate.Open(ctx, s.client, location, localstate.Options{
-		Operation: s.command, NoLock: s.noLock, LockTimeout: s.lockTimeout,
-		Pushing: a != using, Overwriting: a == forcing, Warn: s.UI.Warnf,
+	})
+}
+
+func (s *stack) inBackend(ctx context.Context, a access, work func(*stack) error) error {
+	return s.withRemote(ctx, func(state backend.State) error {
+		session, err := remote.Open(ctx, s.client, state, remote.Options{
+			Operation: s.command, NoLock: s.noLock, LockTimeout: s.lockTimeout, Overwriting: a == forcing, Warn: s.UI.Warnf,
+		})
+		if err != nil {
+			return err
+		}
+		return s.at(ctx, session, work)
+	})
+}
+
+func (s *stack) inFile(ctx context.Context, location localstate.Location, a access, work func(*stack) error) error {
+	session, err := localstate.Open(ctx, s.client, location, localstate.Options{
+		Operation: s.command, NoLock: s.noLock, LockTimeout: s.lockTimeout, Overwriting: a == forcing, Warn: s.UI.Warnf,
 	})
 	if err != nil {
 		return err
 	}
-	err = work(s)
-	closeErr := s.file.Close(ctx)
+	return s.at(ctx, session, work)
+}
+
+// at calls work, and closes the home. The user hears of both errors, if there are two.
+func (s *stack) at(ctx context.Context, h home, work func(*stack) error) error {
+	s.home = h
+	err := work(s)
+	closeErr := s.home.Close(ctx)
 	if _, isExit := errors.AsType[command.Exit](err); closeErr != nil && (err == nil || isExit) {
 		return closeErr
 	}
@@ -97,8 +138,8 @@ func (s *stack) read(ctx context.Context) (*tfstate.State, engine.Snapshot, erro
 		return nil, snapshot, err
 	}
 	state, err := tfstate.FromSnapshot(snapshot)
-	if err == nil && s.file != nil {
-		state.Meta.Lineage, state.Meta.Serial = s.file.Meta().Lineage, s.file.Meta().Serial
+	if err == nil && s.home != nil {
+		state.Meta.Lineage, state.Meta.Serial = s.home.Meta().Lineage, s.home.Meta().Serial
 	}
 	return state, snapshot, err
 }
@@ -107,16 +148,19 @@ func isAbsent(s *tfstate.State) bool {
 	return s.Meta.Lineage == "" && len(s.Objects) == 0 && len(s.Outputs) == 0
 }
 
-// readState is for commands that need nothing else. Without a fleet it
-// can mostly do without starting one, and so works during an apply.
+// readState is for commands that need nothing else. It can mostly do
+// without an engine and a lock, and so works during an apply.
 func (f *folder) readState(ctx context.Context, name string) (state *tfstate.State, err error) {
+	if _, err := f.stackName(ctx); err != nil {
+		return nil, err
+	}
+	if err := f.checkWhereabouts(ctx); err != nil {
+		return nil, err
+	}
+	if f.declared.Remote() {
+		return f.readRemote(ctx)
+	}
 	if !f.Fleet() {
-		if _, err := f.stackName(); err != nil {
-			return nil, err
-		}
-		if err := f.checkNotOnFleet(); err != nil {
-			return nil, err
-		}
 		location, err := f.stored()
 		if err != nil {
 			return nil, err
@@ -146,21 +190,26 @@ func (s *stack) write(ctx context.Context, before engine.Snapshot, state *tfstat
 	})
 }
 
-// run follows a run, and meanwhile keeps the state file from falling far behind.
+// run follows a run, and meanwhile keeps the state's home from falling far behind.
 func (s *stack) run(ctx context.Context, in *job.Input, request engine.Request, view command.View) (summary job.Summary, ending engine.Ending, err error) {
 	request.Language, request.Stack, request.Command = job.Language, s.name, s.command
 	request.Input, request.Policy, request.Parallelism = in.Encode(), s.policy.Source, s.parallelism
 	request.Ephemeral = in.Ephemeral
 	request.EphemeralFiles = in.Variables.Files()
 	request.Changes = in.Operation == job.Apply || in.Operation == job.Import
+	if s.home != nil {
+		if err := s.home.Prepare(ctx, &request); err != nil {
+			return summary, ending, err
+		}
+	}
 	follow := func() { ending, err = s.Run(ctx, s.client, request, view) }
-	if s.file != nil && request.Changes {
-		s.file.During(ctx, localstate.FlushPeriod, follow)
+	if s.home != nil && request.Changes {
+		s.home.During(ctx, localstate.FlushPeriod, follow)
 	} else {
 		follow()
 	}
-	if err == nil && s.file != nil && request.Changes {
-		err = s.file.Ensure(context.WithoutCancel(ctx))
+	if err == nil && s.home != nil && request.Changes {
+		err = s.home.Ensure(context.WithoutCancel(ctx))
 	}
 	if err == nil {
 		summary, err = job.DecodeSummary(ending.Summary.Data)

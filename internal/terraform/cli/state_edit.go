@@ -59,7 +59,7 @@ func edit(ctx context.Context, env *command.Env, o *options, name string, change
 	if err != nil {
 		return err
 	}
-	if !env.Fleet() && o.backup == "" && strings.HasPrefix(name, "state ") {
+	if !env.Fleet() && !f.declared.Remote() && o.backup == "" && strings.HasPrefix(name, "state ") {
 		// As under OpenTofu, each edit by hand keeps a backup of its own.
 		o.backup = fmt.Sprintf("%s.%d.backup", f.location().Path, time.Now().Unix())
 	}
@@ -271,9 +271,9 @@ func (f *folder) push(ctx context.Context, pushed *tfstate.State, force bool) er
 		if err := s.write(ctx, before, pushed); err != nil {
 			return err
 		}
-		if s.file == nil {
+		if s.home == nil {
 			return s.noteHandover(true)
 		}
-		return s.file.Pushed(context.WithoutCancel(ctx), pushed.Meta)
+		return s.home.Pushed(context.WithoutCancel(ctx), pushed.Meta)
 	})
 }

@@ -7,6 +7,14 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 )
 
+// checkWhereabouts refuses to go on while the stack's true state may be somewhere else.
+func (f *folder) checkWhereabouts(ctx context.Context) error {
+	if f.declared.Remote() {
+		return f.checkOneCopy(ctx)
+	}
+	return f.checkNotOnFleet()
+}
+
 // checkNotOnFleet keeps a stack that lives on a fleet from being made again, or
 // taken for empty, by a command for which nobody named that fleet.
 func (f *folder) checkNotOnFleet() error {
@@ -32,15 +40,12 @@ func (f *folder) checkNotOnFleet() error {
 // checkBroughtOver keeps a stack whose state is elsewhere from being made again on a fleet.
 func (s *stack) checkBroughtOver(ctx context.Context) error {
 	l := s.location()
-	if _, err := os.Stat(l.Path); err != nil && l.Remote == "" {
+	if _, err := os.Stat(l.Path); err != nil {
 		return nil
 	}
 	snapshot, err := s.client.State(ctx, s.name, 0)
 	if err != nil || len(snapshot.Records) > 0 {
 		return err
-	}
-	if l.Remote != "" {
-		return l.ErrRemote()
 	}
 	local, err := l.Read()
 	if err != nil || local == nil || len(managed(local)) == 0 {
@@ -55,7 +60,7 @@ func (s *stack) checkBroughtOver(ctx context.Context) error {
 // noteHandover remembers, after a push to a fleet or a pull from it, whether the
 // folder's state file has been left behind.
 func (f *folder) noteHandover(left bool) error {
-	if _, err := os.Stat(f.location().Path); err != nil || !f.Fleet() {
+	if _, err := os.Stat(f.location().Path); err != nil || !f.Fleet() || f.declared.Remote() {
 		return nil
 	}
 	l, err := f.stored()

@@ -10,8 +10,10 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/store/backend"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/localstate"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/remote"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
@@ -53,17 +55,20 @@ func workspaceAction(flags *command.Flags, o *options, work func(ctx context.Con
 		if err != nil {
 			return err
 		}
-		names, err := f.otherWorkspaces(ctx)
+		names, err := f.workspaceNames(ctx)
 		if err != nil {
 			return err
 		}
-		return work(ctx, workspaces{f, append([]string{localstate.DefaultWorkspace}, names...)}, name)
+		return work(ctx, workspaces{f, names}, name)
 	}
 }
 
-func (f *folder) otherWorkspaces(ctx context.Context) (names []string, err error) {
-	if !f.Fleet() {
-		return f.backend.Workspaces()
+func (f *folder) workspaceNames(ctx context.Context) (names []string, err error) {
+	if f.notReady != nil {
+		return nil, f.notReady
+	}
+	if !f.Fleet() || f.declared.Remote() {
+		return f.allWorkspaces(ctx)
 	}
 	base, err := f.Stack(f.policy, localstate.DefaultWorkspace)
 	if err != nil {
@@ -79,7 +84,7 @@ func (f *folder) otherWorkspaces(ctx context.Context) (names []string, err error
 		return err
 	})
 	slices.Sort(names)
-	return names, err
+	return append([]string{localstate.DefaultWorkspace}, names...), err
 }
 
 func (w workspaces) require(name string) error {
@@ -148,6 +153,8 @@ func (w workspaces) create(ctx context.Context, name, stateFile string) (err err
 		if state, err = readStateFile(w.Env, stateFile); err == nil {
 			err = w.push(ctx, state, false)
 		}
+	case w.declared.Remote():
+		err = w.withStack(ctx, "workspace new", pushing, func(s *stack) error { return s.home.Ensure(ctx) })
 	case w.Fleet():
 		err = w.withStack(ctx, "workspace new", pushing, func(s *stack) error {
 			return s.write(ctx, engine.Snapshot{}, new(tfstate.State))
@@ -210,16 +217,39 @@ func (f *folder) deleteStack(ctx context.Context, force bool) error {
 	if force {
 		how = forcing
 	}
-	return f.withStack(ctx, "workspace delete", how, func(s *stack) error {
+	err := f.withStack(ctx, "workspace delete", how, func(s *stack) error {
 		if !force {
 			if err := s.requireEmpty(ctx); err != nil {
 				return err
 			}
 		}
-		if err := s.client.DeleteStack(ctx, s.name); err != nil || s.file == nil {
+		if f.declared.Remote() {
+			return nil
+		}
+		if err := s.client.DeleteStack(ctx, s.name); err != nil {
 			return err
 		}
-		return s.file.DeleteWorkspace()
+		if file, ok := s.home.(*localstate.Session); ok {
+			return file.DeleteWorkspace()
+		}
+		return nil
+	})
+	if err != nil || !f.declared.Remote() {
+		return err
+	}
+	return f.deleteRemote(ctx)
+}
+
+// deleteRemote follows the release of the lock, which some backends keep with the state.
+func (f *folder) deleteRemote(ctx context.Context) error {
+	return f.withRemote(ctx, func(state backend.State) error {
+		if err := f.opened.DeleteWorkspace(ctx, f.workspace); err != nil {
+			return err
+		}
+		if err := remote.DeleteJournal(ctx, state); err != nil {
+			return err
+		}
+		return f.WithClient(ctx, func(client engine.Client) error { return client.DeleteStack(ctx, state.Address()) })
 	})
 }
 

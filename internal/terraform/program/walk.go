@@ -1,8 +1,6 @@
 package program
 
 import (
-	"github.com/zclconf/go-cty/cty"
-
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
@@ -13,7 +11,6 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/schedule"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/seats"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/values"
-	"github.com/flotilla-iac/flotilla/internal/terraform/state/remotestate"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
@@ -159,10 +156,6 @@ func (w *walk) settle(in *instance, value schema.Value) bool {
 	return w.about(in, in.objects.Postconditions(in.index))
 }
 
-func isRemoteState(n *graph.Node) bool {
-	return n.Resource.Addr.Resource.Type == remotestate.Type && n.Resource.Provider.Provider.Addr.Provider.IsBuiltIn()
-}
-
 // read reads a data source. After a failure the object is nil.
 func (w *walk) read(in *instance, config *values.Config, done func(schema.Value, *tfstate.Object)) {
 	target, ok := w.target(in)
@@ -170,7 +163,7 @@ func (w *walk) read(in *instance, config *values.Config, done func(schema.Value,
 	case !ok:
 		done(schema.Value{}, nil)
 	case isRemoteState(in.node):
-		done(w.readRemoteState(in, target, config))
+		w.readRemoteState(in, target, config, done)
 	default:
 		request := step.Request{Read: &step.Read{Target: target, Config: config.Encoded}}
 		call := engine.Call{Action: engine.ActionRead}
@@ -185,23 +178,6 @@ func (w *walk) read(in *instance, config *values.Config, done func(schema.Value,
 			done(r.Answer.Value, r.Answer.Object)
 		})
 	}
-}
-
-func (w *walk) readRemoteState(in *instance, target step.Target, config *values.Config) (schema.Value, *tfstate.Object) {
-	value, diags := w.values.Door.Read(in.addr.String(), func() (cty.Value, diag.List) { return remotestate.Read(w.host, config.Value) })
-	if !w.about(in, diags) {
-		return schema.Value{}, nil
-	}
-	s := in.node.Resource.Schema
-	object := &tfstate.Object{Address: in.addr, Provider: target.Provider}
-	encoded, err := schema.Encode(value, s.Block.ImpliedType())
-	if err == nil {
-		err = object.SetValue(value, s)
-	}
-	if !w.about(in, diag.FromError(err)) {
-		return schema.Value{}, nil
-	}
-	return encoded, object
 }
 
 // checksRecord is the write that stores the results of conditions.

@@ -2,187 +2,111 @@ package initcmd
 
 import (
 	"bytes"
-	"encoding/json"
+	"cmp"
+	"context"
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"strings"
-
-	"github.com/google/uuid"
-	"github.com/hashicorp/hcl/v2"
-	"github.com/zclconf/go-cty/cty"
+	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
-	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/platform/atomicfile"
-	"github.com/flotilla-iac/flotilla/internal/platform/syntax"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/declared"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
-const (
-	localBackend = "local"
-	// recordName is the file in .terraform in which OpenTofu notes the backend.
-	recordName = "terraform.tfstate"
-)
-
-type backendRecord struct {
-	Version int    `json:"version"`
-	Serial  int    `json:"serial"`
-	Lineage string `json:"lineage"`
-	Backend struct {
-		Type   string         `json:"type"`
-		Config map[string]any `json:"config"`
-		// Hash is of the block alone. OpenTofu asks for another init if it differs.
-		Hash int `json:"hash"`
-	} `json:"backend"`
+// Switch is an init in a folder whose state is in a remote backend, or has been.
+type Switch struct {
+	From, To *declared.Backend
+	// Migrate says that the states are to be copied, and Force that nobody is asked first.
+	Migrate, Force  bool
+	NoInput, NoLock bool
+	LockTimeout     time.Duration
 }
+
+// Switcher carries a Switch out: it tries the new backend, copies the states and
+// records the backend. It returns the selected workspace's state, if there is one.
+type Switcher func(context.Context, *command.Env, Switch) (*tfstate.State, error)
 
 // backendFlags are init's flags about the backend.
 type backendFlags struct {
 	settings                   *[]string
 	reconfigure, migrate, copy *bool
+	input, lock                *bool
+	lockTimeout                *time.Duration
+	switcher                   Switcher
 }
 
-// initBackend records a local backend's settings, and keeps a change of them
-// from leaving a state behind unnoticed.
-func (f *folder) initBackend(tree *config.Config, flags backendFlags) error {
-	block, name := tree.Module.Backend, filepath.Join(f.dataDir, recordName)
-	var old backendRecord
-	if text, err := os.ReadFile(name); err == nil {
-		// What cannot be read counts as no record.
-		_ = json.Unmarshal(text, &old)
+// initBackend records the backend's settings, and keeps a change of them from
+// leaving a state behind unnoticed. It returns the state, if there is one.
+func (f *folder) initBackend(ctx context.Context, tree *config.Config, flags backendFlags) (*tfstate.State, error) {
+	migrate := *flags.migrate || *flags.copy && !*flags.reconfigure
+	if migrate && *flags.reconfigure {
+		return nil, command.Errorf("Incompatible flags", "Give -migrate-state or -reconfigure, not both.")
 	}
-	migrate := *flags.migrate || *flags.copy
-	remote := block != nil && block.Type != localBackend
-	wasRemote := old.Backend.Type != "" && old.Backend.Type != localBackend
-	switch {
-	case migrate && *flags.reconfigure:
-		return command.Errorf("Incompatible flags", "Give -migrate-state or -reconfigure, not both.")
-	case migrate && (remote || wasRemote):
-		return command.Errorf("Remote backends are not supported",
-			"Flotilla cannot migrate a state to or from one. To bring a state over, run:\n  tofu state pull | flotilla state push -")
-	case remote || (wasRemote && !*flags.reconfigure):
-		return nil
-	case block == nil && len(*flags.settings) > 0:
+	if tree.Module.Backend == nil && len(*flags.settings) > 0 {
 		f.warnf("Missing backend configuration", "-backend-config has no effect, since the configuration has no backend block.")
 	}
-	next, err := f.localRecord(tree, *flags.settings)
+	old, next, err := f.backends(tree, flags)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	// As under OpenTofu, earlier -backend-config settings hold until the block changes.
-	if next.Backend.Hash == old.Backend.Hash && (len(*flags.settings) == 0 && !*flags.reconfigure || maps.Equal(next.Backend.Config, old.Backend.Config)) {
-		return nil
+	changed := !old.Same(next)
+	if old.Remote() || next.Remote() {
+		if changed && old != nil && !migrate {
+			return nil, command.Errorf("Backend configuration changed", "The folder was initialised with other settings. %s", declared.ChangeAdvice)
+		}
+		return flags.switcher(ctx, f.env, Switch{
+			From: old, To: next, Migrate: changed, Force: *flags.copy,
+			NoInput: !*flags.input, NoLock: !*flags.lock, LockTimeout: *flags.lockTimeout,
+		})
 	}
-	if !*flags.reconfigure {
+	if changed && !*flags.reconfigure {
 		if err := f.moveStates(old, next, migrate, *flags.copy); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	if block == nil {
-		return os.Remove(name)
+	if err := next.Record(f.dataDir); err != nil {
+		return nil, err
 	}
-	text, err := json.MarshalIndent(next, "", "    ")
-	if err = errors.Join(err, os.MkdirAll(f.dataDir, 0o755)); err != nil {
-		return err
-	}
-	return atomicfile.Write(name, append(text, '\n'), 0o644)
+	return f.state(ctx, next)
 }
 
-func (f *folder) localRecord(tree *config.Config, settings []string) (r backendRecord, err error) {
-	if tree.Module.Backend == nil {
-		return r, nil
-	}
-	r.Version, r.Serial, r.Lineage = 3, 1, uuid.NewString()
-	r.Backend.Type, r.Backend.Config = localBackend, map[string]any{"path": nil, "workspace_dir": nil}
-	if err := r.apply(tree, tree.Module.Backend.Config); err != nil {
-		return r, err
-	}
-	values := map[string]cty.Value{}
-	for name, setting := range r.Backend.Config {
-		values[name] = cty.NullVal(cty.String)
-		if text, ok := setting.(string); ok {
-			values[name] = cty.StringVal(text)
+// backends gives the backend that the folder has had, and the one that it is to have.
+func (f *folder) backends(tree *config.Config, flags backendFlags) (old, next *declared.Backend, err error) {
+	if !*flags.reconfigure {
+		if old, err = declared.Recorded(f.dataDir); err != nil {
+			return nil, nil, err
 		}
 	}
-	r.Backend.Hash = cty.TupleVal([]cty.Value{cty.StringVal(localBackend), cty.ObjectVal(values)}).Hash()
-	for _, setting := range settings {
-		if err := f.applySetting(&r, tree, setting); err != nil {
-			return r, err
-		}
+	if next, err = declared.Merged(tree, *flags.settings, f.env.Path); err != nil {
+		return nil, nil, err
 	}
-	return r, nil
-}
-
-func (r *backendRecord) apply(tree *config.Config, body hcl.Body) error {
-	attributes, diags := body.JustAttributes()
-	if diags.HasErrors() {
-		return diag.FromHCL(diags).Err()
+	if old != nil && len(*flags.settings) == 0 && old.Unchanged(next) {
+		next.Config = old.Config
 	}
-	for name, a := range attributes {
-		v, diags := tree.Evaluate(a.Expr)
-		switch {
-		case diags.HasErrors() || v.IsNull():
-		case v.IsMarked() || !v.IsKnown() || v.Type() != cty.String:
-			diags = diag.Errorf("Invalid backend setting", "%s must be a string that is known and not sensitive.", name)
-		default:
-			diags = r.set(name, v.AsString())
-		}
-		if diags.HasErrors() {
-			return diags.At(a.Range).Err()
-		}
-	}
-	return nil
-}
-
-func (r *backendRecord) set(name, value string) diag.List {
-	if _, ok := r.Backend.Config[name]; !ok {
-		return diag.Errorf("Invalid backend setting", "The local backend has no argument %q.", name)
-	}
-	r.Backend.Config[name] = value
-	return nil
-}
-
-// applySetting takes one -backend-config: NAME=VALUE, or a file's name.
-func (f *folder) applySetting(r *backendRecord, tree *config.Config, setting string) error {
-	if name, value, ok := strings.Cut(setting, "="); ok {
-		return r.set(name, value).Err()
-	}
-	text, err := os.ReadFile(f.env.Path(setting))
-	if err != nil {
-		return command.Errorf("Failed to read the backend configuration", "%v.", err)
-	}
-	file, diags := syntax.Parse(setting, text)
-	if diags.HasErrors() {
-		return diags.Err()
-	}
-	return r.apply(tree, file.Body)
-}
-
-func (r backendRecord) setting(name, fallback string) string {
-	if value, _ := r.Backend.Config[name].(string); value != "" {
-		return value
-	}
-	return fallback
+	return old, next, nil
 }
 
 // stateFiles maps each state file under the old settings to its place under the new.
-func (f *folder) stateFiles(old, next backendRecord) map[string]string {
-	files := map[string]string{old.setting("path", "terraform.tfstate"): next.setting("path", "terraform.tfstate")}
-	from, to := old.setting("workspace_dir", "terraform.tfstate.d"), next.setting("workspace_dir", "terraform.tfstate.d")
+func (f *folder) stateFiles(old, next *declared.Backend) map[string]string {
+	const file, folder = "terraform.tfstate", "terraform.tfstate.d"
+	files := map[string]string{cmp.Or(old.Text("path"), file): cmp.Or(next.Text("path"), file)}
+	from := cmp.Or(old.Text("workspace_dir"), folder)
+	to := cmp.Or(next.Text("workspace_dir"), folder)
 	workspaces, _ := os.ReadDir(f.env.Path(from))
 	for _, w := range workspaces {
 		if w.IsDir() {
-			files[filepath.Join(from, w.Name(), "terraform.tfstate")] = filepath.Join(to, w.Name(), "terraform.tfstate")
+			files[filepath.Join(from, w.Name(), file)] = filepath.Join(to, w.Name(), file)
 		}
 	}
 	return files
 }
 
 // moveStates copies nothing unless all can be copied, and leaves the old files.
-func (f *folder) moveStates(old, next backendRecord, migrate, overwrite bool) error {
+func (f *folder) moveStates(old, next *declared.Backend, migrate, overwrite bool) error {
 	copies := map[string][]byte{}
 	for from, to := range f.stateFiles(old, next) {
 		state, err := os.ReadFile(f.env.Path(from))

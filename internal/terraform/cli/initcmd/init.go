@@ -11,14 +11,14 @@ import (
 )
 
 // Commands returns init and get.
-func Commands() []command.Command {
+func Commands(switcher Switcher) []command.Command {
 	return []command.Command{{
 		Name:    "init",
 		Summary: "Install the modules and providers that a configuration needs",
 		Help: "Installs into .terraform as the CLI configuration and .terraform.lock.hcl say, and updates that lock file. " +
 			"OpenTofu can use the result, and the other way round. It is safe to run again.",
 		Connects: true,
-		Setup:    setupInit,
+		Setup:    func(flags *command.Flags) command.Action { return setupInit(flags, switcher) },
 	}, {
 		Name:    "get",
 		Summary: "Install the modules that a configuration calls",
@@ -47,7 +47,7 @@ type initFlags struct {
 	readOnly              bool
 }
 
-func setupInit(flags *command.Flags) command.Action {
+func setupInit(flags *command.Flags, switcher Switcher) command.Action {
 	o := &initFlags{
 		backend:    flags.Bool("backend", true, "Set to false to look at neither the backend nor the state."),
 		get:        flags.Bool("get", true, "Set to false to download no module."),
@@ -55,10 +55,14 @@ func setupInit(flags *command.Flags) command.Action {
 		fromModule: flags.String("from-module", "", "First copy the module at `SOURCE` into the folder, which must be empty."),
 		pluginDirs: flags.Strings("plugin-dir", "Take providers only from the mirror at `PATH`. May be repeated."),
 		backendFlags: backendFlags{
-			settings:    flags.Strings("backend-config", "Add a `SETTING` to the local backend: NAME=VALUE, or a file of them. May be repeated."),
+			settings:    flags.Strings("backend-config", "Add a `SETTING` to the backend: NAME=VALUE, or a file of them. May be repeated."),
 			reconfigure: flags.Bool("reconfigure", false, "Accept new backend settings, and leave the state where it was."),
-			migrate:     flags.Bool("migrate-state", false, "Accept new settings of the local backend, and copy the state."),
-			copy:        flags.Bool("force-copy", false, "Like -migrate-state, even over another state."),
+			migrate:     flags.Bool("migrate-state", false, "Accept new backend settings, and copy the state."),
+			copy:        flags.Bool("force-copy", false, "Like -migrate-state, without asking, and even over another state."),
+			input:       flags.Bool("input", true, "Set to false to fail rather than ask before copying a state."),
+			lock:        flags.Bool("lock", true, "Set to false to copy states without their locks."),
+			lockTimeout: flags.Duration("lock-timeout", 0, "Wait up to `DURATION` for a state that is in use."),
+			switcher:    switcher,
 		},
 	}
 	flags.Alias("cloud", "backend")
@@ -68,10 +72,7 @@ func setupInit(flags *command.Flags) command.Action {
 		}
 		return nil
 	})
-	// Scripts pass these, but init never asks and takes no state lock.
-	flags.Bool("input", true, "")
-	flags.Bool("lock", true, "")
-	flags.Duration("lock-timeout", 0, "")
+	// Scripts pass it, but no server runs a version of Flotilla.
 	flags.Bool("ignore-remote-version", false, "")
 	open := folderFlags(flags)
 	return func(ctx context.Context, env *command.Env, _ []string) error {
@@ -101,10 +102,11 @@ func (o *initFlags) run(ctx context.Context, f *folder) error {
 	required := install.Requirements(tree.Requirements())
 	if *o.backend {
 		f.heading("Initializing the backend...")
-		if err := f.initBackend(tree, o.backendFlags); err != nil {
+		state, err := f.initBackend(ctx, tree, o.backendFlags)
+		if err != nil {
 			return err
 		}
-		if err := f.addStateProviders(ctx, tree, required); err != nil {
+		if err := addStateProviders(state, required); err != nil {
 			return err
 		}
 	}

@@ -76,7 +76,7 @@ func (s *shell) run(line string, code int, want string) string {
 	var out bytes.Buffer
 	env := &command.Env{Dir: s.dir, StartDir: s.dir, Environ: s.env, Connector: s.fleet}
 	env.UI = terminal.New(strings.NewReader(""), &out, &out, env.Getenv)
-	c, args := command.Find(Commands(), strings.Fields(line))
+	c, args := command.Find(Commands(nil), strings.Fields(line))
 	if got := c.Execute(s.Context(), env, args); got != code || !strings.Contains(strings.Join(strings.Fields(out.String()), " "), want) {
 		s.Fatalf("%s exits %d, want %d and %q:\n%s", line, got, code, want, &out)
 	}
@@ -160,6 +160,7 @@ func TestAMovedBackendNeverLeavesItsStateUnnoticed(t *testing.T) {
 		t.Error("the state was not copied to b/state alone, or the setting was forgotten")
 	}
 	s.write(backend(`"s3" {}`))
-	s.run("init", 0, "flotilla state push")
-	s.run("init -migrate-state", 1, "Remote backends are not supported")
+	s.run("init", 1, "Backend configuration changed")
+	s.write(backend(`"consul" {}`))
+	s.run("init", 1, `no backend "consul"`)
 }

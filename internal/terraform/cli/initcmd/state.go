@@ -3,21 +3,19 @@ package initcmd
 import (
 	"context"
 
-	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/terraform/config"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/declared"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/localstate"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
 // addStateProviders adds the providers that only the state names, since their
 // objects have yet to be destroyed.
-func (f *folder) addStateProviders(ctx context.Context, tree *config.Config, required install.Requirements) error {
-	state, err := f.state(ctx, tree)
-	if err != nil || state == nil {
-		return err
+func addStateProviders(state *tfstate.State, required install.Requirements) error {
+	if state == nil {
+		return nil
 	}
 	isRequired := func(p addrs.Provider) bool { _, ok := required[p.String()]; return ok }
 	seen := map[string]bool{}
@@ -40,19 +38,13 @@ func (f *folder) addStateProviders(ctx context.Context, tree *config.Config, req
 	return nil
 }
 
-func (f *folder) state(ctx context.Context, tree *config.Config) (*tfstate.State, error) {
-	backend, err := localstate.FindBackend(f.env.Dir, f.dataDir, tree)
-	if err != nil {
-		return nil, err
-	}
-	if backend.Remote != "" {
-		f.warnings = append(f.warnings, diag.Warningf("The backend was not initialized", "Flotilla neither reads nor writes the %q backend, and will not plan until it has the state. "+
-			"If you have not yet brought that over, run:\n  tofu state pull | flotilla state push -", backend.Remote).At(backend.Range)...)
-	}
+// state reads the state of a folder with no remote backend.
+func (f *folder) state(ctx context.Context, local *declared.Backend) (*tfstate.State, error) {
 	if f.env.Fleet() {
 		return f.fleetState(ctx)
 	}
-	return backend.Locate(f.workspace, "").Read()
+	files := localstate.NewBackend(f.env.Dir, f.dataDir, local.Text("path"), local.Text("workspace_dir"))
+	return files.Locate(f.workspace, "").Read()
 }
 
 // fleetState gives nil for a folder that names no stack: installing needs none.

@@ -25,11 +25,17 @@ type File struct {
 	// Input is the encoded job.Input that made the plan, and Plan the encoded plan.Plan.
 	Input []byte `msgpack:"input"`
 	Plan  []byte `msgpack:"plan"`
-	// Stack is the stack on a fleet; empty if the plan was made without one.
+	// Stack is a remote backend's address, or the stack on a fleet; else it is empty.
 	Stack string `msgpack:"stack,omitempty"`
-	// StatePath is the local state file, and Remote the type of a remote backend.
-	StatePath string `msgpack:"state_path,omitempty"`
-	Remote    string `msgpack:"remote,omitempty"`
+	// StatePath is the local state file, unless there is a remote Backend.
+	StatePath string   `msgpack:"state_path,omitempty"`
+	Backend   *Backend `msgpack:"backend,omitempty"`
+}
+
+// Backend is a remote backend, with the settings that init recorded as JSON.
+type Backend struct {
+	Type     string `msgpack:"type"`
+	Settings []byte `msgpack:"settings"`
 }
 
 // Encode gives the file's content.

@@ -8,7 +8,7 @@ import (
 )
 
 func TestOnlyAWholeFileIsRead(t *testing.T) {
-	want := &File{Input: []byte("input"), Plan: []byte("plan"), Stack: "net", StatePath: "a.tfstate", Remote: "s3"}
+	want := &File{Input: []byte("input"), Plan: []byte("plan"), Stack: "net", StatePath: "a.tfstate", Backend: &Backend{Type: "s3", Settings: []byte("{}")}}
 	data, err := want.Encode()
 	if err != nil {
 		t.Fatal(err)

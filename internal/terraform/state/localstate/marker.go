@@ -44,7 +44,8 @@ type marker struct {
 	Writing *point `json:"writing,omitempty"`
 	// Open says that a command began and has not ended, so the store may be ahead.
 	Open bool `json:"open,omitempty"`
-	// Pushed says that "state push" has brought the state over from a remote backend.
+	// Pushed says that the file was brought over from a remote backend, which has not
+	// followed it since. It is set only in stores from before backends were supported.
 	Pushed bool `json:"pushed,omitempty"`
 	// Checkout identifies the folder that last used the stack.
 	Checkout string `json:"checkout,omitempty"`
@@ -66,8 +67,6 @@ func (l Location) readMarker() (m marker, found bool, err error) {
 	case m.Format > markerFormat:
 		return m, false, fmt.Errorf("%s has format %d, from a newer Flotilla; this one reads up to format %d", l.markerPath(), m.Format, markerFormat)
 	}
-	// What was pushed in another checkout is not this one's state.
-	m.Pushed = m.Pushed && l.wrote(m)
 	return m, true, nil
 }
 

@@ -31,8 +31,6 @@ func (l Location) Peek() (state *tfstate.State, ok bool, err error) {
 	switch {
 	case err != nil:
 		return nil, false, err
-	case l.Remote != "" && !m.Pushed:
-		return nil, false, l.ErrRemote()
 	case !found:
 		if l.Store.Exists() {
 			return nil, false, nil

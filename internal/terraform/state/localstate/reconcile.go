@@ -147,18 +147,19 @@ func (s *Session) whyNotNewer(file tfstate.Meta) string {
 	return fmt.Sprintf("it has serial %d, and so is older than the state that Flotilla knows here (serial %d)", file.Serial, s.marker.Agreed.Serial)
 }
 
-func (s *Session) conflict(why string, file *tfstate.State, snapshot engine.Snapshot) error {
-	records := file.Records()
+// Differences lists, as a paragraph, the objects in which Flotilla's copy of a state
+// differs from the one in another place.
+func Differences(ours, theirs map[string][]byte, place string) string {
 	var lines []string
-	for _, w := range tfstate.Diff(snapshot.Records, records) {
+	for _, w := range tfstate.Diff(ours, theirs) {
 		record, where := w.Value, "differs"
 		switch {
 		case !tfstate.IsObjectKey(w.Key):
 			continue
 		case record == nil:
-			record, where = snapshot.Records[w.Key], "only in Flotilla's copy"
-		case snapshot.Records[w.Key] == nil:
-			where = "only in the file"
+			record, where = ours[w.Key], "only in Flotilla's copy"
+		case ours[w.Key] == nil:
+			where = "only in " + place
 		}
 		if object, err := tfstate.DecodeObject(record); err == nil {
 			lines = append(lines, fmt.Sprintf("  %s: %s\n", object, where))
@@ -170,9 +171,13 @@ func (s *Session) conflict(why string, file *tfstate.State, snapshot engine.Snap
 	if len(lines) > 0 {
 		lines = append(lines, "\n")
 	}
+	return strings.Join(lines, "")
+}
+
+func (s *Session) conflict(why string, file *tfstate.State, snapshot engine.Snapshot) error {
 	return diag.Errorf("The state file and Flotilla's copy disagree",
 		"%[1]s was not adopted: %[2]s. Nothing has been changed.\n\n%[3]s"+
 			"To keep the file (Flotilla's copy stays in \"flotilla state history\"):\n  flotilla state push -force %[1]s\n"+
 			"To keep Flotilla's copy, move the file away, and the next command writes it again:\n  mv %[1]s %[1]s.other",
-		s.Name(), why, strings.Join(lines, "")).Err()
+		s.Name(), why, Differences(snapshot.Records, file.Records(), "the file")).Err()
 }

@@ -35,8 +35,6 @@ type Options struct {
 	Operation   string
 	NoLock      bool
 	LockTimeout time.Duration
-	// Pushing admits a stack with a remote backend, whose state is about to come.
-	Pushing bool
 	// Overwriting leaves the two sides as they are, however they differ, since
 	// both are about to be replaced.
 	Overwriting bool
@@ -64,9 +62,6 @@ func Open(ctx context.Context, store Store, l Location, o Options) (*Session, er
 	m, _, err := l.readMarker()
 	if err != nil {
 		return nil, err
-	}
-	if l.Remote != "" && !m.Pushed && !o.Pushing {
-		return nil, l.ErrRemote()
 	}
 	file, err := openFile(ctx, l, o)
 	if err != nil {
@@ -121,9 +116,11 @@ func (s *Session) Pushed(ctx context.Context, meta tfstate.Meta) error {
 	if err != nil {
 		return err
 	}
-	s.marker.Pushed = s.Remote != ""
 	return s.export(snapshot, &meta)
 }
+
+// Prepare does nothing: the store has each result as it comes, and the file follows.
+func (s *Session) Prepare(context.Context, *engine.Request) error { return nil }
 
 // During calls run, and flushes each period until it returns.
 func (s *Session) During(ctx context.Context, period time.Duration, run func()) {

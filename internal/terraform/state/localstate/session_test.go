@@ -30,7 +30,7 @@ type folder struct {
 
 func newFolder(t *testing.T) *folder {
 	dir, state := t.TempDir(), t.TempDir()
-	location, err := DefaultBackend(dir, filepath.Join(dir, ".terraform")).Locate(DefaultWorkspace, "").WithStore(func(place string) (statedir.Store, error) {
+	location, err := NewBackend(dir, filepath.Join(dir, ".terraform"), "", "").Locate(DefaultWorkspace, "").WithStore(func(place string) (statedir.Store, error) {
 		return statedir.Find(func(string) string { return state }, dir, place)
 	})
 	if err != nil {

@@ -93,3 +93,17 @@ func (l Location) HandedOver() bool {
 	text, err := os.ReadFile(l.Path)
 	return err != nil || hashFile(text) == string(noted)
 }
+
+// StandsForBackend reports whether the state is a copy of a remote backend's.
+func (l Location) StandsForBackend() bool {
+	m, _, _ := l.readMarker()
+	return m.Pushed
+}
+
+// Retire makes the file its own backup, once its state lives elsewhere.
+func (l Location) Retire() error {
+	if err := os.Rename(l.Path, l.Path+".backup"); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.RemoveAll(l.markerPath())
+}

@@ -1,5 +1,6 @@
 // Package remotestate is the terraform_remote_state data source. It reads a state
-// file of the user's, or another stack of the fleet, and so needs no worker.
+// file of the user's or another stack of the fleet by itself, and has the CLI read a
+// remote backend.
 package remotestate
 
 import (
@@ -9,6 +10,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
@@ -17,12 +19,13 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
+	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
 // Type is the name of the data source.
 const Type = "terraform_remote_state"
 
-// backends lists the settings of each supported backend.
+// backends lists the settings of each backend that is read here.
 var backends = map[string][]string{"local": {"path", "workspace_dir"}, "flotilla": {"stack"}}
 
 // Validate judges a configuration, which may hold unknowns.
@@ -42,10 +45,13 @@ func settingsOf(config cty.Value) (map[string]string, diag.List) {
 		return nil, diag.Errorf("Invalid default values", "Defaults must be given in an object value.")
 	case !backend.IsKnown():
 		return nil, nil
+	case !backend.IsNull() && slices.Contains(remoteBackends, backend.AsString()):
+		// The backend judges its own settings when it is read.
+		return nil, nil
 	case backend.IsNull() || backends[backend.AsString()] == nil:
 		name, _ := schema.PlainJSON(backend)
-		return nil, diag.Errorf("Unsupported backend", `The backend %s is not supported by %s. Flotilla reads "local" state files, `+
-			`and its own stacks with backend = "flotilla" and config = { stack = "NAME" }.`, name, Type)
+		return nil, diag.Errorf("Unsupported backend", `The backend %s is not supported by %s. Flotilla reads local, %s, `+
+			`and its own stacks with backend = "flotilla" and config = { stack = "NAME" }.`, name, Type, strings.Join(remoteBackends, ", "))
 	case !given.IsKnown() || given.IsNull():
 		return nil, nil
 	case !mapLike(given):
@@ -68,22 +74,24 @@ func settingsOf(config cty.Value) (map[string]string, diag.List) {
 	return settings, nil
 }
 
-// Read gives the value for a wholly known configuration.
-func Read(host engine.Host, config cty.Value) (cty.Value, diag.List) {
+// Read gives the value for a wholly known configuration. fetched is the Data of its
+// FetchCall, if it has one.
+func Read(host engine.Host, config cty.Value, fetched []byte) (cty.Value, diag.List) {
 	config, sensitive := schema.Unmark(config)
 	settings, diags := settingsOf(config)
 	if diags.HasErrors() {
 		return cty.NilVal, diags
 	}
-	workspace := ""
-	if given := config.GetAttr("workspace"); !given.IsNull() && given.AsString() != "default" {
-		workspace = given.AsString()
+	var stored []*tfstate.Output
+	var err error
+	switch config.GetAttr("backend").AsString() {
+	case "local":
+		stored, err = readFile(host, settings, workspaceOf(config))
+	case "flotilla":
+		stored, err = readStack(host, settings, workspaceOf(config))
+	default:
+		stored, err = readFetched(fetched)
 	}
-	read := readFile
-	if config.GetAttr("backend").AsString() == "flotilla" {
-		read = readStack
-	}
-	stored, err := read(host, settings, workspace)
 	if err != nil {
 		return cty.NilVal, diag.Errorf("Unable to read remote state", "%s.", err)
 	}
@@ -125,7 +133,7 @@ func readFile(host engine.Host, settings map[string]string, workspace string) ([
 	return state.Outputs, nil
 }
 
-func readStack(host engine.Host, settings map[string]string, workspace string) (outputs []*tfstate.Output, _ error) {
+func readStack(host engine.Host, settings map[string]string, workspace string) ([]*tfstate.Output, error) {
 	name := settings["stack"]
 	if name == "" {
 		return nil, errors.New(`the flotilla backend needs config = { stack = "NAME" }`)
@@ -140,11 +148,23 @@ func readStack(host engine.Host, settings map[string]string, workspace string) (
 	if len(records) == 0 {
 		return nil, fmt.Errorf("there is no stack %q", name)
 	}
+	return outputsIn(records)
+}
+
+func readFetched(data []byte) ([]*tfstate.Output, error) {
+	var records map[string][]byte
+	if err := wire.Unmarshal(data, &records); err != nil {
+		return nil, err
+	}
+	return outputsIn(records)
+}
+
+func outputsIn(records map[string][]byte) (outputs []*tfstate.Output, _ error) {
 	for key, record := range records {
 		if tfstate.IsOutputKey(key) {
 			o, err := tfstate.DecodeOutput(record)
 			if err != nil {
-				return nil, fmt.Errorf("stack %q: %w", name, err)
+				return nil, err
 			}
 			outputs = append(outputs, o)
 		}
