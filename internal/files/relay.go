@@ -153,6 +153,8 @@ func (r *Relay) pack(hash string) ([]byte, error) {
 // Keep stores the workspace as it is now, so that the run can go on without the
 // CLI. It reports whether all of it could be stored.
 func (r *Relay) Keep() (whole bool, err error) {
+	// While approval was waited for, a file that a provider reads, such as its token, may have been renewed.
+	r.Touch()
 	m, err := r.current()
 	if err != nil {
 		return false, err

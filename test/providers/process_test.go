@@ -44,6 +44,23 @@ terraform {
 	})
 }
 
+func TestTheApplysProviderReadsItsFilesAsTheyAreThen(t *testing.T) {
+	embeddedAndOnAFleet(t, func(t *testing.T, at place) {
+		p, before := at.project(t, `resource "simsdk_thing" "a" { name = "a" }`)
+		after := simcloud.Start(t)
+		apply := p.Start("apply")
+		apply.WaitFor("Enter a value")
+		p.Write(simcloud.URLFile, after.URL)
+		if _, err := io.WriteString(apply.Stdin, "yes\n"); err != nil {
+			t.Fatal(err)
+		}
+		apply.Wait().OK()
+		if len(before.Objects()) != 0 || len(after.Objects()) != 1 {
+			t.Errorf("the plan's cloud has %v, and the apply's %v", before.Objects(), after.Objects())
+		}
+	})
+}
+
 func TestASchemaFollowsTheEnvironment(t *testing.T) {
 	embeddedAndOnAFleet(t, func(t *testing.T, at place) {
 		p, _ := at.project(t, `
