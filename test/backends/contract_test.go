@@ -19,7 +19,9 @@ import (
 // subject is a backend under test, with what it lacks.
 type subject struct {
 	*servers.Server
-	noWorkspaces, noConditions, noTakeOver bool
+	noWorkspaces, noConditions bool
+	// nameless says that all locks have the same id.
+	nameless bool
 }
 
 func withTable(s *servers.Server) *servers.Server { return s.With("dynamodb_table", servers.Table) }
@@ -32,6 +34,14 @@ var fakes = map[string]func(testing.TB) subject{
 	"s3 both":  func(t testing.TB) subject { return subject{Server: withTable(servers.S3(t))} },
 	"http": func(t testing.TB) subject {
 		return subject{Server: servers.HTTP(t), noWorkspaces: true, noConditions: true}
+	},
+	"gcs":     func(t testing.TB) subject { return subject{Server: servers.GCS(t)} },
+	"azurerm": func(t testing.TB) subject { return subject{Server: servers.Azure(t)} },
+	"cloud": func(t testing.TB) subject {
+		return subject{Server: servers.Cloud(t).With("workspaces", servers.Object{"tags": []string{"app"}}), nameless: true}
+	},
+	"remote": func(t testing.TB) subject {
+		return subject{Server: servers.Remote(t).With("workspaces", servers.Object{"prefix": "app-"}), nameless: true}
 	},
 }
 
@@ -50,7 +60,7 @@ func contract(t *testing.T, s subject) {
 	t.Run("documents", s.documents)
 	t.Run("locks", s.locks)
 	t.Run("one winner", s.oneWinner)
-	if !s.noTakeOver {
+	if !s.nameless {
 		t.Run("takeover", s.takeOver)
 	}
 	if s.open(t).Beside() != nil {
@@ -199,7 +209,7 @@ func (s subject) locks(t *testing.T) {
 	if err := first.Unlock(t.Context(), id); err != nil {
 		wantLocked(t, err, next)
 	}
-	wantHolder(t, first, next)
+	wantHolder(t, s.open(t), next)
 	check(t, second.Unlock(t.Context(), next))
 	check(t, second.Unlock(t.Context(), next))
 	wantHolder(t, first, "")
@@ -310,7 +320,7 @@ func (s subject) workspaces(t *testing.T) {
 		t.Helper()
 		got, err := b.Workspaces(t.Context())
 		check(t, err)
-		if s.Type != "cloud" && s.Type != "remote" {
+		if !s.nameless {
 			want = slices.Insert(want, 0, backend.DefaultWorkspace)
 		}
 		if !slices.Equal(got, want) {

@@ -20,6 +20,9 @@ func TestImportRules(t *testing.T) {
 		}
 		return prefixes
 	}
+	clouds := []string{
+		"github.com/aws/", "github.com/Azure/", "google.golang.org/api", "cloud.google.com/", "github.com/lib/pq", "github.com/hashicorp/go-tfe",
+	}
 	rules := []struct {
 		packages  string
 		forbidden []string
@@ -38,6 +41,7 @@ func TestImportRules(t *testing.T) {
 			[]string{"net", "os/exec", "go.etcd.io/", "github.com/nats-io/", module + "internal/platform/telemetry"}, "a state machine does no I/O"},
 		{"./internal/platform/... ./internal/diag", internal("cli", "coordinator", "engine", "files", "fleet", "policy", "pulumi", "store", "terraform", "worker"),
 			"it is at the bottom"},
+		{"./cmd/coordinator ./cmd/worker", clouds, "only the command line dials a backend"},
 		{"./pkg/...", slices.Concat(terraform, pulumi, internal("")), "pkg is of use without the engine"},
 		{"./cmd/...", []string{module + "test/", "github.com/testcontainers/"}, "the product links no test code"},
 		{"./cmd/...", []string{"github.com/hashicorp/terraform-plugin-go"}, "its protocol stubs have the same names as ours"},

@@ -192,8 +192,8 @@ type services struct {
 	urls map[string]any
 }
 
-// service returns the base URL of one of a host's services.
-func (c *Client) service(ctx context.Context, host, name string) (*url.URL, error) {
+// Service returns the base URL of one of a host's services.
+func (c *Client) Service(ctx context.Context, host, name string) (*url.URL, error) {
 	s, err := c.discover(ctx, host)
 	if err != nil && !errors.Is(err, ErrNotFound) {
 		return nil, err

@@ -9,7 +9,7 @@ import (
 
 // ModuleVersions lists the versions of a module, whose name is namespace/name/system.
 func (c *Client) ModuleVersions(ctx context.Context, host, name string) ([]string, error) {
-	base, err := c.service(ctx, host, "modules.v1")
+	base, err := c.Service(ctx, host, "modules.v1")
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +26,7 @@ func (c *Client) ModuleVersions(ctx context.Context, host, name string) ([]strin
 
 // ModuleLocation returns the source address at which a version of a module is kept.
 func (c *Client) ModuleLocation(ctx context.Context, host, name, version string) (string, error) {
-	base, err := c.service(ctx, host, "modules.v1")
+	base, err := c.Service(ctx, host, "modules.v1")
 	if err != nil {
 		return "", err
 	}

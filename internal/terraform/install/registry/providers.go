@@ -37,7 +37,7 @@ type origin struct{ *Client }
 
 func (o origin) get(ctx context.Context, source, path string, into any) (*url.URL, error) {
 	host, name, _ := strings.Cut(source, "/")
-	base, err := o.service(ctx, host, "providers.v1")
+	base, err := o.Service(ctx, host, "providers.v1")
 	if err != nil {
 		return nil, err
 	}

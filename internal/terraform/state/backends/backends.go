@@ -31,12 +31,12 @@ type driver struct {
 }
 
 var drivers = map[string]driver{
-	"azurerm": {azurerm.Schema, nil},
-	"cloud":   {cloud.Schema, nil},
-	"gcs":     {gcs.Schema, nil},
+	"azurerm": {azurerm.Schema, azurerm.Open},
+	"cloud":   {cloud.Schema, cloud.Open},
+	"gcs":     {gcs.Schema, gcs.Open},
 	"http":    {http.Schema, http.Open},
-	"pg":      {pg.Schema, nil},
-	"remote":  {cloud.RemoteSchema, nil},
+	"pg":      {pg.Schema, pg.Open},
+	"remote":  {cloud.RemoteSchema, cloud.OpenRemote},
 	"s3":      {s3.Schema, s3.Open},
 }
 
@@ -86,9 +86,6 @@ func Open(ctx context.Context, typ string, value cty.Value, env Env) (backend.Ba
 	values := settings.Read(typ, block, value, env)
 	if err := values.Err(); err != nil {
 		return nil, err
-	}
-	if drivers[typ].open == nil {
-		return nil, diag.Errorf("Unsupported backend", "Flotilla cannot open the backend %q.", typ).Err()
 	}
 	return drivers[typ].open(ctx, values)
 }
