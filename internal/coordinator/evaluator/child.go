@@ -24,7 +24,7 @@ const (
 	// childArgument marks a child's command line. Its cap in MiB follows.
 	childArgument = "evaluate"
 	// watchEvery is how often the child measures itself.
-	watchEvery = 20 * time.Millisecond
+	watchEvery = 50 * time.Millisecond
 	// large is the size from which the child tells of every place that it evaluates.
 	// Below it no system would end the child for its size, and the notes are saved.
 	large = 128 << 20
@@ -50,26 +50,18 @@ func ServeIfChild(programs map[string]engine.Program) {
 	// A service manager signals all of a service's processes. If this one ended first,
 	// the run would fail where it should be handed over.
 	signal.Ignore(syscall.SIGTERM, os.Interrupt)
-	p := &parent{out: bufio.NewWriter(os.Stdout), limit: memory << 20}
-	in := bufio.NewReader(os.Stdin)
+	p := &parent{out: bufio.NewWriterSize(os.Stdout, pipeSize), limit: memory << 20}
+	in := bufio.NewReaderSize(os.Stdin, pipeSize)
 	// A spare may wait long for its run, and has nothing to watch until then.
 	_, _ = in.Peek(1) // receive meets the same error
 	go p.watch()
 
 	var start host.Start
 	receive(in, &start)
-	link := newLink(func(requests []host.Request) { p.send(note{Requests: requests}) })
-	go func() {
-		for {
-			var replies []host.Reply
-			receive(in, &replies)
-			link.Tell(replies)
-		}
-	}()
 	cfg := hostConfig(programs)
 	cfg.Evaluating = p.evaluating
 	cfg.Window = int(p.limit / windowShare)
-	host.Serve(cfg, start, link)
+	host.Serve(cfg, start, &pipeLink{parent: p, in: in})
 	os.Exit(0)
 }
 
@@ -78,6 +70,50 @@ func receive(in *bufio.Reader, into any) {
 	if readFrame(in, into) != nil {
 		os.Exit(1)
 	}
+}
+
+// pipeLink is the child's host.Link. A program that waits reads the pipe itself, since
+// a goroutine in between would cost a wake-up at every step of a chain of calls.
+type pipeLink struct {
+	parent *parent
+	in     *bufio.Reader
+	// ahead is set while a goroutine reads for a program that is busy.
+	ahead chan []host.Reply
+	// heard is when the program last got replies.
+	heard time.Time
+}
+
+// busyAfter is how long a program works before replies are looked for on its behalf.
+const busyAfter = time.Millisecond
+
+func (l *pipeLink) Send(requests []host.Request) { l.parent.send(note{Requests: requests}) }
+
+func (l *pipeLink) Receive(wait bool) (replies []host.Reply, open bool) {
+	switch {
+	case l.ahead != nil && (wait || len(l.ahead) > 0):
+		replies = <-l.ahead
+		l.ahead = nil
+	case wait:
+		replies = l.read()
+	case l.ahead == nil && time.Since(l.heard) > busyAfter:
+		ahead := make(chan []host.Reply, 1)
+		l.ahead = ahead
+		go func() { ahead <- l.read() }()
+	}
+	if replies != nil {
+		l.heard = time.Now()
+	}
+	return replies, true
+}
+
+// read waits for one frame, and takes along those that have come behind it.
+func (l *pipeLink) read() (replies []host.Reply) {
+	for more := true; more; more = l.in.Buffered() > 0 {
+		var frame []host.Reply
+		receive(l.in, &frame)
+		replies = append(replies, frame...)
+	}
+	return replies
 }
 
 // parent is the child's way to the coordinator. It is safe for concurrent use.

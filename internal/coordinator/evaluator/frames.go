@@ -23,6 +23,9 @@ type note struct {
 	Excess string `msgpack:",omitempty"`
 }
 
+// pipeSize is what a pipe holds, and so what is worth reading or writing at once.
+const pipeSize = 64 << 10
+
 func writeFrame(w io.Writer, body []byte) error {
 	if _, err := w.Write(binary.BigEndian.AppendUint64(nil, uint64(len(body)))); err != nil {
 		return err

@@ -132,7 +132,7 @@ func (c *child) serve(link *link) diag.List {
 // feed writes to the child until either has gone. All replies that have come while one
 // frame was being written share the next.
 func (c *child) feed(frame []byte, link *link) {
-	w := bufio.NewWriter(c.in)
+	w := bufio.NewWriterSize(c.in, pipeSize)
 	for writeFrame(w, frame) == nil && w.Flush() == nil {
 		replies, open := link.Receive(true)
 		if !open {
@@ -144,7 +144,7 @@ func (c *child) feed(frame []byte, link *link) {
 
 // listen reads from the child until it has gone.
 func (c *child) listen(link *link) {
-	out := bufio.NewReader(c.out)
+	out := bufio.NewReaderSize(c.out, pipeSize)
 	for {
 		var n note
 		if readFrame(out, &n) != nil {

@@ -80,7 +80,7 @@ func TestALargeChildThatTheSystemEndsIsNamed(t *testing.T) {
 	why := play(t, "refused memory", DefaultMemory, func(r host.Request, p Program) {
 		// The child measures itself by its clock, and gives no sign of having done so.
 		if r.Call != nil {
-			time.AfterFunc(50*watchEvery, func() { p.Tell([]host.Reply{{ID: r.ID, Outcome: &engine.Outcome{}}}) })
+			time.AfterFunc(20*watchEvery, func() { p.Tell([]host.Reply{{ID: r.ID, Outcome: &engine.Outcome{}}}) })
 		}
 	})
 	says(t, why, "main.tf:7: local.culprit", "too much memory")
