@@ -148,7 +148,8 @@ func (r *run) checkPolicy(next func()) {
 	var uses []engine.Use
 	seen := map[[2]string]bool{}
 	for _, n := range r.graph.Nodes {
-		if n.Kind != graph.Resource {
+		// A data source that is only in the state is dropped without its provider.
+		if n.Kind != graph.Resource || n.Resource.Provider == nil {
 			continue
 		}
 		p := n.Resource.Provider.Provider.Addr.Provider
