@@ -30,7 +30,7 @@ const (
 	large = 128 << 20
 	// What the coordinator must hold for a child is bounded by shares of the child's cap:
 	// one note, such as a plan, and the window of host.Config.
-	noteShare   = 16
+	noteShare   = 8
 	windowShare = 64
 )
 

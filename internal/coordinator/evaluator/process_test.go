@@ -30,7 +30,7 @@ var programs = map[string]engine.Program{
 		select {}
 	},
 	"huge message": func(h engine.Host) {
-		h.Show("", make([]byte, 20<<20))
+		h.Show("", make([]byte, 40<<20))
 		h.Finish(engine.Summary{})
 	},
 	// Each call is small enough, and the program keeps none of them.
@@ -98,7 +98,7 @@ func TestAChildCannotFillItsCoordinator(t *testing.T) {
 		}
 	}
 	says(t, play(t, "flood", memory, count), "thing.many", "A run may use 256 MiB")
-	says(t, play(t, "huge message", memory, count), "may have 16 MiB", "-run-memory")
+	says(t, play(t, "huge message", memory, count), "may have 32 MiB", "-run-memory")
 	if held == 0 || held > memory<<20/windowShare {
 		t.Errorf("the coordinator was sent %d bytes", held)
 	}
