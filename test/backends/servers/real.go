@@ -17,6 +17,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+
 	"github.com/flotilla-iac/flotilla/internal/platform/proc"
 	"github.com/flotilla-iac/flotilla/test/harness"
 )
@@ -65,6 +67,37 @@ func Moto(t testing.TB) *Server {
 	create("dynamodb", http.MethodPost, "/", "DynamoDB_20120810.CreateTable", `{"TableName": "`+Table+`", "BillingMode": "PAY_PER_REQUEST",
 		"KeySchema": [{"AttributeName": "LockID", "KeyType": "HASH"}], "AttributeDefinitions": [{"AttributeName": "LockID", "AttributeType": "S"}]}`)
 	return s
+}
+
+// Azurite is Azure with Microsoft's emulator in place of the fake's blobs. It checks signatures.
+func Azurite(t testing.TB) *Server {
+	t.Helper()
+	address := harness.FreeAddr(t)
+	host, port, _ := net.SplitHostPort(address)
+	harness.Start(t, t.TempDir(), harness.Environ(t, "AZURITE_ACCOUNTS="+azureAccount+":"+azureKey),
+		harness.Tool(t, "azurite/node_modules/.bin/azurite-blob"), "--blobHost", host, "--blobPort", port,
+		"--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck", "--silent").WaitFor("successfully listens")
+	f := newFront()
+	f.service = azurite{relay{fakeAzure{front: f}, address}}
+	s := azureServer(t, f)
+
+	key, err := container.NewSharedKeyCredential(azureAccount, azureKey)
+	check(t, err)
+	client, err := container.NewClientWithSharedKeyCredential("http://"+address+"/"+azureAccount+"/"+Bucket, key, nil)
+	check(t, err)
+	_, err = client.Create(t.Context(), nil)
+	check(t, err)
+	return s
+}
+
+type azurite struct{ relay }
+
+func (a azurite) serve(w http.ResponseWriter, r Request) {
+	if r.Host == azureHost {
+		a.relay.serve(w, r)
+	} else {
+		serveAzureCloud(w, r)
+	}
 }
 
 // Postgres starts PostgreSQL, which trusts every connection from loopback. Another

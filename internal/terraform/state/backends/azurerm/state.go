@@ -209,7 +209,11 @@ func (s *state) acquire(ctx context.Context, found properties, info backend.Lock
 
 // describe puts a lock's description into the metadata of a blob that is as it was found.
 func (s *state) describe(ctx context.Context, found properties, info backend.LockInfo) (azcore.ETag, error) {
-	found.metadata[infoKey] = new(base64.StdEncoding.EncodeToString(stored.EncodeLock(info)))
+	encoded := base64.StdEncoding.EncodeToString(stored.EncodeLock(info))
+	if there := found.metadata[infoKey]; there != nil && *there == encoded {
+		return found.etag, nil // an earlier try's answer was lost
+	}
+	found.metadata[infoKey] = &encoded
 	set, err := s.blob.SetMetadata(ctx, found.metadata, &blob.SetMetadataOptions{AccessConditions: conditions(found.etag, found.leaseID())})
 	if err != nil {
 		return "", s.explain(s.name, err)

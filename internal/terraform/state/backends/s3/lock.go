@@ -111,13 +111,17 @@ func (s *state) takeFile(ctx context.Context, info backend.LockInfo) error {
 }
 
 func (s *state) takeItem(ctx context.Context, info backend.LockInfo) error {
-	err := s.table.put(ctx, item{hashKey: s.lockID(), infoAttribute: string(stored.EncodeLock(info))}, condition{attribute: hashKey})
-	if !errors.Is(err, backend.ErrChanged) {
-		return err
+	failure := s.table.put(ctx, item{hashKey: s.lockID(), infoAttribute: string(stored.EncodeLock(info))}, condition{attribute: hashKey})
+	if failure == nil {
+		return nil
 	}
 	found, err := s.look(ctx)
 	switch {
-	case err != nil || found.item.ID == info.ID:
+	case found.item.ID == info.ID:
+		return nil // an answer was lost
+	case !errors.Is(failure, backend.ErrChanged):
+		return failure
+	case err != nil:
 		return err
 	case found.item.ID == "":
 		return stored.ErrLockMoved
