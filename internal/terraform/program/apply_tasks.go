@@ -36,6 +36,9 @@ func (r *run) newApplier(p *plan.Plan) (*applier, bool) {
 		for _, pending := range r.unresolved(p) {
 			a.hold(pending.Address, pending.Holds)
 		}
+		for addr := range r.movedPending {
+			a.hold(addr.String(), nil)
+		}
 		if len(a.held) > 0 {
 			a.tasks.Track()
 		}

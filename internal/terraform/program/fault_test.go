@@ -131,3 +131,19 @@ resource "terraform_data" "user" { triggers_replace = %s }`
 	w.write(fmt.Sprintf(config, 2, 1, "terraform_data.lost[0].id") + "\n" + bystander)
 	equal(t, w.refuse(applying, "terraform_data.lost[0]").effects, "create z")
 }
+
+func TestPendingCreateIsNotRepeatedUnderANewAddress(t *testing.T) {
+	for name, edited := range map[string]string{
+		"moved block": "resource \"terraform_data\" \"b\" {}\nmoved {\n  from = terraform_data.a\n  to = terraform_data.b\n}",
+		"new count":   `resource "terraform_data" "a" { count = 1 }`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, `resource "terraform_data" "a" {}`)
+			w.outcome = ending(engine.Unknown, engine.ActionCreate, "terraform_data.a")
+			w.refuse(applying, "Injected")
+			w.outcome = nil
+			w.write(bystander + edited)
+			equal(t, w.refuse(applying, "state resolve 'terraform_data.a'").effects, "create z")
+		})
+	}
+}

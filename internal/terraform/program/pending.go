@@ -9,6 +9,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/plan"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/moves"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/schedule"
 )
 
@@ -18,6 +19,26 @@ func (r *run) isPending(addr addrs.Instance) bool {
 	}
 	_, ok := r.pending[addr.String()]
 	return ok
+}
+
+// movePending notes where moved blocks, and changes of count, take the pending creates.
+// An object that may exist must not be made again under its new address.
+func (r *run) movePending() {
+	var instances []addrs.Instance
+	for _, p := range r.host.Pending() {
+		if addr, err := addrs.ParseInstance(p.Address); err == nil {
+			instances = append(instances, addr)
+		}
+	}
+	if len(instances) == 0 {
+		return
+	}
+	// What is wrong with the blocks is reported when the stored objects are moved.
+	moved, _ := moves.Apply(r.root, instances)
+	r.movedPending = make(map[addrs.Instance]bool, len(moved))
+	for _, to := range moved {
+		r.movedPending[to] = true
+	}
 }
 
 // adoption gives the id of an object that a batch made and that is still to be imported.

@@ -357,7 +357,7 @@ func (p *planner) add(in *instance, c *plan.Change) bool {
 	if c.Action == plan.NoOp {
 		return true
 	}
-	c.Pending = c.ImportID == "" && c.Action != plan.Update && p.isPending(in.addr)
+	c.Pending = c.ImportID == "" && c.Action != plan.Update && (p.isPending(in.addr) || p.movedPending[in.addr])
 	if in.deposed != "" {
 		return true
 	}

@@ -43,6 +43,8 @@ type run struct {
 	timestamp time.Time
 	// pending holds the pending creates by address.
 	pending map[string]engine.Pending
+	// movedPending holds the new addresses of those that the configuration has moved.
+	movedPending map[addrs.Instance]bool
 
 	problems problems
 	summary  job.Summary
@@ -104,6 +106,7 @@ func (r *run) load() bool {
 	for _, p := range r.host.Pending() {
 		r.pending[p.Address] = p
 	}
+	r.movePending()
 	if op := r.input.Operation; op == job.Plan || op == job.Apply || op == job.Import {
 		return r.report(r.readVariables())
 	}
