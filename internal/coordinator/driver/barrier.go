@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/coordinator/host"
@@ -54,6 +55,11 @@ func (b *barrier) step(id uint64, s host.BarrierStep) {
 	b.write()
 }
 
+// name is the barrier's in etcd, where each owner has its own. A child that an earlier
+// owner left unfinished may not be heard of again until a wait has ended, so no wait
+// may depend on it.
+func (b *barrier) name() string { return fmt.Sprint(b.driver.cfg.Epoch, "/", b.session) }
+
 func (b *barrier) write() {
 	if b.lost != "" {
 		b.answerWaiters()
@@ -63,7 +69,7 @@ func (b *barrier) write() {
 	if b.writing || !closing && len(b.added)+len(b.done) == 0 {
 		return
 	}
-	write := &BarrierWrite{Session: b.session, Worker: b.worker, Add: b.added, Done: b.done, Wait: closing}
+	write := &BarrierWrite{Name: b.name(), Worker: b.worker, Add: b.added, Done: b.done, Wait: closing}
 	b.added = nil
 	b.done = nil
 	b.writing = true

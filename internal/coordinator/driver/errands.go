@@ -29,10 +29,10 @@ type Errand struct {
 
 // BarrierWrite does to a lease.Barrier, in this order: Add, Done and, if asked, Wait.
 type BarrierWrite struct {
-	// Session is the key of the barrier's session, and Worker the one that runs it.
-	Session, Worker string
-	Add, Done       []string
-	Wait            bool
+	// Name is the barrier's within the run, and Worker the one that runs its session.
+	Name, Worker string
+	Add, Done    []string
+	Wait         bool
 }
 
 // Result is how an errand went. The zero value is a write that was made.

@@ -75,7 +75,7 @@ func (r *Run) keepFiles() error {
 }
 
 func (r *Run) writeBarrier(w driver.BarrierWrite) (err error) {
-	prefix := state.BarriersPrefix + r.info.ID + "/" + r.shared.Store.Name(w.Session) + "/"
+	prefix := state.BarriersPrefix + r.info.ID + "/" + r.shared.Store.Name(w.Name) + "/"
 	barrier := lease.NewBarrier(r.shared.Etcd, prefix, messages.WorkersPrefix+w.Worker)
 	if len(w.Add) > 0 {
 		err = barrier.Add(r.ctx, w.Add...)
