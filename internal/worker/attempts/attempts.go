@@ -7,6 +7,7 @@
 //     incarnation that its task names, while that holds its lease.
 //   - Nothing is taken from an earlier owner of a run, or for a closed run.
 //   - The result of a create or change is kept until a coordinator has it.
+//   - A session gets its answers in the order in which the owner gave them.
 //   - Runs take turns at the free slots, and permit holders go first.
 package attempts
 
@@ -178,8 +179,12 @@ func (a *Agenda) Orders(now time.Time, owner string, o messages.Orders) {
 		a.accept(now, r, o, t)
 	}
 	for _, reply := range o.Replies {
-		if t := r.tasks[reply.Attempt]; t != nil && t.talk != nil && t.talk.hear(reply) {
-			a.out.Answers = append(a.out.Answers, Answer{Ref: Ref{r.id, reply.Attempt}, Ask: reply.Ask, Data: reply.Data})
+		t := r.tasks[reply.Attempt]
+		if t == nil || t.talk == nil {
+			continue
+		}
+		for _, due := range t.talk.hear(reply) {
+			a.out.Answers = append(a.out.Answers, Answer{Ref: Ref{r.id, due.Attempt}, Ask: due.Ask, Data: due.Data})
 		}
 	}
 	for _, p := range o.Probes {

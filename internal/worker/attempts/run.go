@@ -81,7 +81,8 @@ func (r *run) changeOwner(now time.Time, owner string, epoch uint32) {
 			delete(r.tasks, id)
 		}
 		if t.talk != nil {
-			t.talk.heard, t.talk.early = 0, map[int]bool{}
+			t.talk.heard = 0
+			clear(t.talk.early)
 		}
 	}
 }
@@ -165,10 +166,10 @@ type talk struct {
 	recent   []int
 	// heard counts this owner's replies that have come without a gap; early holds the others.
 	heard int
-	early map[int]bool
+	early map[int]messages.Reply
 }
 
-func newTalk() *talk { return &talk{answered: map[int]bool{}, early: map[int]bool{}} }
+func newTalk() *talk { return &talk{answered: map[int]bool{}, early: map[int]messages.Reply{}} }
 
 func (t *talk) ask(attempt uint64, data []byte) messages.Ask {
 	ask := messages.Ask{Attempt: attempt, Seq: len(t.asks), After: t.recent, Data: data}
@@ -176,18 +177,24 @@ func (t *talk) ask(attempt uint64, data []byte) messages.Ask {
 	return ask
 }
 
-// hear takes a reply, and reports whether it is the first to its ask.
-func (t *talk) hear(reply messages.Reply) bool {
+// hear takes a reply, and returns those that the session is to get now: in the order in
+// which the owner gave them, and one for each ask. If word that nothing is in flight
+// overtook an answer, a component would be closed before it had acted on that answer.
+func (t *talk) hear(reply messages.Reply) (due []messages.Reply) {
 	if reply.Seq >= t.heard {
-		t.early[reply.Seq] = true
+		t.early[reply.Seq] = reply
 	}
-	for ; t.early[t.heard]; t.heard++ {
+	for {
+		next, ok := t.early[t.heard]
+		if !ok {
+			return due
+		}
 		delete(t.early, t.heard)
+		t.heard++
+		if !t.answered[next.Ask] {
+			t.answered[next.Ask] = true
+			t.recent = append(t.recent, next.Ask)
+			due = append(due, next)
+		}
 	}
-	if t.answered[reply.Ask] {
-		return false
-	}
-	t.answered[reply.Ask] = true
-	t.recent = append(t.recent, reply.Ask)
-	return true
 }
