@@ -8,7 +8,7 @@ DIST           ?= dist
 TESTFLAGS      ?=
 export FLOTILLA_TOOLS
 
-.PHONY: build run test test-all lint tools dist bench chaos record
+.PHONY: build run test test-all lint tools dist bench chaos simulate record
 
 build:
 	$(GO) build -o bin/ ./cmd/...
@@ -57,6 +57,9 @@ bench:
 
 chaos:
 	$(GO) test -timeout 0 -count 1 -v $(TESTFLAGS) ./test/chaos -runs 200
+
+simulate:
+	$(GO) test -tags realtools -timeout 0 -count 1 -v $(TESTFLAGS) ./test/simulation -schedules 10000 -projects 25
 
 # Asks OpenTofu again for the answers that `make test` replays.
 record:

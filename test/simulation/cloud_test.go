@@ -1,110 +1,185 @@
 package simulation
 
 import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
-	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
-	"github.com/flotilla-iac/flotilla/internal/worker/attempts"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
-// limits gives each permit key its maximum.
-var limits = map[string]int{"gateway": 1, "network": 2}
-
-// cloud does the calls, goes on with them when their worker dies, and checks the
-// promises that concern a single moment.
+// cloud holds the objects of both languages' providers. It goes on with a call whose
+// worker has died.
 type cloud struct {
-	w        *world
-	inFlight map[string]int
+	w *world
+	// objects holds all that there have been, by id.
+	objects map[string]*object
+	// calls holds those that may be in flight.
+	calls []*call
 }
 
-func newCloud(w *world) *cloud { return &cloud{w: w, inFlight: map[string]int{}} }
+func newCloud(w *world) *cloud { return &cloud{w: w, objects: map[string]*object{}} }
 
-func (c *cloud) call(wk *worker, start attempts.Start, finish func(engine.Result) bool) {
-	w, r := c.w, c.w.run(start.Run)
-	var nodes []*node
+// fields are an object's arguments. Only Value can be updated.
+type fields struct{ Name, Value, Image string }
+
+func (f fields) output() string { return "(" + f.Value + ")" }
+
+type object struct {
+	fields
+	id, typ string
+	deleted bool
+	// run made it for the resource at address. It is nil for an object made by hand.
+	run     *run
+	address string
+	// witness is the worker that saw its create succeed.
+	witness *worker
+}
+
+// What a change may answer. After errNoAnswer it may have been made.
+var (
+	errBusy     = errors.New("the parent is busy")
+	errRefused  = errors.New("the quota is used up")
+	errGone     = errors.New("there is no such object")
+	errNoAnswer = errors.New("the provider has died")
+)
+
+// limit is one key of one of commonPolicy's limits.
+type limit struct {
+	key string
+	max int
+}
+
+func limitsOf(typ, name string) []limit {
+	limits := []limit{{"network " + name[:1], 2}}
+	if typ == legacyType || typ == diskType {
+		limits = append(limits, limit{"gateway", 1})
+	}
+	return limits
+}
+
+// find returns nil for an object that has gone.
+func (cl *cloud) find(id string) *object {
+	if o := cl.objects[id]; o != nil && !o.deleted {
+		return o
+	}
+	return nil
+}
+
+// begin takes a change in, and returns an error if it is to have no effect.
+func (c *call) begin(limits []limit) error {
+	w := c.w
+	if c.ends.IsZero() {
+		took := w.upTo(1500 * time.Millisecond)
+		switch {
+		case c.worker.slow.After(w.now):
+			took *= 5
+		case w.rng.IntN(4) > 0:
+			took /= 20
+		}
+		c.ends = w.now.Add(took + 1)
+		c.unanswered = w.strikes(rough, 0.015)
+		w.cloud.calls = append(w.cloud.calls, c)
+	}
+	for _, l := range limits {
+		if !slices.Contains(c.limits, l) {
+			c.limits = append(c.limits, l)
+			c.auditLimit(l)
+		}
+	}
+	switch {
+	case c.unanswered && w.rng.IntN(2) == 0:
+		return errNoAnswer
+	case c.unanswered, limits == nil:
+		return nil
+	case w.strikes(gentle, 0.02):
+		return errBusy
+	case w.strikes(rough, 0.01):
+		return errRefused
+	}
+	return nil
+}
+
+// done notes an effect, and returns what the provider hears of it.
+func (c *call) done(what, arguments string) error {
+	c.w.log("%s, for %s in attempt %x: %s %s", c.incarnation, c.run.id, c.Task.Attempt, what, arguments)
+	c.auditEffect(what, arguments)
+	c.run.effects[what] = arguments
+	if c.unanswered {
+		c.w.seen["provider died"]++
+		return errNoAnswer
+	}
+	return nil
+}
+
+// idFor gives an id that does not depend on the order of calls.
+func (c *call) idFor(address string) string {
+	sum := sha256.Sum256([]byte(c.run.id + address))
+	return fmt.Sprintf("%x", sum[:5])
+}
+
+func (c *call) create(typ, address string, f fields) (*object, error) {
+	if err := c.begin(limitsOf(typ, f.Name)); err != nil {
+		return nil, err
+	}
+	o := &object{fields: f, id: "obj-" + c.idFor(address), typ: typ, run: c.run, address: address}
+	c.auditCreate(o)
+	c.w.cloud.objects[o.id] = o
+	c.made = append(c.made, o)
+	return o, c.done("create "+address, fmt.Sprint(o.id, f))
+}
+
+func (c *call) update(id, value string) (*object, error) {
+	o := c.w.cloud.find(id)
+	if o == nil {
+		return nil, errGone
+	}
+	if err := c.begin(limitsOf(o.typ, o.Name)); err != nil {
+		return nil, err
+	}
+	o.Value = value
+	return o, c.done("update "+id, value)
+}
+
+func (c *call) delete(id string) error {
+	o := c.w.cloud.objects[id]
+	if err := c.begin(limitsOf(o.typ, o.Name)); err != nil {
+		return err
+	}
+	o.deleted = true
+	return c.done("delete "+id, o.Name)
+}
+
+// provision runs a command, whose name tells it from all others.
+func (c *call) provision(name, arguments string) error {
+	if err := c.begin(nil); err != nil {
+		return err
+	}
+	return c.done("provision "+name, arguments)
+}
+
+// runAdapter is a batch adapter for both languages.
+func (c *call) runAdapter() engine.Result {
 	var batch messages.BatchJob
-	if start.Seat.Kind != messages.BatchKind {
-		nodes = append(nodes, r.node(string(start.Task.Payload)))
-	} else if err := wire.Unmarshal(start.Task.Payload, &batch); err != nil {
-		w.fail("%v", err)
-	}
-	for _, item := range batch.Items {
-		nodes = append(nodes, r.node(item.Address))
-	}
-	var keys []string
-	for _, n := range nodes {
-		w.log("%s starts %s of %s, attempt %x", wk.id, n.name, r.id, start.Task.Attempt)
-		c.checkOrder(r, n)
-		keys = append(keys, n.keys...)
-	}
-	slices.Sort(keys)
-	keys = slices.Compact(keys)
-	for _, key := range keys {
-		if c.inFlight[key]++; c.inFlight[key] > limits[key] {
-			w.fail("excess permit holder: %d calls under %s", c.inFlight[key], key)
-		}
-	}
-	took := w.upTo(longestCall)
-	if w.rng.IntN(2) == 0 {
-		took /= 20
-	}
-	w.after(took, nil, func() {
-		for _, key := range keys {
-			c.inFlight[key]--
-		}
-	})
-	result, after := c.effect(nodes, start), took
-	if !w.gentle && w.chance(0.03) {
-		w.log("the provider of %s dies", nodes[0].name)
-		result, after = engine.Result{Status: engine.Unknown}, took/2
-	}
-	w.after(after+time.Microsecond, &wk.process, func() {
-		if finish(result) && result.Status == engine.OK {
-			for _, n := range nodes {
-				n.witness = wk
-			}
-		}
-	})
-}
-
-func (c *cloud) effect(nodes []*node, start attempts.Start) engine.Result {
-	if c.w.chance(0.05) {
-		return engine.Result{Status: engine.Failed, Diags: diag.Errorf("busy", "")}
-	}
-	var result engine.Result
+	check(wire.Unmarshal(c.Task.Payload, &batch))
 	answers := messages.BatchAnswers{}
-	for _, n := range nodes {
-		if n.effect == engine.Create && n.calls > 0 {
-			c.w.fail("made twice: %s", n.name)
-		}
-		if n.effect == engine.Change && n.calls > 0 && !start.Task.Unsure {
-			c.w.fail("%s was changed again without being read first", n.name)
-		}
-		n.calls++
-		if n.batched {
-			answers[n.name] = messages.BatchAnswer{ID: n.name}
-		} else if n.effect != engine.Read {
-			result.Writes = []engine.Write{{Key: n.name, Value: []byte("made")}}
-		}
-	}
-	result.Data, _ = wire.Marshal(answers)
-	return result
-}
-
-// checkOrder holds that nothing starts before what it needs is committed.
-func (c *cloud) checkOrder(r *stackRun, n *node) {
-	for _, need := range n.needs {
-		if need.effect != engine.Session && !r.holds(need) {
-			c.w.fail("%s started before %s was committed", n.name, need.name)
-		}
-		for _, child := range need.children {
-			if !r.holds(child) {
-				c.w.fail("barrier closed early: %s started before %s was committed", n.name, child.name)
-			}
+	for _, item := range batch.Items {
+		var f fields
+		check(json.Unmarshal(item.Values, &f))
+		c.w.seen["batched create"]++
+		switch o, err := c.create(batch.Type, item.Address, f); {
+		case errors.Is(err, errNoAnswer):
+			return noAnswer()
+		case err != nil:
+			answers[item.Address] = messages.BatchAnswer{Error: err.Error()}
+		default:
+			answers[item.Address] = messages.BatchAnswer{ID: o.id}
 		}
 	}
+	return engine.Result{Data: must(wire.Marshal(answers))}
 }

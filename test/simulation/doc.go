@@ -1,10 +1,15 @@
-// Package simulation drives the real scheduler, worker agenda, journal and permit
-// queue through seeded schedules of faults, on a virtual clock.
+// Package simulation takes Terraform and Pulumi runs through seeded schedules of
+// faults, on one thread and a virtual clock.
 //
-// Two runs share two coordinators, three workers and some permits. Processes crash
-// and pause, providers die, users cancel, and messages are lost, repeated and held
-// up for longer than a lease. etcd, the cloud and the language are small models.
+// The driver, the scheduler, the host, both languages' programs, the workers' memory,
+// the journal, the permit queue and the code that speaks to providers are the real ones.
+// The clock, the network, etcd, the providers with their cloud, and the user's Pulumi
+// code are models, as are the loops that join these to the real parts.
 //
-//	go test ./test/simulation -schedules 100000
-//	go test ./test/simulation -seed 1234 -v     # replays one, with its events
+// In a schedule, two stacks with generated configurations are each applied, edited and
+// applied again. They share two coordinators, three workers and some limits.
+//
+//	make simulate
+//	go test ./test/simulation -run TestSchedules -schedules 100000
+//	go test ./test/simulation -run TestSchedules -v -seed 1234     # one, with its events
 package simulation

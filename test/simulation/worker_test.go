@@ -1,49 +1,72 @@
 package simulation
 
 import (
-	"fmt"
-	"slices"
+	"time"
 
+	"github.com/flotilla-iac/flotilla/internal/coordinator/driver"
+	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/worker/attempts"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
+// worker stands in for package worker: one of the fleet's, or the one inside a CLI.
 type worker struct {
 	process
+	w        *world
+	peer     wire.Peer
+	pool     string
+	slots    int
+	lease    *lease
+	draining bool
+	agenda   *attempts.Agenda
+	running  map[attempts.Ref]*call
+}
+
+// call is a task that a worker has started.
+type call struct {
+	attempts.Start
 	w      *world
-	id     string
-	peer   wire.Peer
-	slots  int
-	agenda *attempts.Agenda
-	// running holds, for each task that runs, how to interrupt it.
-	running    map[attempts.Ref]func()
-	components map[attempts.Ref]*component
-	// left is called when a drain is over.
-	left func()
+	worker *worker
+	run    *run
+	ref    attempts.Ref
+	// incarnation is the lease under which it started.
+	incarnation string
+	// answers takes the replies to a session's asks.
+	answers map[int]func([]byte)
+
+	// ends is when the cloud has done the call, whatever becomes of the worker.
+	ends time.Time
+	// limits are those that it counts against until then.
+	limits []limit
+	made   []*object
+	// unanswered says that the provider dies over it.
+	unanswered bool
+	// givenUp is when its worker reported that the outcome is unknown.
+	givenUp time.Time
 }
 
-func (w *world) startWorker(i int) {
-	replace(&w.workers, i, func(wk *worker) bool { return wk.dead }, func() *worker {
-		wk := &worker{w: w, slots: 1 + w.rng.IntN(4), running: map[attempts.Ref]func(){}, components: map[attempts.Ref]*component{}}
-		wk.agenda, wk.peer = attempts.New(wk.slots), wire.Peer{Role: wire.Worker, ID: fmt.Sprint("process", w.count)}
-		wk.incarnate()
-		wk.tick()
-		return wk
-	})
+func (w *world) startWorker(place int) { w.places[place] = newWorker(w, messages.DefaultPool) }
+
+func newWorker(w *world, pool string) *worker {
+	wk := &worker{w: w, peer: wire.Peer{Role: wire.Worker, ID: w.newName("process")}, pool: pool, slots: 1 + w.rng.IntN(4), running: map[attempts.Ref]*call{}}
+	wk.agenda = attempts.New(wk.slots)
+	w.workers = append(w.workers, wk)
+	wk.incarnate()
+	wk.tick()
+	return wk
 }
 
-func (wk *worker) info() messages.Worker {
-	return messages.Worker{ID: wk.id, Peer: wk.peer, Pool: messages.DefaultPool, Slots: wk.slots, Draining: wk.left != nil}
+func (wk *worker) info(id string) messages.Worker {
+	return messages.Worker{ID: id, Peer: wk.peer, Pool: wk.pool, Slots: wk.slots, Draining: wk.draining}
 }
 
 func (wk *worker) incarnate() {
-	wk.w.count++
-	wk.id = fmt.Sprint("worker", wk.w.count)
-	wk.agenda.Incarnate(wk.w.now, wk.id)
-	wk.w.etcd.keepAlive(wk.id, &wk.process, wk.incarnate)
-	wk.w.etcd.announce(wk.info())
+	w := wk.w
+	id := w.newName(wk.pool + "-worker")
+	wk.agenda.Incarnate(w.now, id)
+	wk.lease = w.etcd.grant(id, &wk.process, func() { w.etcd.announce(wk.info(id)) }, wk.incarnate)
 }
 
 func (wk *worker) tick() {
@@ -51,82 +74,129 @@ func (wk *worker) tick() {
 	wk.w.after(attempts.Tick, &wk.process, wk.tick)
 }
 
-func (wk *worker) drain(place int) {
-	wk.w.log("drain %s", wk.id)
-	wk.left = func() { wk.w.startWorker(place) }
+func (wk *worker) drain() {
+	wk.draining = true
 	wk.agenda.Drain(wk.w.now)
-	if wk.w.etcd.alive(wk.id) {
-		wk.w.etcd.announce(wk.info())
-	}
-	// As in a rolling upgrade, its successor starts at once.
-	wk.w.startWorker(len(wk.w.workers))
+	info := wk.info(wk.lease.id)
+	wk.w.etcd.request(&wk.process, func() { wk.w.etcd.announce(info) })
+}
+
+func (wk *worker) leave() {
+	wk.dead = true
+	wk.w.etcd.request(&wk.process, func() { wk.w.etcd.revoke(wk.lease.id) })
 }
 
 func (wk *worker) step() {
 	w := wk.w
-	out := wk.agenda.Step(w.now, w.etcd.alive(wk.id))
+	out := wk.agenda.Step(w.now, wk.lease.valid(w.now))
 	if busy, _ := wk.agenda.Load(); busy > wk.slots {
-		w.fail("%s runs %d calls in %d slots", wk.id, busy, wk.slots)
+		w.fail("%s runs %d calls in %d slots", wk.lease.id, busy, wk.slots)
 	}
 	for _, r := range out.Reports {
 		for _, o := range w.run(r.Report.Run).owners {
 			if o.term == r.To {
-				w.send(nil, func() { o.event(0, func() { o.sched.Report(w.now, wk.peer, r.Report) }) })
+				w.send(&wk.process, &o.c.process, o.event(func(d *driver.Driver) { d.Report(w.now, wk.peer, r.Report) }))
 			}
 		}
 	}
 	for _, start := range out.Start {
 		wk.start(start)
 	}
+	// out.Interrupt is left out: these providers do not heed it.
 	for _, ref := range out.Stop {
-		if interrupt := wk.running[ref]; interrupt != nil {
-			w.after(0, &wk.process, interrupt)
+		if c := wk.running[ref]; c != nil {
+			c.after(0, func() { c.finish(noAnswer()) })
 		}
 	}
 	for _, a := range out.Answers {
-		if c := wk.components[a.Ref]; c != nil {
-			w.after(0, &wk.process, func() { c.answered(a) })
+		if c := wk.running[a.Ref]; c != nil {
+			c.after(0, func() { c.answers[a.Ask](a.Data) })
 		}
 	}
 	for _, id := range out.Inquire {
-		if !w.run(id).open {
-			w.send(&wk.process, func() { wk.agenda.Closed(w.now, id) })
-		}
+		wk.request(func() bool { return !w.run(id).open }, func() { wk.agenda.Closed(w.now, id) })
 	}
 	for _, late := range out.Late {
-		w.send(nil, func() {
-			w.run(late.Run).late(wk.peer, late)
-			w.send(&wk.process, func() { wk.agenda.Recorded(attempts.Ref{Run: late.Run, Attempt: late.Done.Attempt}) })
-		})
+		ref := attempts.Ref{Run: late.Run, Attempt: late.Done.Attempt}
+		wk.request(func() bool { return w.run(late.Run).takeLate(wk.peer, late) }, func() { wk.agenda.Recorded(ref) })
 	}
-	if wk.left != nil && wk.agenda.Idle() {
-		wk.dead = true
-		w.etcd.revoke(wk.id)
-		wk.left()
+	if wk.draining && wk.agenda.Idle() {
+		wk.leave()
 	}
 }
 
-func (w *world) run(id string) *stackRun {
-	return w.runs[slices.IndexFunc(w.runs, func(r *stackRun) bool { return r.id == id })]
+// request has any coordinator run serve in etcd, and runs then if that reports true.
+func (wk *worker) request(serve func() bool, then func()) {
+	w := wk.w
+	w.send(&wk.process, &w.etcd.process, func() {
+		if serve() {
+			w.send(nil, &wk.process, then)
+		}
+	})
+}
+
+func noAnswer() engine.Result {
+	return engine.Result{Status: engine.Unknown, Diags: diag.Errorf("No answer", "The provider has ended.")}
 }
 
 func (wk *worker) start(start attempts.Start) {
-	ref := attempts.Ref{Run: start.Run, Attempt: start.Task.Attempt}
-	// finish reports whether the result is the first, and so the one that counts.
-	finish := func(result engine.Result) bool {
-		if wk.running[ref] == nil {
-			return false
-		}
-		delete(wk.running, ref)
-		delete(wk.components, ref)
-		wk.agenda.Finished(wk.w.now, ref.Run, messages.Done{Attempt: ref.Attempt, Result: result})
-		wk.step()
-		return true
+	w := wk.w
+	c := &call{Start: start, w: w, worker: wk, run: w.run(start.Run), incarnation: wk.lease.id}
+	c.ref = attempts.Ref{Run: start.Run, Attempt: start.Task.Attempt}
+	wk.running[c.ref] = c
+	if start.Task.Effect != engine.Read {
+		c.auditStart()
 	}
-	wk.running[ref] = func() { finish(engine.Result{Status: engine.Unknown}) }
 	if start.Task.Effect == engine.Session {
-		wk.components[ref] = startComponent(wk, ref)
+		c.answers = map[int]func([]byte){}
+		c.after(w.upTo(100*time.Millisecond), func() { c.run.stack.project.(*pulumiProject).runSession(c) })
+		return
+	}
+	result := c.execute()
+	took := max(c.ends.Sub(w.now), w.upTo(20*time.Millisecond))
+	if c.unanswered {
+		took /= 2
+	}
+	c.after(took, func() { c.finish(result) })
+}
+
+func (c *call) execute() engine.Result {
+	switch {
+	case c.Task.Effect == engine.Read && c.w.strikes(rough, 0.005):
+		return noAnswer()
+	case c.Seat.Kind == engine.PathsKind:
+		return engine.Result{}
+	case c.Seat.Kind == messages.BatchKind:
+		return c.runAdapter()
+	}
+	return c.run.stack.project.execute(c)
+}
+
+// after runs do on the call's worker, unless the call has ended by then.
+func (c *call) after(d time.Duration, do func()) {
+	c.w.after(d, &c.worker.process, func() {
+		if c.worker.running[c.ref] == c {
+			do()
+			c.worker.step()
+		}
+	})
+}
+
+func (c *call) finish(result engine.Result) {
+	delete(c.worker.running, c.ref)
+	if result.Status == engine.Unknown {
+		c.givenUp = c.w.now
 	} else {
-		wk.w.cloud.call(wk, start, finish)
+		for _, o := range c.made {
+			o.witness = c.worker
+		}
+	}
+	c.worker.agenda.Finished(c.w.now, c.ref.Run, messages.Done{Attempt: c.ref.Attempt, Result: result})
+}
+
+// ask sends a session's message to the program.
+func (c *call) ask(data []byte, answer func([]byte)) {
+	if seq, ok := c.worker.agenda.Ask(c.ref, data); ok {
+		c.answers[seq] = answer
 	}
 }
