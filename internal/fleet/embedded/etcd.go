@@ -37,7 +37,9 @@ func startEtcd(ctx context.Context, dir string) (*etcdServer, error) {
 	// The only member has nobody to lose an election to, so it need not wait for one.
 	cfg.TickMs, cfg.ElectionMs = 2, 10
 	// Every command replays the log since the last snapshot, and keeps it in memory.
-	cfg.SnapshotCount, cfg.SnapshotCatchUpEntries, cfg.MaxWalFiles, cfg.MaxSnapFiles = 200, 1, 1, 1 //nolint:staticcheck // nothing replaces these yet
+	// That must stay under 100 entries, after which etcd compacts the log: if it does so
+	// while replaying, an election that starts at that moment panics.
+	cfg.SnapshotCount, cfg.SnapshotCatchUpEntries, cfg.MaxWalFiles, cfg.MaxSnapFiles = 90, 1, 1, 1 //nolint:staticcheck // nothing replaces these yet
 	cfg.CompactionBatchLimit, cfg.CompactionSleepInterval = 20000, time.Microsecond
 	server, err := embed.StartEtcd(cfg)
 	if err != nil {
