@@ -8,7 +8,7 @@ DIST           ?= dist
 TESTFLAGS      ?=
 export FLOTILLA_TOOLS
 
-.PHONY: build run test test-all lint tools dist bench chaos simulate record
+.PHONY: build run test test-all lint tools dist bench chaos simulate runners record
 
 build:
 	$(GO) build -o bin/ ./cmd/...
@@ -60,6 +60,10 @@ chaos:
 
 simulate:
 	$(GO) test -tags realtools -timeout 0 -count 1 -v $(TESTFLAGS) ./test/simulation -schedules 10000 -projects 25
+
+# Kills a runner in the middle of an apply: 100 times on s3, 20 on each other backend with a journal, 5 under OpenTofu.
+runners:
+	$(GO) test -tags realtools -timeout 0 -count 1 -v $(TESTFLAGS) -run AKilledRunner ./test/chaos -runners 100
 
 # Asks OpenTofu again for the answers that `make test` replays.
 record:

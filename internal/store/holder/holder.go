@@ -218,6 +218,9 @@ func (h *Holder) Document() []byte {
 	return h.document.Data
 }
 
+// HasJournal reports whether the holder writes a journal.
+func (h *Holder) HasJournal() bool { return h.journal != nil }
+
 // Lease is how long after an Append began no other holder will take the state over.
 // It is 0 if none ever will.
 func (h *Holder) Lease() time.Duration {

@@ -27,13 +27,15 @@ func (h *Holder) Save(ctx context.Context, next Stack, force bool) error {
 	if !isEmpty(rest) {
 		h.note("", rest)
 	}
-	if err := h.write(ctx, nil, force, true); err != nil {
-		if h.journal != nil && !h.isFenced() && len(h.unsaved) > 0 {
-			_ = h.persist(ctx, reading, func(ctx context.Context) error { return h.send(ctx, entry{}) }) // see Unsaved
-		}
-		return err
+	err := h.write(ctx, nil, force, true)
+	h.mu.Lock()
+	queued := len(h.unsaved) > 0
+	h.mu.Unlock()
+	// The journal may take what the document did not. Unsaved tells what remains.
+	if err != nil && queued && h.journal != nil {
+		_ = h.persist(ctx, reading, func(ctx context.Context) error { return h.send(ctx, entry{}) })
 	}
-	return nil
+	return err
 }
 
 // draft is a document on its way.

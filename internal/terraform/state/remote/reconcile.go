@@ -11,6 +11,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/store/backend"
 	"github.com/flotilla-iac/flotilla/internal/store/holder"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
@@ -94,7 +95,10 @@ func (s *Session) reconcileOnce(ctx context.Context) error {
 	}
 	if s.holder.Claimed() && !s.options.Overwriting {
 		s.format.noteLineage(snapshot.Records[tfstate.MetaKey])
-		if err := s.holder.Save(ctx, found.Stack, false); err != nil {
+		err := s.holder.Save(ctx, found.Stack, false)
+		// Credentials that may only read and lock can still plan.
+		readOnly := errors.Is(err, backend.ErrDenied) && !s.holder.HasJournal()
+		if err != nil && !readOnly {
 			return fmt.Errorf("writing what an earlier run left to %s: %w", s.stack, err)
 		}
 	}
@@ -234,6 +238,11 @@ func (s *Session) adopt(ctx context.Context, snapshot engine.Snapshot, truth hol
 			"%s does not name these any more: %s. Either they were resolved elsewhere, or another tool has written the state. If not the first, look for their objects.",
 			s.stack, strings.Join(dropped, ", "))
 	}
+	if meta.Lineage == "" && len(truth.Records) == 0 && len(objectsByAddress(local)) > 0 {
+		s.options.Warn("The backend no longer has this state",
+			"There is nothing at %s, though Flotilla last saw objects there. If it was deleted by mistake, \"flotilla state history\" lists versions "+
+				"that \"flotilla state pull -version N\" gives back.", s.stack)
+	}
 	edit.Writes = append(edit.Writes, meta.Put())
 	revision, err := s.store.Write(ctx, s.stack, commandRead, snapshot.Revision, edit)
 	if err != nil {
@@ -247,7 +256,7 @@ func (s *Session) adopt(ctx context.Context, snapshot engine.Snapshot, truth hol
 // droppedPending lists the working copy's pending creates that end for no known reason.
 // Where there is a journal, only a Flotilla command can have ended them.
 func (s *Session) droppedPending(edit engine.Edit) []string {
-	if s.holder.Lease() > 0 || s.options.NoLock {
+	if s.holder.HasJournal() || s.options.NoLock {
 		return nil
 	}
 	return edit.Resolves[:min(len(edit.Resolves), conflictLimit)]
