@@ -5,8 +5,9 @@
 //	make bench                                        everything; over an hour
 //	make bench BENCH=Shapes/flat-2000 BENCHFLAGS='-repeats 5 -peers tofu'
 //	make bench BENCHFLAGS='-scale 0.02 -repeats 1'    a quick proof, not figures
+//	make bench BENCH=Shapes BENCHFLAGS='-peers= -older /path/to/flotilla'
 //
 // The benchmarks are Shapes, Pulumi, OneChange, CriticalPath, SharedParent, IPSets,
-// VMs and Workers. CPU and bytes written cover a command and all that it starts;
+// VMs, Workers and Bucket. CPU and bytes written cover a command and all that it starts;
 // memory is the peak of the largest of those processes.
 package bench

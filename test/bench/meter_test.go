@@ -26,6 +26,7 @@ var (
 	repeats = flag.Int("repeats", 3, "how many times to run each piece of work")
 	scale   = flag.Float64("scale", 1, "multiplies the number of resources")
 	peers   = flag.String("peers", "tofu,terraform,pulumi,floor", "what to run beside Flotilla")
+	older   = flag.String("older", "", "the path of an older flotilla, to run beside this one on each shape")
 	tidy    = flag.Bool("peers-destroy", false, "time the peers' destroy too, which takes them longest")
 	limit   = flag.Duration("limit", 20*time.Minute, "how long one command may take")
 )
@@ -111,9 +112,11 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// engine returns the path of flotilla, tofu or terraform.
+// engine returns the path of flotilla, the older one, tofu or terraform.
 func engine(b testing.TB, name string) string {
 	switch name {
+	case "older":
+		return *older
 	case "tofu":
 		return harness.Tofu(b)
 	case "terraform":

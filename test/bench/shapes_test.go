@@ -110,6 +110,9 @@ func BenchmarkShapes(b *testing.B) {
 			// Taking turns spreads a machine's moods over all engines.
 			for range *repeats {
 				cycle(b, &t, "flotilla", w)
+				if *older != "" {
+					cycle(b, &t, "older", w)
+				}
 				for peer := range strings.FieldsSeq(s.peers) {
 					switch {
 					case !wanted(peer):
@@ -133,7 +136,7 @@ func cycle(b testing.TB, t *table, name string, w work) {
 	step("apply", "-auto-approve")
 	checkState(b, p, w.refers)
 	step("plan", "-detailed-exitcode")
-	if name == "flotilla" || *tidy {
+	if name == "flotilla" || name == "older" || *tidy {
 		step("destroy", "-auto-approve")
 		checkState(b, p, nil)
 	}
