@@ -175,4 +175,8 @@ type Outcome struct {
 	Result
 	// ImportID is set when a batch adapter made the object.
 	ImportID string
+	// MayRun goes with Unknown, and says that the call may yet have its effect. The core
+	// waits until a call has ended and its quarantine has passed, so this is set only in
+	// a run that is cancelled or whose changes are stopped.
+	MayRun bool
 }

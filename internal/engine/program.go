@@ -133,7 +133,17 @@ type Pending struct {
 	// ImportID is set when a batch adapter named the object but it has not been
 	// imported yet. A Program adopts such an object unasked.
 	ImportID string `msgpack:"import_id,omitempty" json:"import_id,omitempty"`
+	// Running says that nobody has seen the call end, and Until is when the quarantine
+	// of one that has ended is over. See MayRun.
+	Running bool      `msgpack:"running,omitempty" json:"running,omitempty"`
+	Until   time.Time `msgpack:"until,omitempty" json:"until,omitzero"`
 }
+
+// MayRun reports whether the call may yet make its object, so that not finding one
+// proves nothing. A run that may change a stack starts only when this is false of all
+// that its own fleet or store sent. It can be true of what came with the state from
+// elsewhere, and in a run that changes nothing.
+func (p Pending) MayRun(now time.Time) bool { return p.Running || now.Before(p.Until) }
 
 // Use is one resource type in use under one provider, or with no Type a provider
 // that is only read from. A type that is not known ahead is cty.DynamicPseudoType.
