@@ -8,7 +8,11 @@ DIST           ?= dist
 TESTFLAGS      ?=
 export FLOTILLA_TOOLS
 
-.PHONY: build run test test-all lint tools dist bench chaos simulate runners record
+# Everything is compiled as for a release, and so only once. The race detector needs cgo.
+export CGO_ENABLED := $(if $(findstring -race,$(TESTFLAGS)),1,0)
+export GOFLAGS     := $(filter-out -trimpath,$(shell $(GO) env GOFLAGS)) -trimpath
+
+.PHONY: build run test test-all test-long lint tools dist bench chaos simulate runners record
 
 build:
 	$(GO) build -o bin/ ./cmd/...
@@ -28,6 +32,10 @@ test-all:
 		-run "^($$(sed -nE 's/^func (Test[A-Za-z0-9_]*)\(.*/\1/p' $(REAL_TESTS) | paste -sd'|' -))\$$" \
 		$(addprefix ./,$(sort $(dir $(REAL_TESTS))))
 
+# The same with the tools that take longest to compile: Jaeger, and Pulumi's YAML host and Terraform bridge.
+test-long:
+	FLOTILLA_TEST_LONG=1 $(MAKE) tools test-all
+
 lint:
 	$(FLOTILLA_TOOLS)/conda/bin/golangci-lint run --allow-serial-runners
 	$(GO) vet -tags realtools ./...
@@ -42,7 +50,7 @@ STAMP = $(if $(VERSION),-X github.com/flotilla-iac/flotilla/internal/platform/bu
 dist:
 	@set -e; for platform in $(PLATFORMS); do \
 		os=$${platform%/*}; arch=$${platform#*/}; echo "$(DIST)/$${os}_$$arch"; \
-		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch $(GO) build -trimpath -ldflags='-s -w $(STAMP)' -o "$(DIST)/$${os}_$$arch/" ./cmd/...; \
+		GOOS=$$os GOARCH=$$arch $(GO) build -ldflags='-s -w $(STAMP)' -o "$(DIST)/$${os}_$$arch/" ./cmd/...; \
 		cp LICENSE "$(DIST)/$${os}_$$arch/"; \
 	done
 

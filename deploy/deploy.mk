@@ -5,8 +5,6 @@ COMPOSE ?= $(DOCKER) compose
 WORKERS ?= 2
 FARM_USER ?= admin
 FARM_BUILD ?= deploy/build
-# With a base image that has this machine's C library, set this to 1.
-FARM_CGO ?= 0
 
 FLOTILLA_SECRETS ?= $(CURDIR)/deploy/secrets
 FLOTILLA_NATS_PORT ?= 4222
@@ -19,21 +17,19 @@ FLOTILLA_FARMKEYS_IMAGE ?= flotilla-farmkeys
 farm_compose = FLOTILLA_SECRETS='$(FLOTILLA_SECRETS)' $(COMPOSE) -f deploy/compose.yaml
 farm_image = $(DOCKER) build -q -f deploy/Dockerfile $(if $(FLOTILLA_BASE_IMAGE),--build-arg BASE='$(FLOTILLA_BASE_IMAGE)') \
 	--build-arg PROGRAM=$(1) -t '$(2)' '$(FARM_BUILD)'
-# Static builds have the flags of "make dist", and so share its compiled packages.
-farm_flags = $(if $(filter 0,$(FARM_CGO)),-trimpath) -ldflags='-s -w'
 farm_client = $(FLOTILLA_SECRETS)/clients/$(FARM_USER)
 
 .PHONY: images keys up down
 
 images:
 	mkdir -p '$(FARM_BUILD)/home'
-	CGO_ENABLED=$(FARM_CGO) GOOS=linux $(GO) build $(farm_flags) -o '$(FARM_BUILD)/' ./cmd/coordinator ./cmd/worker ./deploy/farmkeys
+	GOOS=linux $(GO) build -ldflags='-s -w' -o '$(FARM_BUILD)/' ./cmd/coordinator ./cmd/worker ./deploy/farmkeys
 	$(call farm_image,coordinator,$(FLOTILLA_COORDINATOR_IMAGE))
 	$(call farm_image,worker,$(FLOTILLA_WORKER_IMAGE))
 	$(call farm_image,farmkeys,$(FLOTILLA_FARMKEYS_IMAGE))
 
 keys:
-	CGO_ENABLED=$(FARM_CGO) $(GO) run $(farm_flags) ./deploy/farmkeys generate -dir '$(FLOTILLA_SECRETS)' -client '$(FARM_USER)'
+	$(GO) run ./deploy/farmkeys generate -dir '$(FLOTILLA_SECRETS)' -client '$(FARM_USER)'
 
 up: images keys
 	$(farm_compose) up --detach --wait --scale worker=$(WORKERS)

@@ -39,4 +39,6 @@ build nats-server github.com/nats-io/nats-server/v2 v2.15.3 "$ours"
 build etcd go.etcd.io/etcd/server/v3 v3.7.4 "$ours"
 build etcdctl go.etcd.io/etcd/etcdctl/v3 v3.7.4 "$ours"
 build etcdutl go.etcd.io/etcd/etcdutl/v3 v3.7.4 "$ours"
-build jaeger github.com/jaegertracing/jaeger/cmd/all-in-one v1.75.0
+if [ -n "${FLOTILLA_TEST_LONG:-}" ]; then
+  build jaeger github.com/jaegertracing/jaeger/cmd/all-in-one v1.75.0
+fi

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs what test/pulumi needs: three Node SDKs, the Pulumi CLI, the YAML
-# language host and the Terraform bridge.
+# Installs what test/pulumi needs: three Node SDKs, the Pulumi CLI, and for
+# `make test-long` the YAML language host and the Terraform bridge.
 set -euo pipefail
 
 repo=$(cd "$(dirname "$0")/../.." && pwd)
@@ -67,4 +67,6 @@ once node-3.248.0 node_sdk 3.248.0 typescript@5 ts-node@10 @types/node@20
 once node-2.25.2 node_sdk 2.25.2
 once node-2.21.2 node_sdk 2.21.2
 once "cli-$cli" build_cli
-once "plugins-$bridge-$yaml" build_plugins
+if [ -n "${FLOTILLA_TEST_LONG:-}" ]; then
+	once "plugins-$bridge-$yaml" build_plugins
+fi

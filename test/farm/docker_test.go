@@ -61,8 +61,7 @@ func startDocker(t *testing.T) {
 			"TESTCONTAINERS_RYUK_DISABLED": "true", "TESTCONTAINERS_HOST_OVERRIDE": "127.0.0.1",
 			"COMPOSE": harness.Tool(t, "farm/compose/bin/docker-compose"), "FLOTILLA_BASE_IMAGE": baseImage,
 			"FLOTILLA_NATS_IMAGE": natsImage, "FLOTILLA_ETCD_IMAGE": etcdImage, "FLOTILLA_JAEGER_IMAGE": jaegerImage,
-			// Linking with the C library spares a second compilation of every dependency.
-			"FARM_CGO": run(t, "go", "env", "CGO_ENABLED"), "FARM_BUILD": filepath.Join(harness.Root(t), "bin", "test", "farm"),
+			"FARM_BUILD": filepath.Join(harness.Root(t), "bin", "test", "farm"),
 		} {
 			check(t, os.Setenv(name, value))
 		}
@@ -106,7 +105,17 @@ func buildStandIns(t *testing.T) {
 	build(t, baseImage, root, `FROM scratch
 		COPY . /
 		RUN ["/bin/busybox", "sh", "-c", "/bin/busybox --install -s /bin && mkdir -m 1777 /tmp"]`)
-	for image, programs := range map[string][]string{natsImage: {"nats-server"}, jaegerImage: {"jaeger"}, etcdImage: {"etcd", "etcdctl", "etcdutl"}} {
+	servers := map[string][]string{natsImage: {"nats-server"}, etcdImage: {"etcd", "etcdctl", "etcdutl"}}
+	if harness.Long() {
+		servers[jaegerImage] = []string{"jaeger"}
+	} else {
+		// It passes Jaeger's health check, and turns spans down at once.
+		build(t, jaegerImage, t.TempDir(), "FROM "+baseImage+`
+			RUN mkdir -p /www/api/v3 && touch /www/api/v3/services
+			CMD httpd -h /www -p 4318 && exec httpd -f -h /www -p 16686
+			STOPSIGNAL SIGKILL`)
+	}
+	for image, programs := range servers {
 		dir := t.TempDir()
 		for _, p := range programs {
 			run(t, "cp", harness.Tool(t, "farm/bin/"+p), dir)

@@ -119,6 +119,7 @@ func checkTrace(t *testing.T, run harness.Result, secret string, want []wanted) 
 }
 
 func (f *farm) trace(t *testing.T) {
+	harness.OnlyLong(t)
 	secret := rand.Text()
 	p := f.project(t, fmt.Sprintf(`
 resource "sim_thing" "a" {

@@ -45,9 +45,11 @@ var raceProduct bool
 // RaceProduct, called from TestMain, builds Flotilla's own programs with the race
 // detector if the tests have it. They then run several times slower, so it suits
 // packages with few and concurrent runs.
-func RaceProduct() {
+func RaceProduct() { raceProduct = underRace() }
+
+func underRace() bool {
 	info, ok := debug.ReadBuildInfo()
-	raceProduct = ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 var findRoot = sync.OnceValues(func() (string, error) {
@@ -116,8 +118,11 @@ func Binary(t testing.TB, p Program) string {
 	t.Helper()
 	root, dir := Root(t), binDir(t)
 	args := []string{"build", "-buildvcs=false", "-ldflags=-s -w"}
+	env := os.Environ()
 	if raceProduct && strings.HasPrefix(p.Package, "./cmd/") {
 		args, dir = append(args, "-race"), filepath.Join(dir, "race")
+	} else if underRace() {
+		env = append(env, "CGO_ENABLED=0") // as the Makefile compiles all else
 	}
 	path := filepath.Join(dir, p.Name+exeSuffix())
 	return produce(t, path, func() error {
@@ -127,6 +132,7 @@ func Binary(t testing.TB, p Program) string {
 		}
 		cmd := exec.Command("go", append(args, "-o", path, pkg)...)
 		cmd.Dir = dir
+		cmd.Env = env
 		if out, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("building %s: %w\n%s", p.Name, err, out)
 		}
@@ -160,6 +166,17 @@ func Tool(t testing.TB, path string) string {
 		t.Fatalf("%v; `make tools` installs it", err)
 	}
 	return path
+}
+
+// Long reports whether the tools that only `make test-long` installs are to be used.
+func Long() bool { return os.Getenv("FLOTILLA_TEST_LONG") != "" }
+
+// OnlyLong skips a test that needs those tools, unless they are to be used.
+func OnlyLong(t testing.TB) {
+	t.Helper()
+	if !Long() {
+		t.Skip("`make test-long` runs it")
+	}
 }
 
 // Tofu returns the path of OpenTofu.

@@ -146,6 +146,7 @@ func sortedList(v any) []any {
 
 // bridged returns a YAML project on the real random provider, through the Terraform bridge.
 func bridged(t *testing.T) stack {
+	harness.OnlyLong(t)
 	t.Parallel()
 	s := withPeer(newProject(t, newCloud(t), `-- Pulumi.yaml --
 name: demo
