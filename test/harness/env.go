@@ -90,13 +90,16 @@ func Environ(t testing.TB, extra ...string) []string {
 
 // goSettings lets programs under test that are written in Go build under another home.
 var goSettings = sync.OnceValue(func() (env []string) {
-	names := []string{"GOCACHE", "GOMODCACHE", "GOPATH", "GOENV"}
+	names := []string{"GOCACHE", "GOMODCACHE", "GOPATH", "GOFLAGS", "GOENV", "CGO_ENABLED"}
 	values, err := exec.Command("go", append([]string{"env"}, names...)...).Output()
 	if err != nil {
 		return nil
 	}
 	for i, value := range strings.SplitN(strings.TrimSpace(string(values)), "\n", len(names)) {
 		env = append(env, names[i]+"="+value)
+	}
+	if underRace() {
+		env = append(env, "CGO_ENABLED=0") // see Binary
 	}
 	return env
 })
