@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/exec"
+	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/files"
 	"github.com/flotilla-iac/flotilla/internal/fleet/connect"
@@ -22,8 +24,16 @@ func main() {
 	d.Flags.IntVar(&cfg.Seats, "seats", 0, d.Setting("seats", "The most provider processes at once; 0 is no limit"))
 	d.Flags.StringVar(&cfg.Pool, "pool", messages.DefaultPool, d.Setting("pool", "The `name` by which a policy picks this worker"))
 	d.Flags.StringVar(&cfg.CacheDir, "cache-dir", "", d.Setting("cache-dir", "The `folder` for installed providers and their schemas"))
+	d.Flags.DurationVar(&cfg.Cutoff, "cutoff", messages.DefaultCutoff, d.Setting("cutoff", "How long after its lease has run out the worker stops its providers"))
+	ended := d.Flags.String("ended", "", "Tell the fleet that the worker with this `id` and its providers have ended, and exit")
 
 	d.Main(func(ctx context.Context) error {
+		if *ended != "" {
+			return reportEnded(ctx, d, *ended)
+		}
+		if cfg.Cutoff < time.Second {
+			return errors.New("-cutoff must be at least 1s")
+		}
 		if cfg.Slots < 1 || cfg.Seats < 0 {
 			return errors.New("-slots must be at least 1, and -seats cannot be negative")
 		}
@@ -45,9 +55,26 @@ func main() {
 		defer etcd.Close()
 		self := wire.Peer{Role: wire.Worker, User: user, ID: messages.NewPeerID()}
 		cfg.Log = d.Log.With("worker", self.ID)
-		cfg.Bus, cfg.Enlist = rpc.New(nc, self, cfg.Log), worker.EnlistIn(etcd, d.Lease)
+		cfg.Bus = rpc.New(nc, self, cfg.Log)
+		cfg.Etcd = etcd
+		cfg.Lease = d.Lease
+		if program, err := os.Executable(); err == nil {
+			// Its successor may want the HTTP address at once.
+			cfg.Ended = exec.Command(program, append(os.Args[1:], "-http-addr=", "-ended", self.ID)...)
+		}
 		return serve(ctx, d, cfg)
 	})
+}
+
+func reportEnded(ctx context.Context, d *daemon.Daemon, id string) error {
+	ctx, cancel := context.WithTimeout(ctx, d.Lease)
+	defer cancel()
+	etcd, err := d.Etcd(ctx)
+	if err != nil {
+		return err
+	}
+	defer etcd.Close()
+	return worker.ReportEnded(ctx, etcd, id)
 }
 
 func serve(ctx context.Context, d *daemon.Daemon, cfg worker.Config) error {

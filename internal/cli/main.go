@@ -14,6 +14,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/cli/terminal"
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/fleet/client"
 	"github.com/flotilla-iac/flotilla/internal/platform/buildinfo"
 	"github.com/flotilla-iac/flotilla/internal/platform/gcpace"
 	"github.com/flotilla-iac/flotilla/internal/platform/telemetry"
@@ -32,6 +33,9 @@ const (
 
 // Main runs the command line in this process, and returns the exit code.
 func Main(args []string) int {
+	if len(args) == 2 && args[0] == client.EndedFlag {
+		return reportEnded(args[1])
+	}
 	gcpace.Start()
 	console := terminal.New(os.Stdin, os.Stdout, os.Stderr, os.Getenv)
 	dir, err := os.Getwd()
@@ -55,6 +59,14 @@ func Main(args []string) int {
 	}
 	console.Source = func(file string) []byte { return readSource(env.Path(file)) }
 	return dispatch(context.Background(), env, args)
+}
+
+// reportEnded is what a killed command's last child runs; nobody reads its output.
+func reportEnded(id string) int {
+	if client.ReportEnded(context.Background(), id) != nil {
+		return 1
+	}
+	return 0
 }
 
 func interrupts(signals <-chan os.Signal, console *terminal.UI) <-chan struct{} {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/engine"
@@ -54,6 +55,7 @@ func resolveCommand(language command.Language) command.Command {
 			id := f.String("id", "", "Adopt the object that has the import id `ID`.")
 			retry := f.Bool("retry", false, "Let the next apply try again. If the object does exist, it will be made twice.")
 			all := f.Bool("all", false, "With -retry, settle every pending create of the stack.")
+			force := f.Bool("force", false, "With -retry, take your word that a call which another fleet or store sent has ended.")
 			adopt := language.Adopt(f)
 			return func(ctx context.Context, env *command.Env, args []string) error {
 				switch {
@@ -63,7 +65,7 @@ func resolveCommand(language command.Language) command.Command {
 					return adopt(ctx, env, []string{args[0], *id})
 				}
 				return withStack(ctx, env, language, "state resolve", func(client engine.Client, stack string, now engine.Snapshot) error {
-					return allowRetry(ctx, env, client, stack, now, args)
+					return allowRetry(ctx, env, client, stack, now, args, *force)
 				})
 			}
 		},
@@ -71,7 +73,7 @@ func resolveCommand(language command.Language) command.Command {
 }
 
 // allowRetry ends the pending creates at the addresses, or all if there is none.
-func allowRetry(ctx context.Context, env *command.Env, client engine.Client, stack string, now engine.Snapshot, addresses []string) error {
+func allowRetry(ctx context.Context, env *command.Env, client engine.Client, stack string, now engine.Snapshot, addresses []string, force bool) error {
 	var pending []string
 	for _, p := range now.Pending {
 		pending = append(pending, p.Address)
@@ -88,11 +90,26 @@ func allowRetry(ctx context.Context, env *command.Env, client engine.Client, sta
 		env.UI.Printf("Nothing is pending.\n")
 		return nil
 	}
-	if _, err := client.Write(ctx, stack, "state resolve", now.Revision, engine.Edit{Resolves: addresses}); err != nil {
+	for _, p := range now.Pending {
+		if !force && p.MayRun(time.Now()) && slices.Contains(addresses, p.Address) {
+			return stillRunning(p)
+		}
+	}
+	if _, err := client.Write(ctx, stack, engine.CommandResolve, now.Revision, engine.Edit{Resolves: addresses}); err != nil {
 		return err
 	}
 	for _, address := range addresses {
 		env.UI.Printf("%s is no longer pending; the next apply may try it again.\n", address)
 	}
 	return nil
+}
+
+// stillRunning refuses and does not wait, since what the user saw in the cloud may not hold by then.
+func stillRunning(p engine.Pending) error {
+	why := fmt.Sprintf("The cloud may be working on it until %s.", moment(p.Until))
+	if p.Running {
+		why = "Its worker has not been heard to end it. If the run was on another fleet than this command, and you know that it has ended, add -force."
+	}
+	return command.Errorf(fmt.Sprintf("The call for %s may still be running", p.Address),
+		"Run %s ended with no answer to it, so the object may yet appear, and a retry would make it twice. %s\n\nWhen the call has ended, look for the object again.", p.Run, why)
 }

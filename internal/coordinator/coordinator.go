@@ -56,6 +56,7 @@ type Coordinator struct {
 	cfg     Config
 	store   *state.Store
 	roster  *roster.Roster
+	outage  *outage
 	stop    context.CancelFunc
 	loops   sync.WaitGroup
 	current atomic.Pointer[term]
@@ -71,6 +72,7 @@ type term struct {
 	end       context.CancelFunc
 	owner     state.Owner
 	languages []string
+	outage    *outage
 	// work counts the term's goroutines.
 	work sync.WaitGroup
 	// tidy wakes the housekeeping.
@@ -89,6 +91,9 @@ func Start(ctx context.Context, cfg Config) (*Coordinator, error) {
 		return nil, err
 	}
 	c := &Coordinator{cfg: cfg, store: store, roster: roster.New(cfg.Etcd)}
+	if !cfg.Embedded {
+		c.outage = newOutage(ctx, cfg.Etcd)
+	}
 	var life context.Context
 	life, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 	t, err := c.begin(ctx, life)
@@ -168,7 +173,7 @@ func (c *Coordinator) begin(ctx, life context.Context) (*term, error) {
 		return nil, fmt.Errorf("taking a lease: %w", err)
 	}
 	t := &term{
-		owner: state.Owner{ID: id, Fence: session.Fence()}, languages: cfg.Languages, life: life,
+		owner: state.Owner{ID: id, Fence: session.Fence()}, languages: cfg.Languages, life: life, outage: c.outage,
 		runs: map[string]*run.Run{}, claimed: map[string]bool{}, tidy: make(chan struct{}, 1),
 		Shared: run.Shared{
 			Etcd: cfg.Etcd, Store: c.store, Session: session, Roster: c.roster, Occupancy: &sched.Occupancy{},
@@ -193,7 +198,8 @@ func (c *Coordinator) begin(ctx, life context.Context) (*term, error) {
 	if !cfg.Embedded {
 		t.spawn(t.watchOrphans)
 		t.spawn(t.keepHouse)
-		t.spawn(t.coverClients)
+		t.spawn(t.watchUnsettled)
+		t.spawn(func() { t.Roster.Reap(t.ctx, t.Lease/2, t.Log) })
 	}
 	c.current.Store(t)
 	t.Log.Info("ready")

@@ -3,10 +3,8 @@ package coordinator
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
@@ -49,6 +47,9 @@ func (t *term) writeState(from wire.Peer, w messages.WriteState) (after engine.S
 		return after, err
 	}
 	err = t.edit(journal.Run{ID: w.Run, Stack: w.Stack, Command: w.Command, Host: w.Host, Client: from}, func(hold *state.Log, stack state.Stack) error {
+		if err := t.refuseRetry(w); err != nil {
+			return err
+		}
 		switch {
 		case w.Delete:
 			return hold.DeleteStack(t.ctx)
@@ -81,56 +82,4 @@ func (t *term) writtenBefore(w messages.WriteState) (after engine.Snapshot, err 
 		after.Revision, err = t.Store.Revision(t.ctx, w.Stack)
 	}
 	return after, err
-}
-
-// late takes a result that comes after its run has ended. While another run has
-// the stack it fails, and the worker offers the result again.
-func (t *term) late(from wire.Peer, late messages.Late) (none messages.Empty, err error) {
-	info, err := t.ended(late.Run)
-	if errors.Is(err, state.ErrNoRun) {
-		info.Stack, err = t.stackAwaiting(late)
-	}
-	if err != nil {
-		return none, err
-	}
-	if info.Stack == "" {
-		t.Log.Error("a late result belongs to no stack that is kept", "run", late.Run, "worker", from.ID, "id", late.Done.Result.ID)
-		return none, nil
-	}
-	past, err := t.Store.Journal(t.ctx, late.Run)
-	if err != nil {
-		return none, err
-	}
-	// Most late results were committed, and only lost their acknowledgement.
-	if slices.ContainsFunc(past, func(e journal.Entry) bool {
-		return e.End != nil && e.End.Attempt == late.Done.Attempt && (e.End.Answered || e.End.Verdicts[0].Status == engine.NotStarted)
-	}) {
-		return none, nil
-	}
-	record := journal.Run{ID: messages.NewRunID(time.Now()), Stack: info.Stack, Command: "late result", Client: info.Client}
-	return none, t.edit(record, func(hold *state.Log, stack state.Stack) error {
-		entry, superseded := sched.Late(stack.Stack, from, late, past)
-		for _, text := range superseded {
-			t.Log.Error("a late result was superseded", "run", late.Run, "stack", info.Stack, "notice", text)
-			if err := hold.Notify(t.ctx, text); err != nil {
-				return err
-			}
-		}
-		if len(entry.Marks) == 0 {
-			return nil
-		}
-		return hold.Commit(t.ctx, []journal.Entry{entry}, nil, nil)
-	})
-}
-
-// stackAwaiting finds the stack that has a pending create of an expired run.
-func (t *term) stackAwaiting(late messages.Late) (string, error) {
-	names, err := t.Store.Stacks(t.ctx)
-	for _, name := range names {
-		stack, err := t.Store.Read(t.ctx, name, 0)
-		if err != nil || slices.ContainsFunc(stack.PendingList(), func(p engine.Pending) bool { return p.Run == late.Run }) {
-			return name, err
-		}
-	}
-	return "", err
 }

@@ -36,7 +36,8 @@ func init() {
 	handle((*term).writeState, wire.Client)
 	handle((*term).query, wire.Client)
 	handle((*term).enlist, wire.Client)
-	handle((*term).renew, wire.Client)
+	handle((*term).renew, wire.Client, wire.Worker)
+	handle((*term).etcdDown, wire.Client, wire.Worker)
 }
 
 func handle[Request rpc.Body, Reply any](serve func(*term, wire.Peer, Request) (Reply, error), roles ...wire.Role) {
@@ -77,7 +78,7 @@ func (t *term) route(in *rpc.Incoming) (any, error) {
 		return nil, fmt.Errorf("coordinator %s does not know the request %q; it may be of an older release", t.owner.ID, in.Kind)
 	case !slices.Contains(r.roles, in.From.Role):
 		return nil, fmt.Errorf("a %s may not ask for %q", in.From.Role, in.Kind)
-	case !t.Session.Valid():
+	case !t.Session.Valid() && in.Kind != (messages.EtcdDown{}).Kind():
 		return nil, fmt.Errorf("%w: coordinator %s cannot reach etcd", rpc.ErrUnreachable, t.owner.ID)
 	}
 	return r.serve(t, in)
@@ -127,7 +128,7 @@ func (t *term) workers() ([]messages.Worker, error) {
 	_, err := t.Roster.Refresh(t.ctx)
 	workers := []messages.Worker{}
 	for _, m := range t.Roster.List() {
-		if m.Peer.Role == wire.Worker {
+		if m.Peer.Role == wire.Worker && !m.Away {
 			workers = append(workers, m.Worker)
 		}
 	}

@@ -75,7 +75,7 @@ func (t *term) start(from wire.Peer, s messages.Start) (none messages.Empty, err
 		}
 		return none, rpc.ErrUnreachable
 	}
-	hold, err := t.Store.Begin(t.ctx, t.owner, journal.Run{
+	hold, err := t.beginSettled(journal.Run{
 		ID: s.Run, Stack: req.Stack, Language: req.Language, Command: req.Command, Status: journal.Planning, Host: s.Host,
 		Started: time.Now().UTC(), Client: from, Changes: req.Changes, Parallelism: req.Parallelism, Trace: s.Trace, Recording: true,
 	}, saved)
@@ -220,7 +220,7 @@ func (t *term) closeInterrupted(ctx context.Context) error {
 	for _, orphan := range orphans {
 		err = errors.Join(err, t.takeOver(orphan))
 	}
-	return err
+	return errors.Join(err, t.settle(ctx, "", nil))
 }
 
 func (t *term) locate(_ wire.Peer, l messages.Locate) (messages.Location, error) {

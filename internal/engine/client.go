@@ -12,6 +12,13 @@ var ErrMoved = errors.New("the stack has changed since it was read")
 // locked, and by that of a Run or Write on a stack that another run is changing.
 var ErrBusy = errors.New("it is in use")
 
+// ErrUnsettled is wrapped by the error of a Run, or of a Write for CommandResolve, that
+// a call of an ended run stands in the way of. Client.Run first waits for that call.
+var ErrUnsettled = errors.New("an earlier call may still be running")
+
+// CommandResolve is the command of the Client.Write that allows a pending create another try.
+const CommandResolve = "state resolve"
+
 // Client is a connection to a fleet, or to the embedded one. It is safe for
 // concurrent use, also from an Observer.
 type Client interface {

@@ -160,8 +160,8 @@ type Barrier interface {
 	// Add records a child, and Done that it is committed. Both may be repeated.
 	Add(child string)
 	Done(child string)
-	// Wait runs done when etcd holds no unfinished child, or with an error if the
-	// Session's worker has lost its lease. Children may still be added afterwards.
+	// Wait runs done when etcd holds no unfinished child, or with an error if it
+	// cannot be written. Children may still be added afterwards.
 	Wait(done func(error))
 }
 

@@ -1,13 +1,13 @@
 package files
 
 import (
-	"strings"
-	"regexp"
-	"fmt"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 
 	"github.com/git-pkgs/gitignore"
 

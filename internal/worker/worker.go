@@ -7,16 +7,20 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/fleet/rpc"
 	"github.com/flotilla-iac/flotilla/internal/platform/buildinfo"
 	"github.com/flotilla-iac/flotilla/internal/platform/mailbox"
+	"github.com/flotilla-iac/flotilla/internal/platform/proc"
 	"github.com/flotilla-iac/flotilla/internal/worker/attempts"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
@@ -37,17 +41,17 @@ type Config struct {
 	// LocalDir is the user's folder, for the worker inside a CLI. Any other worker
 	// makes a copy of each run's workspace.
 	LocalDir string
-	// Enlist announces an incarnation to the fleet, under a lease.
-	Enlist func(context.Context, messages.Worker) (Lease, error)
-}
-
-// Lease is what keeps an incarnation alive in the fleet's eyes; see lease.Session.
-type Lease interface {
-	Valid() bool
-	Done() <-chan struct{}
-	// Announce replaces the incarnation's description.
-	Announce(context.Context, messages.Worker) error
-	Close(context.Context) error
+	// A worker that has Etcd takes a lease of length Lease there. Any other has a
+	// coordinator take one through Enlist, which returns its length.
+	Etcd   *clientv3.Client
+	Lease  time.Duration
+	Enlist func(context.Context, messages.Worker) (time.Duration, error)
+	// Cutoff is how long after its lease has run out the worker kills every child of this
+	// process. It is 0 only for the embedded worker, which cannot be cut off.
+	Cutoff time.Duration
+	// Ended, if set, tells the fleet that this process has ended. It is run if the
+	// worker could not say so itself.
+	Ended *exec.Cmd
 }
 
 // CacheDir is where a machine keeps what makes later runs quicker.
@@ -73,14 +77,18 @@ type Worker struct {
 	loops, jobs sync.WaitGroup
 
 	agenda       *attempts.Agenda
-	lease        Lease
+	lease        *lease
 	info         messages.Worker
 	incarnations int
 	sites        map[string]*site
 	running      map[attempts.Ref]*job
-	// offering holds the late results that are on their way to a coordinator.
-	offering map[attempts.Ref]bool
+	// offering holds the runs whose late results are on their way to a coordinator.
+	offering map[string]bool
 	drained  chan struct{}
+	// cutOff says that the providers have been stopped since the last contact with the fleet.
+	cutOff bool
+	// callOffEnded and unmark undo what provideForDeath did.
+	callOffEnded, unmark func()
 
 	busy, queued atomic.Int64
 	ready        atomic.Bool
@@ -90,7 +98,7 @@ type Worker struct {
 func New(cfg Config) *Worker {
 	w := &Worker{
 		cfg: cfg, inbox: mailbox.New[func(time.Time)](), seats: newSeatPool(cfg.Seats), agenda: attempts.New(cfg.Slots),
-		sites: map[string]*site{}, running: map[attempts.Ref]*job{}, offering: map[attempts.Ref]bool{}, spare: make(chan func()),
+		sites: map[string]*site{}, running: map[attempts.Ref]*job{}, offering: map[string]bool{}, spare: make(chan func()),
 	}
 	w.ctx, w.stop = context.WithCancel(context.Background())
 	return w
@@ -98,8 +106,8 @@ func New(cfg Config) *Worker {
 
 // Start joins the fleet. The context bounds only this call.
 func (w *Worker) Start(ctx context.Context) error {
-	info := w.nextIncarnation()
-	lease, err := w.cfg.Enlist(ctx, info)
+	w.provideForDeath(ctx)
+	lease, err := join(ctx, &w.cfg, w.nextIncarnation())
 	if err != nil {
 		return fmt.Errorf("joining the fleet: %w", err)
 	}
@@ -116,6 +124,7 @@ func (w *Worker) nextIncarnation() messages.Worker {
 	w.info = messages.Worker{
 		ID: self.ID, Peer: self, Host: messages.Hostname(), Pool: w.cfg.Pool, Slots: w.cfg.Slots,
 		Draining: w.info.Draining, Version: buildinfo.Version(), Since: time.Now().UTC(),
+		Lease: w.cfg.Lease, Cutoff: w.cfg.Cutoff,
 	}
 	if w.incarnations++; w.incarnations > 1 {
 		w.info.ID += fmt.Sprintf("-%d", w.incarnations)
@@ -126,6 +135,11 @@ func (w *Worker) nextIncarnation() messages.Worker {
 
 // Receive takes a message from the bus.
 func (w *Worker) Receive(in *rpc.Incoming) {
+	var holding messages.Holding
+	if in.Kind == holding.Kind() && in.Decode(&holding) == nil {
+		w.inbox.Put(func(now time.Time) { w.cfg.Bus.Reply(in, w.agenda.Holding(now, holding.Run), nil) })
+		return
+	}
 	var orders messages.Orders
 	if err := in.Decode(&orders); err != nil || in.Kind != orders.Kind() || !messages.ValidID(orders.Run) {
 		w.cfg.Log.Warn("message refused", "kind", in.Kind, "error", err)
@@ -155,7 +169,7 @@ func (w *Worker) Drain(ctx context.Context) {
 		w.agenda.Drain(now)
 		if lease, info := w.lease, w.info; lease != nil {
 			w.jobs.Go(func() {
-				if err := lease.Announce(w.ctx, info); err != nil {
+				if err := lease.announce(w.ctx, info); err != nil {
 					w.cfg.Log.Debug("owners will learn of the drain from refusals", "error", err)
 				}
 			})
@@ -182,14 +196,8 @@ func (w *Worker) Close() {
 	for _, s := range w.sites {
 		closing.Go(s.close)
 	}
-	if w.lease != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-		defer cancel()
-		if err := w.lease.Close(ctx); err != nil {
-			w.cfg.Log.Debug("the lease is left to run out", "error", err)
-		}
-	}
 	closing.Wait()
+	w.leave()
 }
 
 func (w *Worker) loop() {
@@ -198,13 +206,14 @@ func (w *Worker) loop() {
 	for {
 		var lost <-chan struct{}
 		if w.lease != nil {
-			lost = w.lease.Done()
+			lost = w.lease.done
 		}
 		select {
 		case <-w.ctx.Done():
 			return
 		case <-lost:
-			w.cfg.Log.Warn("the lease has ended; joining the fleet again", "worker", w.info.ID)
+			w.cfg.Log.Warn("the fleet has given the worker up; joining it again", "worker", w.info.ID)
+			w.stopProviders()
 			w.lease = nil
 			info := w.nextIncarnation()
 			w.jobs.Go(func() { w.rejoin(info) })
@@ -215,7 +224,13 @@ func (w *Worker) loop() {
 		for _, event := range w.inbox.Take() {
 			event(now)
 		}
-		leased := w.lease != nil && w.lease.Valid()
+		cutOff := w.lease != nil && w.lease.cutOff(now)
+		if cutOff && !w.cutOff {
+			w.cfg.Log.Warn("cut off from the fleet; stopping the providers", "cutoff", w.cfg.Cutoff.String())
+			w.stopProviders()
+		}
+		w.cutOff = cutOff
+		leased := w.lease != nil && w.lease.valid(now)
 		w.act(w.agenda.Step(now, leased))
 
 		busy, queued := w.agenda.Load()
@@ -229,8 +244,17 @@ func (w *Worker) loop() {
 	}
 }
 
+// stopProviders ends all calls, since others may soon act on them. An answer that a
+// provider has already sent is still taken.
+func (w *Worker) stopProviders() {
+	if w.cfg.Cutoff > 0 {
+		proc.KillAll()
+	}
+	w.agenda.Abort()
+}
+
 func (w *Worker) rejoin(info messages.Worker) {
-	lease, err := w.cfg.Enlist(w.ctx, info)
+	lease, err := join(w.ctx, &w.cfg, info)
 	if err == nil {
 		w.inbox.Put(func(time.Time) { w.lease = lease })
 		return
@@ -276,9 +300,9 @@ func (w *Worker) act(out attempts.Output) {
 		w.jobs.Go(func() { w.inquire(run) })
 	}
 	for _, late := range out.Late {
-		if ref := (attempts.Ref{Run: late.Run, Attempt: late.Done.Attempt}); !w.offering[ref] {
-			w.offering[ref] = true
-			w.jobs.Go(func() { w.offer(ref, late) })
+		if !w.offering[late.Run] {
+			w.offering[late.Run] = true
+			w.jobs.Go(func() { w.offer(late) })
 		}
 	}
 	for _, run := range out.Ended {
@@ -300,14 +324,15 @@ func (w *Worker) inquire(run string) {
 	}
 }
 
-func (w *Worker) offer(ref attempts.Ref, late messages.Late) {
+func (w *Worker) offer(late messages.Late) {
 	at, err := w.locate("")
 	if err == nil {
 		err = w.cfg.Bus.Request(w.ctx, rpc.Coordinator(at.Coordinator), late, &messages.Empty{}, 30*time.Second)
 	}
 	w.inbox.Put(func(time.Time) {
-		if delete(w.offering, ref); err == nil {
-			w.agenda.Recorded(ref)
+		delete(w.offering, late.Run)
+		if err == nil {
+			w.agenda.Recorded(late)
 		}
 	})
 }

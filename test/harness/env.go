@@ -79,6 +79,8 @@ func Environ(t testing.TB, extra ...string) []string {
 		"HOME="+t.TempDir(),
 		"XDG_CACHE_HOME="+t.TempDir(),
 		"TF_CLI_CONFIG_FILE="+CLIConfig(t),
+		// No simulated cloud goes on with a call for long, unless a test tells it to.
+		"FLOTILLA_QUARANTINE=0s",
 		"CHECKPOINT_DISABLE=1",
 		"AWS_EC2_METADATA_DISABLED=true",
 		"PULUMI_SKIP_UPDATE_CHECK=true",

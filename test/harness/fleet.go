@@ -15,12 +15,12 @@ import (
 )
 
 // FleetOptions shapes a fleet. Its zero value gives one of everything, with the
-// daemons' own defaults.
+// daemons' own defaults but for the quarantine, of which there is none.
 type FleetOptions struct {
 	Coordinators, Workers, EtcdMembers int
 	// Slots is each worker's.
-	Slots             int
-	Lease, Quarantine time.Duration
+	Slots                     int
+	Lease, Cutoff, Quarantine time.Duration
 	// Env is added to the environment of coordinators and workers.
 	Env []string
 	// Durable lets etcd sync to disk. Only a lost machine or a benchmark can tell.
@@ -179,6 +179,9 @@ func (f *Fleet) launchCoordinator(args ...string) *Daemon {
 
 func (f *Fleet) launchWorker(args ...string) *Daemon {
 	d := f.member(Worker, len(f.Workers))
+	if f.options.Cutoff > 0 {
+		d.Args = append(d.Args, "-cutoff", f.options.Cutoff.String())
+	}
 	if f.options.Slots > 0 {
 		d.Args = append(d.Args, "-slots", strconv.Itoa(f.options.Slots))
 	}

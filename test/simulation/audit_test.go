@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/coordinator/driver"
 	"github.com/flotilla-iac/flotilla/internal/engine"
@@ -17,8 +16,8 @@ import (
 // This file holds the promises of docs/reliability.md. But for the intents, they are
 // judged by what the cloud sees and what the stack holds.
 
-// auditStart holds that a task with an effect starts after its intent, under the live
-// lease that the intent names, and before the journal says that it never started.
+// auditStart holds that a task with an effect starts after its intent, on the worker that
+// the intent names while that has a lease, and before the journal says that it never started.
 func (c *call) auditStart() {
 	var intent *journal.Intent
 	for _, e := range c.run.journal {
@@ -29,25 +28,35 @@ func (c *call) auditStart() {
 			c.w.fail("started after its end: attempt %x of %s", c.Task.Attempt, c.run.id)
 		}
 	}
+	record := c.w.etcd.workers[c.incarnation]
 	switch {
 	case intent == nil:
 		c.w.fail("effect before intent: attempt %x of %s", c.Task.Attempt, c.run.id)
-	case intent.Worker != c.incarnation || !c.w.etcd.alive(c.incarnation):
+	case intent.Worker != c.incarnation || record == nil || record.Away:
 		c.w.fail("started without its lease: attempt %x of %s, for %s, on %s", c.Task.Attempt, c.run.id, intent.Worker, c.incarnation)
 	}
 }
 
-// holdsPermit reports whether a call is in flight and promised its permit. That promise
-// ends a quarantine after the outcome became unknown, even if the call goes on.
-func (c *call) holdsPermit() bool {
-	doubts := []time.Time{c.w.etcd.ended[c.incarnation], c.givenUp, c.run.aborted}
-	outlived := func(doubt time.Time) bool { return !doubt.IsZero() && c.w.now.Sub(doubt) >= quarantine }
-	return c.w.now.Before(c.ends) && !slices.ContainsFunc(doubts, outlived)
+// lives reports whether a call is in flight and promised its permit and its address. That
+// promise ends a quarantine after its provider has really stopped, whatever anyone believes.
+func (c *call) lives() bool {
+	return c.w.now.Before(c.ends) && (c.stopped.IsZero() || c.w.now.Sub(c.stopped) < quarantine)
+}
+
+// auditSubject holds that nothing is changed while an earlier call on it lives.
+func (c *call) auditSubject(subject string) {
+	for _, other := range c.w.cloud.calls {
+		made := slices.ContainsFunc(other.made, func(o *object) bool { return o.id == subject })
+		if other != c && other.lives() && (made || slices.Contains(other.subjects, subject)) {
+			c.w.fail("overtaken: %s changes %s while attempt %x of %s is running", c.run.id, subject, other.Task.Attempt, other.run.id)
+		}
+	}
+	c.subjects = append(c.subjects, subject)
 }
 
 func (c *call) auditLimit(l limit) {
 	cl := c.w.cloud
-	cl.calls = slices.DeleteFunc(cl.calls, func(other *call) bool { return !other.holdsPermit() })
+	cl.calls = slices.DeleteFunc(cl.calls, func(other *call) bool { return !other.lives() })
 	holders := 0
 	for _, other := range cl.calls {
 		if slices.Contains(other.limits, l) {
@@ -73,6 +82,8 @@ var objectID = regexp.MustCompile(`obj-[0-9a-f]{10}`)
 
 // auditEffect holds that no effect is repeated blindly, or uses what a takeover could lose.
 func (c *call) auditEffect(what, arguments string) {
+	_, subject, _ := strings.Cut(what, " ")
+	c.auditSubject(subject)
 	if _, again := c.run.effects[what]; again && !c.Task.Unsure {
 		c.w.fail("repeated blindly: %s of %s", what, c.run.id)
 	}

@@ -79,6 +79,9 @@ func (c *call) begin(limits []limit) error {
 		switch {
 		case c.worker.slow.After(w.now):
 			took *= 5
+		case w.strikes(gentle, 0.04):
+			// It outlasts a lease and a quarantine.
+			took *= 8
 		case w.rng.IntN(4) > 0:
 			took /= 20
 		}

@@ -34,7 +34,7 @@ func newCoordinator(w *world) *coordinator {
 }
 
 func (c *coordinator) newTerm() {
-	c.term = c.w.etcd.grant(c.w.newName("coordinator"), &c.process, func() {}, c.newTerm)
+	c.term = c.w.etcd.grant(c.w.newName("coordinator"), &c.process, func() bool { return true }, c.newTerm)
 }
 
 // kill ends the process, and has another started in its place.
@@ -87,6 +87,8 @@ func (c *coordinator) claim(r *run, term string) {
 	if len(r.owners) > 0 {
 		r.description.PassTo(term)
 		w.seen["takeover"]++
+	} else {
+		r.stack.NoteUnsettled(nil)
 	}
 	o := &owner{w: w, c: c, run: r, term: term}
 	r.owners = append(r.owners, o)
@@ -228,7 +230,7 @@ func (o *owner) runErrand(e driver.Errand) {
 func (o *owner) send(sends []sched.Send) {
 	w := o.w
 	for _, s := range sends {
-		wk := w.workers[slices.IndexFunc(w.workers, func(wk *worker) bool { return wk.peer == s.To })]
+		wk := w.workerAt(s.To)
 		w.send(&o.c.process, &wk.process, func() {
 			wk.agenda.Orders(w.now, o.term, s.Orders)
 			wk.step()

@@ -7,7 +7,6 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/coordinator/driver"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
-	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/pkg/lease/turns"
 )
 
@@ -17,7 +16,7 @@ type etcd struct {
 	w *world
 	// leases holds the time at which each live one runs out, and ended when the others did.
 	leases, ended map[string]time.Time
-	workers       map[string]messages.Worker
+	workers       map[string]*member
 	queue         turns.Queue
 	tickets       map[string]*ticket
 	// writes counts what owners have stored.
@@ -32,7 +31,7 @@ type ticket struct {
 func newEtcd(w *world) *etcd {
 	return &etcd{
 		w: w, leases: map[string]time.Time{}, ended: map[string]time.Time{},
-		workers: map[string]messages.Worker{}, tickets: map[string]*ticket{},
+		workers: map[string]*member{}, tickets: map[string]*ticket{},
 	}
 }
 
@@ -59,13 +58,15 @@ type lease struct {
 	// renewed is when the last renewal that etcd has confirmed was sent.
 	renewed time.Time
 	lost    bool
+	// confirmed, if set, is told of each such renewal.
+	confirmed func(sent time.Time)
 }
 
 func (l *lease) valid(now time.Time) bool { return !l.lost && now.Sub(l.renewed) < leaseTTL }
 
-// grant starts a lease, which the process renews. granted runs in etcd, and lost in the
-// process when it hears that the lease has ended.
-func (e *etcd) grant(id string, p *process, granted, lost func()) *lease {
+// grant starts a lease, which the process renews. granted runs in etcd and may refuse it,
+// and lost runs in the process when it hears that the lease has ended.
+func (e *etcd) grant(id string, p *process, granted func() bool, lost func()) *lease {
 	w := e.w
 	l := &lease{id: id}
 	var renew func()
@@ -78,12 +79,17 @@ func (e *etcd) grant(id string, p *process, granted, lost func()) *lease {
 			if !e.alive(id) && e.ended[id].IsZero() {
 				e.leases[id] = w.now.Add(leaseTTL)
 				e.expireWhenDue(id)
-				granted()
+				if !granted() {
+					e.revoke(id)
+				}
 			}
 			alive := e.renew(id)
 			e.answer(p, func() {
 				if alive {
 					l.renewed = latest(l.renewed, sent)
+					if l.confirmed != nil {
+						l.confirmed(sent)
+					}
 				} else if !l.lost {
 					l.lost = true
 					lost()
@@ -129,30 +135,11 @@ func (e *etcd) revoke(id string) {
 	delete(e.leases, id)
 	e.ended[id] = e.w.now
 	for _, name := range slices.Sorted(maps.Keys(e.tickets)) {
-		if t := e.tickets[name]; t.holder == id {
-			e.releaseAfterQuarantine(name)
-		} else if t.holder == "" && t.waiter.term == id {
+		if t := e.tickets[name]; t.holder == "" && t.waiter.term == id {
 			e.release(name)
 		}
 	}
-	if _, ok := e.workers[id]; ok {
-		delete(e.workers, id)
-		e.tellOwners(func(d *driver.Driver) { d.WorkerLost(e.w.now, id) })
-	}
-}
-
-func (e *etcd) announce(info messages.Worker) {
-	if e.alive(info.ID) {
-		e.workers[info.ID] = info
-		e.tellOwners(func(d *driver.Driver) { d.WorkerUp(e.w.now, info) })
-	}
-}
-
-func (e *etcd) roster() (workers []messages.Worker) {
-	for _, id := range slices.Sorted(maps.Keys(e.workers)) {
-		workers = append(workers, e.workers[id])
-	}
-	return workers
+	e.noteAway(id)
 }
 
 func (e *etcd) tellOwners(tell func(*driver.Driver)) {
@@ -174,7 +161,7 @@ func (e *etcd) enqueue(o *owner, requests []turns.Request) {
 func (e *etcd) applyPermits(c *sched.Commit) {
 	for _, take := range c.Take {
 		e.tickets[take.Ticket].holder = take.Worker
-		if !e.alive(take.Worker) {
+		if e.workers[take.Worker] == nil {
 			e.releaseAfterQuarantine(take.Ticket)
 		}
 	}
@@ -203,10 +190,10 @@ func (e *etcd) giveTurns() {
 	}
 }
 
-// writeBarrier does what lease.Barrier does. Its keys are on the worker's lease.
+// writeBarrier does what lease.Barrier does. Its keys are on the owner's lease.
 func (e *etcd) writeBarrier(o *owner, write driver.BarrierWrite, done func(driver.Result)) {
-	if !e.alive(write.Worker) {
-		done(driver.Result{Error: "the lease is lost"})
+	if !e.alive(o.term) {
+		e.answer(&o.c.process, o.quit)
 		return
 	}
 	finished := o.run.barriers[write.Name]

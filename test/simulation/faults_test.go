@@ -33,31 +33,42 @@ var faults = []fault{
 	{"cut a worker off NATS one way", gentle, func(w *world) string {
 		wk := w.someWorker()
 		w.cutOneWay(&wk.nats)
-		return wk.lease.id
+		return wk.id
+	}},
+	{"stall a worker, a CLI or etcd within the cutoff", gentle, func(w *world) string {
+		if w.stalled {
+			return "nobody"
+		}
+		w.stalled = true
+		wk, cli := w.someWorker(), w.someRun().cli
+		victim := w.rng.IntN(3)
+		p := []*process{&wk.process, &cli.process, &w.etcd.process}[victim]
+		p.frozen = latest(p.frozen, w.now.Add(leaseTTL+w.upTo(cutoff-leaseTTL/2)))
+		return []string{wk.id, cli.id, "etcd"}[victim]
 	}},
 	{"cut a worker off one way", rough, func(w *world) string {
 		wk := w.someWorker()
 		w.cutOneWay(&wk.nats, &wk.etcd)
-		return wk.lease.id
+		return wk.id
 	}},
 	{"kill a worker", rough, func(w *world) string {
 		place := w.rng.IntN(len(w.places))
 		wk := w.places[place]
 		if !wk.dead {
-			wk.dead = true
+			wk.kill()
 			w.after(w.upTo(leaseTTL), nil, func() { w.startWorker(place) })
 		}
-		return wk.lease.id
+		return wk.id
 	}},
 	{"pause a worker", rough, func(w *world) string {
 		wk := w.someWorker()
 		w.prolong(&wk.frozen)
-		return wk.lease.id
+		return wk.id
 	}},
 	{"slow a worker down", rough, func(w *world) string {
 		wk := w.someWorker()
 		w.prolong(&wk.slow)
-		return wk.lease.id
+		return wk.id
 	}},
 	{"drain a worker", rough, func(w *world) string {
 		place := w.rng.IntN(len(w.places))
@@ -67,7 +78,7 @@ var faults = []fault{
 			// As in a rolling upgrade, its successor starts at once.
 			w.startWorker(place)
 		}
-		return wk.lease.id
+		return wk.id
 	}},
 	{"stall etcd", rough, func(w *world) string {
 		w.prolong(&w.etcd.frozen)
@@ -79,7 +90,7 @@ var faults = []fault{
 	}},
 	{"kill a CLI", rough, func(w *world) string {
 		r := w.someRun()
-		r.cli.dead = true
+		r.cli.kill()
 		return r.id
 	}},
 	{"cancel a run", rough, func(w *world) string { return w.someRun().stop(engine.Cancel) }},
@@ -106,8 +117,8 @@ func (w *world) planFaults() {
 	}
 }
 
-// prolong makes a fault last, for up to three leases.
-func (w *world) prolong(until *time.Time) { *until = latest(*until, w.now.Add(w.upTo(3*leaseTTL))) }
+// prolong makes a fault last, at times for longer than a worker's cutoff.
+func (w *world) prolong(until *time.Time) { *until = latest(*until, w.now.Add(w.upTo(5*leaseTTL))) }
 
 func (w *world) cutOneWay(links ...*link) {
 	outwards := w.rng.IntN(2) == 0
@@ -131,9 +142,6 @@ func (r *run) stop(halt engine.Halt) string {
 	w := r.stack.w
 	if !r.open || len(r.owners) == 0 {
 		return "nobody"
-	}
-	if halt == engine.Abort && r.aborted.IsZero() {
-		r.aborted = w.now
 	}
 	o := r.owner()
 	w.send(nil, &o.c.process, o.event(func(d *driver.Driver) { d.Stop(w.now, halt) }))

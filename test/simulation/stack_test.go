@@ -43,6 +43,8 @@ type stack struct {
 	runs    []*run
 	// notices tell of late results that were not recorded.
 	notices []string
+	// unsettled holds the calls that keep the next run from starting.
+	unsettled []*journal.Unsettled
 	// stored holds all that was ever stored for the stack or its runs.
 	stored [][]byte
 }
@@ -63,7 +65,6 @@ type run struct {
 	barriers map[string]map[string]bool
 	owners   []*owner
 
-	aborted time.Time
 	// effects has the arguments of all that the run has done to the cloud.
 	effects map[string]string
 	// outcome is all that must not depend on takeovers, once the run has ended.
@@ -143,7 +144,7 @@ func (r *run) owner() *owner { return r.owners[len(r.owners)-1] }
 func (r *run) orphaned() bool {
 	e := r.stack.w.etcd
 	if len(r.owners) == 0 {
-		return r.cli.dead || e.alive(r.cli.lease.id)
+		return len(r.stack.unsettled) == 0 && (r.cli.dead || e.alive(r.cli.lease.id))
 	}
 	return r.open && !e.alive(r.owner().term)
 }
@@ -161,6 +162,9 @@ func (s *stack) apply(entry *journal.Entry) {
 func (r *run) commit(c *sched.Commit) {
 	for _, entry := range c.Entries {
 		r.stack.apply(&entry)
+		if entry.Unsettled != nil {
+			r.stack.leaveUnsettled(*entry.Unsettled)
+		}
 		// As in etcd, only the stack has these.
 		entry.Writes = nil
 		entry.Marks = nil
@@ -182,18 +186,19 @@ func (r *run) end(end driver.End) {
 	}
 }
 
-// takeLate records a late result, and reports false if a run has the stack.
+// takeLate records late results, and reports false if a run has the stack.
 func (r *run) takeLate(from wire.Peer, late messages.Late) bool {
 	s := r.stack
-	if s.latest().open {
+	if s.latest().open && len(s.latest().owners) > 0 {
 		return false
 	}
-	entry, superseded := sched.Late(s.Stack, from, late, r.journal)
+	entries, superseded := sched.Late(s.Stack, from, late.Run, late.Results(), r.journal)
 	s.notices = append(s.notices, superseded...)
-	if len(entry.Marks) > 0 {
+	for _, entry := range entries {
 		s.w.log("the late result of %s is recorded", entry.Marks[0].Address)
 		s.w.seen["late result"]++
 		s.apply(&entry)
 	}
+	s.endCalls(late)
 	return true
 }

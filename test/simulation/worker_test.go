@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"slices"
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/coordinator/driver"
@@ -14,11 +15,14 @@ import (
 // worker stands in for package worker: one of the fleet's, or the one inside a CLI.
 type worker struct {
 	process
-	w        *world
-	peer     wire.Peer
-	pool     string
-	slots    int
-	lease    *lease
+	w     *world
+	peer  wire.Peer
+	pool  string
+	slots int
+	id    string
+	lease *lease
+	// deadline is when its providers are stopped, unless it hears from the fleet.
+	deadline time.Time
 	draining bool
 	agenda   *attempts.Agenda
 	running  map[attempts.Ref]*call
@@ -31,7 +35,7 @@ type call struct {
 	worker *worker
 	run    *run
 	ref    attempts.Ref
-	// incarnation is the lease under which it started.
+	// incarnation is the id under which its worker started it.
 	incarnation string
 	// answers takes the replies to a session's asks.
 	answers map[int]func([]byte)
@@ -43,8 +47,10 @@ type call struct {
 	made   []*object
 	// unanswered says that the provider dies over it.
 	unanswered bool
-	// givenUp is when its worker reported that the outcome is unknown.
-	givenUp time.Time
+	// stopped is when its provider stopped working on it without an answer.
+	stopped time.Time
+	// subjects are the addresses and ids that it changes.
+	subjects []string
 }
 
 func (w *world) startWorker(place int) { w.places[place] = newWorker(w, messages.DefaultPool) }
@@ -58,18 +64,16 @@ func newWorker(w *world, pool string) *worker {
 	return wk
 }
 
-func (wk *worker) info(id string) messages.Worker {
-	return messages.Worker{ID: id, Peer: wk.peer, Pool: wk.pool, Slots: wk.slots, Draining: wk.draining}
+func (w *world) workerAt(peer wire.Peer) *worker {
+	return w.workers[slices.IndexFunc(w.workers, func(wk *worker) bool { return wk.peer == peer })]
 }
 
-func (wk *worker) incarnate() {
-	w := wk.w
-	id := w.newName(wk.pool + "-worker")
-	wk.agenda.Incarnate(w.now, id)
-	wk.lease = w.etcd.grant(id, &wk.process, func() { w.etcd.announce(wk.info(id)) }, wk.incarnate)
+func (wk *worker) info() messages.Worker {
+	return messages.Worker{ID: wk.id, Peer: wk.peer, Pool: wk.pool, Slots: wk.slots, Draining: wk.draining, Cutoff: cutoff}
 }
 
 func (wk *worker) tick() {
+	wk.holdOnIfEtcdIsDown()
 	wk.step()
 	wk.w.after(attempts.Tick, &wk.process, wk.tick)
 }
@@ -77,20 +81,15 @@ func (wk *worker) tick() {
 func (wk *worker) drain() {
 	wk.draining = true
 	wk.agenda.Drain(wk.w.now)
-	info := wk.info(wk.lease.id)
+	info := wk.info()
 	wk.w.etcd.request(&wk.process, func() { wk.w.etcd.announce(info) })
-}
-
-func (wk *worker) leave() {
-	wk.dead = true
-	wk.w.etcd.request(&wk.process, func() { wk.w.etcd.revoke(wk.lease.id) })
 }
 
 func (wk *worker) step() {
 	w := wk.w
 	out := wk.agenda.Step(w.now, wk.lease.valid(w.now))
 	if busy, _ := wk.agenda.Load(); busy > wk.slots {
-		w.fail("%s runs %d calls in %d slots", wk.lease.id, busy, wk.slots)
+		w.fail("%s runs %d calls in %d slots", wk.id, busy, wk.slots)
 	}
 	for _, r := range out.Reports {
 		for _, o := range w.run(r.Report.Run).owners {
@@ -117,10 +116,9 @@ func (wk *worker) step() {
 		wk.request(func() bool { return !w.run(id).open }, func() { wk.agenda.Closed(w.now, id) })
 	}
 	for _, late := range out.Late {
-		ref := attempts.Ref{Run: late.Run, Attempt: late.Done.Attempt}
-		wk.request(func() bool { return w.run(late.Run).takeLate(wk.peer, late) }, func() { wk.agenda.Recorded(ref) })
+		wk.request(func() bool { return w.run(late.Run).takeLate(wk.peer, late) }, func() { wk.agenda.Recorded(late) })
 	}
-	if wk.draining && wk.agenda.Idle() {
+	if wk.draining && wk.agenda.Idle() && !wk.dead {
 		wk.leave()
 	}
 }
@@ -141,7 +139,7 @@ func noAnswer() engine.Result {
 
 func (wk *worker) start(start attempts.Start) {
 	w := wk.w
-	c := &call{Start: start, w: w, worker: wk, run: w.run(start.Run), incarnation: wk.lease.id}
+	c := &call{Start: start, w: w, worker: wk, run: w.run(start.Run), incarnation: wk.id}
 	c.ref = attempts.Ref{Run: start.Run, Attempt: start.Task.Attempt}
 	wk.running[c.ref] = c
 	if start.Task.Effect != engine.Read {
@@ -185,13 +183,19 @@ func (c *call) after(d time.Duration, do func()) {
 func (c *call) finish(result engine.Result) {
 	delete(c.worker.running, c.ref)
 	if result.Status == engine.Unknown {
-		c.givenUp = c.w.now
+		c.stop()
 	} else {
 		for _, o := range c.made {
 			o.witness = c.worker
 		}
 	}
 	c.worker.agenda.Finished(c.w.now, c.ref.Run, messages.Done{Attempt: c.ref.Attempt, Result: result})
+}
+
+func (c *call) stop() {
+	if c.stopped.IsZero() {
+		c.stopped = c.w.now
+	}
 }
 
 // ask sends a session's message to the program.

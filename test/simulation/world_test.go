@@ -12,6 +12,7 @@ import (
 
 const (
 	leaseTTL   = 2 * time.Second
+	cutoff     = 4 * time.Second
 	quarantine = 3 * time.Second
 	// Faults begin only in the storm. By the deadline all must have settled.
 	storm    = 15 * time.Second
@@ -23,7 +24,7 @@ type weather int
 
 const (
 	calm weather = iota
-	// In gentle weather no worker loses its lease, no call fails for good, and nobody
+	// In gentle weather no worker reaches its cutoff, no call fails for good, and nobody
 	// cancels. Every run must then end as it does in calm weather.
 	gentle
 	rough
@@ -62,6 +63,8 @@ type world struct {
 
 	// The chances that a message is lost, repeated, or held up.
 	loss, repeat, holdUp float64
+	// stalled says that the one stall of gentle weather has come.
+	stalled bool
 	// lastArrival is when the last message so far will have come.
 	lastArrival time.Time
 	// seen counts what has happened, by name, so that tests can tell what they reach.

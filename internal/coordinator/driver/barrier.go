@@ -10,8 +10,8 @@ import (
 // barrier keeps etcd up to date with the children of one session. One write is under
 // way at a time, and what the program says meanwhile joins the next.
 type barrier struct {
-	driver          *Driver
-	session, worker string
+	driver  *Driver
+	session string
 
 	// added and done are the children that etcd has not been told of.
 	added, done []string
@@ -21,7 +21,7 @@ type barrier struct {
 	open       map[string]bool
 	unfinished int
 	waiters    []waiter
-	// lost is the error of a barrier whose worker has lost its lease.
+	// lost is the error of a barrier that could not be written.
 	lost string
 }
 
@@ -30,9 +30,9 @@ type waiter struct {
 	since time.Time
 }
 
-func (d *Driver) openBarrier(session, worker string) {
+func (d *Driver) openBarrier(session string) {
 	if d.barriers[session] == nil {
-		d.barriers[session] = &barrier{driver: d, session: session, worker: worker, open: map[string]bool{}}
+		d.barriers[session] = &barrier{driver: d, session: session, open: map[string]bool{}}
 	}
 }
 
@@ -69,7 +69,7 @@ func (b *barrier) write() {
 	if b.writing || !closing && len(b.added)+len(b.done) == 0 {
 		return
 	}
-	write := &BarrierWrite{Name: b.name(), Worker: b.worker, Add: b.added, Done: b.done, Wait: closing}
+	write := &BarrierWrite{Name: b.name(), Add: b.added, Done: b.done, Wait: closing}
 	b.added = nil
 	b.done = nil
 	b.writing = true

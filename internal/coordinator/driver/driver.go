@@ -56,7 +56,7 @@ type Config struct {
 	Found journal.Stack
 	Past  journal.Past
 	Saved map[string][]byte
-	// Workers are those alive now, among them the one inside the run's CLI.
+	// Workers are those present now, among them the one inside the run's CLI.
 	Workers []messages.Worker
 
 	// Embedded says that the CLI's worker serves every pool, and that there is no takeover.
@@ -143,7 +143,7 @@ type Driver struct {
 	// enqueuing counts the tickets that may not be in etcd yet.
 	enqueuing int
 
-	// clients holds the live workers of the CLI that started the run.
+	// clients holds the workers of the CLI that started the run, until they are lost.
 	clients map[string]bool
 	// question is the program's request for approval, while the user is being asked.
 	question *host.Request
@@ -315,13 +315,13 @@ func (d *Driver) Report(now time.Time, from wire.Peer, r messages.Report) {
 	d.sched.Report(now, from, r)
 }
 
-// WorkerUp adds a worker, or takes note that it has begun to drain.
+// WorkerUp adds a worker, or takes note that it has begun to drain, is away or is back.
 func (d *Driver) WorkerUp(now time.Time, w messages.Worker) {
 	d.noteClient(w)
 	d.sched.WorkerUp(now, w)
 }
 
-// WorkerLost says that a worker's lease has ended.
+// WorkerLost says that a worker's providers are known to have stopped.
 func (d *Driver) WorkerLost(now time.Time, id string) {
 	delete(d.clients, id)
 	d.sched.WorkerLost(now, id)

@@ -29,18 +29,18 @@ type Errand struct {
 
 // BarrierWrite does to a lease.Barrier, in this order: Add, Done and, if asked, Wait.
 type BarrierWrite struct {
-	// Name is the barrier's within the run, and Worker the one that runs its session.
-	Name, Worker string
-	Add, Done    []string
-	Wait         bool
+	// Name is the barrier's within the run.
+	Name      string
+	Add, Done []string
+	Wait      bool
 }
 
 // Result is how an errand went. The zero value is a write that was made.
 type Result struct {
 	// Found answers a Read.
 	Found host.Found
-	// Error says why a Read, Recall or Keep failed, why not all files could be kept, or that a
-	// barrier's worker has lost its lease.
+	// Error says why a Read, Recall or Keep failed, why not all files could be kept, or why a
+	// barrier could not be written.
 	Error string
 }
 

@@ -114,7 +114,7 @@ func (d *Driver) deliver(delivery sched.Delivery) {
 	}
 	from := delivery.Call.Handle.(*origin)
 	if ask := delivery.Ask; ask != nil {
-		d.openBarrier(delivery.Call.Key, delivery.Worker)
+		d.openBarrier(delivery.Call.Key)
 		d.reply(host.Reply{ID: from.id, Ask: &host.Ask{Seq: ask.Seq, Data: ask.Data}})
 		return
 	}

@@ -1,4 +1,4 @@
-// Package roster follows which workers hold a lease.
+// Package roster follows which workers may be running calls; see package presence.
 package roster
 
 import (
@@ -13,28 +13,25 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
+	"github.com/flotilla-iac/flotilla/internal/fleet/presence"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
-// Roster mirrors the workers' liveness keys. It is safe for concurrent use.
+// Roster mirrors the workers' keys. It is safe for concurrent use.
 type Roster struct {
 	etcd *clientv3.Client
 
-	mu        sync.Mutex
-	revision  int64
-	workers   map[string]Member
+	mu       sync.Mutex
+	revision int64
+	// keys are as etcd has them, and workers is what they say.
+	keys      map[string]*mvccpb.KeyValue
+	workers   map[string]presence.Member
 	followers map[*func(messages.Worker, bool)]bool
-}
-
-// Member is a live worker.
-type Member struct {
-	messages.Worker
-	Lease clientv3.LeaseID
 }
 
 // New returns a roster that is empty until Watch runs.
 func New(etcd *clientv3.Client) *Roster {
-	return &Roster{etcd: etcd, workers: map[string]Member{}, followers: map[*func(messages.Worker, bool)]bool{}}
+	return &Roster{etcd: etcd, keys: map[string]*mvccpb.KeyValue{}, followers: map[*func(messages.Worker, bool)]bool{}}
 }
 
 // Watch keeps the roster current until ctx ends.
@@ -66,14 +63,11 @@ func (r *Roster) Refresh(ctx context.Context) (int64, error) {
 	defer r.mu.Unlock()
 	if resp.Header.Revision > r.revision {
 		r.revision = resp.Header.Revision
-		gone := maps.Clone(r.workers)
+		clear(r.keys)
 		for _, kv := range resp.Kvs {
-			delete(gone, idOf(kv))
-			r.put(kv)
+			r.keys[string(kv.Key)] = kv
 		}
-		for id := range gone {
-			r.remove(id)
-		}
+		r.update()
 	}
 	return resp.Header.Revision, nil
 }
@@ -86,43 +80,42 @@ func (r *Roster) apply(events []*clientv3.Event) {
 		if e.Kv.ModRevision <= known {
 			continue
 		}
-		if r.revision = e.Kv.ModRevision; e.Type == clientv3.EventTypeDelete {
-			r.remove(idOf(e.Kv))
+		r.revision = e.Kv.ModRevision
+		if e.Type == clientv3.EventTypeDelete {
+			delete(r.keys, string(e.Kv.Key))
 		} else {
-			r.put(e.Kv)
+			r.keys[string(e.Kv.Key)] = e.Kv
 		}
 	}
+	r.update()
 }
 
-func idOf(kv *mvccpb.KeyValue) string {
-	return strings.TrimPrefix(string(kv.Key), messages.WorkersPrefix)
-}
-
-func (r *Roster) put(kv *mvccpb.KeyValue) {
-	m := Member{Lease: clientv3.LeaseID(kv.Lease)}
-	if wire.Unmarshal(kv.Value, &m.Worker) != nil || m.ID != idOf(kv) {
-		return
+// update reads the workers from the keys, and tells the followers what has changed.
+func (r *Roster) update() {
+	before := r.workers
+	r.workers = map[string]presence.Member{}
+	for _, m := range presence.Decode(slices.Collect(maps.Values(r.keys))) {
+		r.workers[m.ID] = m
+		if old := before[m.ID]; old.Revision != m.Revision || old.Away != m.Away {
+			r.tell(m.Worker, true)
+		}
+		delete(before, m.ID)
 	}
-	// The peer as subjects spell it is the one that messages come from.
-	m.Peer, _ = wire.Sender(m.Peer.Outbox(wire.AnyCoordinator))
-	r.workers[m.ID] = m
+	for _, m := range before {
+		r.tell(m.Worker, false)
+	}
+}
+
+func (r *Roster) tell(w messages.Worker, present bool) {
 	for follower := range r.followers {
-		(*follower)(m.Worker, true)
-	}
-}
-
-func (r *Roster) remove(id string) {
-	if m, ok := r.workers[id]; ok {
-		delete(r.workers, id)
-		for follower := range r.followers {
-			(*follower)(m.Worker, false)
-		}
+		(*follower)(w, present)
 	}
 }
 
 // Follow returns the workers that etcd has now, and calls changed, which must not
-// block, for each change after that until stop is called.
-func (r *Roster) Follow(ctx context.Context, changed func(w messages.Worker, alive bool)) (stop func(), workers []messages.Worker, err error) {
+// block, for each change after that until stop is called. A worker that is only
+// away is still present.
+func (r *Roster) Follow(ctx context.Context, changed func(w messages.Worker, present bool)) (stop func(), workers []messages.Worker, err error) {
 	if _, err := r.Refresh(ctx); err != nil {
 		return nil, nil, err
 	}
@@ -139,14 +132,22 @@ func (r *Roster) Follow(ctx context.Context, changed func(w messages.Worker, ali
 	}, workers, nil
 }
 
-// List returns the live workers in the order of their ids.
-func (r *Roster) List() []Member {
+// List returns the workers in the order of their ids.
+func (r *Roster) List() []presence.Member {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.SortedFunc(maps.Values(r.workers), func(a, b Member) int { return strings.Compare(a.ID, b.ID) })
+	return slices.SortedFunc(maps.Values(r.workers), func(a, b presence.Member) int { return strings.Compare(a.ID, b.ID) })
 }
 
-// Has reports whether a process has a live incarnation.
+// Get returns a worker, if it is present.
+func (r *Roster) Get(id string) (presence.Member, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	m, present := r.workers[id]
+	return m, present
+}
+
+// Has reports whether a process is present under any id.
 func (r *Roster) Has(peer wire.Peer) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -36,9 +36,7 @@ func (r *Run) runErrand(e driver.Errand) {
 		err = r.keepFiles()
 	case e.Barrier != nil:
 		err = r.writeBarrier(*e.Barrier)
-		if !errors.Is(err, lease.ErrLost) {
-			r.checkWrite(err)
-		}
+		r.checkWrite(err)
 	}
 	if err != nil {
 		result.Error = err.Error()
@@ -76,7 +74,7 @@ func (r *Run) keepFiles() error {
 
 func (r *Run) writeBarrier(w driver.BarrierWrite) (err error) {
 	prefix := state.BarriersPrefix + r.info.ID + "/" + r.shared.Store.Name(w.Name) + "/"
-	barrier := lease.NewBarrier(r.shared.Etcd, prefix, messages.WorkersPrefix+w.Worker)
+	barrier := lease.NewBarrier(r.shared.Etcd, prefix, r.shared.Session.Key())
 	if len(w.Add) > 0 {
 		err = barrier.Add(r.ctx, w.Add...)
 	}

@@ -182,9 +182,9 @@ func (r *Run) refuse(why error) error {
 	return err
 }
 
-func (r *Run) onWorker(w messages.Worker, alive bool) {
+func (r *Run) onWorker(w messages.Worker, present bool) {
 	r.events.Put(func(d *driver.Driver, now time.Time) {
-		if alive {
+		if present {
 			d.WorkerUp(now, w)
 		} else {
 			d.WorkerLost(now, w.ID)

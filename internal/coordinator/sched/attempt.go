@@ -45,6 +45,8 @@ type attempt struct {
 	claims []turns.Claim
 	// since is when the task was last sent.
 	since time.Time
+	// quiet is when its quarantine ends, if that has begun.
+	quiet time.Time
 	// announced is the unit's.
 	announced time.Time
 	talk      *dialogue
@@ -94,7 +96,7 @@ func (s *Scheduler) begin(u *unit, st *seat) {
 
 // launch sends a task for the first time, unless there is no longer any point.
 func (s *Scheduler) launch(a *attempt) {
-	if a.worker.lost || !s.mayStart(a.intent.Effect) || s.lapsed(a) {
+	if a.worker.lost || a.worker.silent || !s.mayStart(a.intent.Effect) || s.lapsed(a) {
 		s.void(a)
 		return
 	}

@@ -26,10 +26,21 @@ func batchAnswers(r engine.Result) messages.BatchAnswers {
 	return answers
 }
 
-// Late judges a result that comes after its run has ended. It returns the entry
-// that records it, which may do nothing, and what the user must be told about
-// any part that was superseded. past is the run's journal, if that still exists.
-func Late(s journal.Stack, from wire.Peer, late messages.Late, past []journal.Entry) (entry journal.Entry, superseded []string) {
+// Late judges results that come after their run has ended. It returns the entries that
+// record them, for one commit, and what the user must be told about any that were
+// superseded. past is the run's journal, if that still exists.
+func Late(s journal.Stack, from wire.Peer, run string, results []messages.Done, past []journal.Entry) (entries []journal.Entry, superseded []string) {
+	for _, done := range results {
+		entry, notices := judgeLate(s, from, messages.Late{Run: run, Done: done}, past)
+		if len(entry.Marks) > 0 {
+			entries = append(entries, entry)
+		}
+		superseded = append(superseded, notices...)
+	}
+	return entries, superseded
+}
+
+func judgeLate(s journal.Stack, from wire.Peer, late messages.Late, past []journal.Entry) (entry journal.Entry, superseded []string) {
 	entry.Edit = "late"
 	result := late.Done.Result
 	answers := batchAnswers(result)

@@ -9,6 +9,8 @@
 //   - At most one commit is in flight; all that happens meanwhile joins the next.
 //   - A create gets a second attempt only if the first is known to have made
 //     nothing, or is safe to repeat.
+//   - A create or change keeps its permit, and is not given up by a run that goes on,
+//     until it is known to have ended; see lost.go.
 //   - A call that waits for a permit, a batch, a retry or the mirror holds no slot.
 package sched
 
@@ -72,7 +74,7 @@ type Commit struct {
 	Expire  []string
 }
 
-// Take turns a ready ticket into a permit that lives as long as a worker's lease.
+// Take turns a ready ticket into a permit that lives as long as its worker is present.
 type Take struct {
 	Ticket string
 	Worker string
@@ -91,8 +93,6 @@ type Delivery struct {
 	// Timing goes with an Outcome, unless no attempt of this owner led to it.
 	Timing *Timing
 	Ask    *messages.Ask
-	// Worker runs the session that made the Ask.
-	Worker string
 	// Edited is the key of an edit.
 	Edited string
 }

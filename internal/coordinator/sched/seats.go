@@ -11,7 +11,10 @@ import (
 
 type worker struct {
 	messages.Worker
-	lost bool
+	// silent says that it has been Away for a while, and lost that its providers have stopped.
+	silent, lost bool
+	// absences counts its goings and comings.
+	absences int
 	// used says that the worker has heard of the run.
 	used bool
 	// busy counts the slots that this run holds.
@@ -73,32 +76,19 @@ func (o *Occupancy) leave(worker string) {
 	}
 }
 
-// WorkerUp adds a worker, or takes note that it has begun to drain.
+// WorkerUp adds a worker, or takes note that it has begun to drain, is away or is back.
 func (s *Scheduler) WorkerUp(now time.Time, info messages.Worker) {
 	s.now = now
-	if w, ok := s.workers[info.ID]; ok {
-		w.Draining = w.Draining || info.Draining
-		return
+	w, known := s.workers[info.ID]
+	if !known {
+		w = &worker{Worker: info}
+		w.Away = false
+		s.workers[info.ID] = w
+		// A random place in the roster keeps coordinators from all preferring one worker.
+		s.roster = slices.Insert(s.roster, s.cfg.Rand.IntN(len(s.roster)+1), w)
 	}
-	w := &worker{Worker: info}
-	s.workers[info.ID] = w
-	// A random place in the roster keeps coordinators from all preferring one worker.
-	s.roster = slices.Insert(s.roster, s.cfg.Rand.IntN(len(s.roster)+1), w)
-}
-
-// WorkerLost says that a worker's lease has ended.
-func (s *Scheduler) WorkerLost(now time.Time, id string) {
-	s.now = now
-	w, ok := s.workers[id]
-	if !ok || w.lost {
-		return
-	}
-	w.lost = true
-	for _, a := range s.open() {
-		if a.worker == w {
-			s.lose(a)
-		}
-	}
+	w.Draining = w.Draining || info.Draining
+	s.setAway(w, info.Away)
 }
 
 // Release ends the seats of a provider that has no call outstanding.
@@ -152,7 +142,7 @@ func (s *Scheduler) providerByKey(key string) *provider {
 	return p
 }
 
-// serves reports whether new seats of a pool may go to a worker.
+// serves reports whether a worker takes a pool's calls, now or when it is back.
 func (s *Scheduler) serves(w *worker, pool string) bool {
 	switch {
 	case w.lost || w.Draining:
@@ -167,10 +157,10 @@ func (s *Scheduler) serves(w *worker, pool string) bool {
 // seatFor returns the least busy seat that has room, placing a new one where the
 // provider may have more. A session needs no room.
 func (s *Scheduler) seatFor(p *provider, session bool) *seat {
-	// A seat on a draining worker moves only when it is idle, so that a provider
+	// A seat on a draining or silent worker moves only when it is idle, so that a provider
 	// never has more processes at work than the policy gives it.
 	s.unseat(p, func(st *seat) bool {
-		return st.worker.lost || st.worker.Draining && st.busy == 0 && st.sessions == 0
+		return st.worker.lost || (st.worker.Draining || st.worker.silent) && st.busy == 0 && st.sessions == 0
 	})
 	limit := messages.CallsPerSeat
 	if s.cfg.Parallelism > 0 {
@@ -178,7 +168,7 @@ func (s *Scheduler) seatFor(p *provider, session bool) *seat {
 	}
 	var best *seat
 	for _, st := range p.seats {
-		usable := !st.worker.Draining || st.sessions > 0
+		usable := !st.worker.Away && (!st.worker.Draining || st.sessions > 0)
 		room := session || st.busy < limit && st.worker.busy < st.worker.Slots
 		if usable && room && (best == nil || st.busy+st.sessions < best.busy+best.sessions) {
 			best = st
@@ -197,7 +187,7 @@ func (s *Scheduler) place(p *provider, session bool) *seat {
 	var candidates []*worker
 	fewest := len(p.seats)
 	for _, w := range s.roster {
-		if !s.serves(w, p.spec.Pool) || !session && w.busy >= w.Slots {
+		if !s.serves(w, p.spec.Pool) || w.Away || !session && w.busy >= w.Slots {
 			continue
 		}
 		n := 0

@@ -58,7 +58,7 @@ func (s *Scheduler) resumeSession(a *attempt) {
 		}
 		delete(t.asks, t.delivered)
 		t.delivered++
-		s.deliver(Delivery{Call: c, Ask: &ask, Worker: a.worker.ID})
+		s.deliver(Delivery{Call: c, Ask: &ask})
 	}
 	if t.result == nil || t.delivered < t.result.Asks {
 		return

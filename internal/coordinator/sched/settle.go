@@ -1,7 +1,6 @@
 package sched
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -47,52 +46,24 @@ func (s *Scheduler) answered(a *attempt, done messages.Done) {
 		}
 		return
 	}
+	s.rule(a, done)
+}
+
+// rule ends an attempt by what its result means for each of its calls.
+func (s *Scheduler) rule(a *attempt, done messages.Done) {
 	rulings := make([]ruling, len(a.members))
 	if !a.intent.Batch {
-		rulings[0] = s.judge(a, 0, *r)
+		rulings[0] = s.judge(a, 0, done.Result)
 	} else {
-		answers := batchAnswers(*r)
+		answers := batchAnswers(done.Result)
 		for i, m := range a.intent.Members {
-			rulings[i] = s.judgeItem(a, i, *r, answers[m.Address])
+			rulings[i] = s.judgeItem(a, i, done.Result, answers[m.Address])
 		}
 	}
 	s.end(a, &done, rulings)
 }
 
-// lose settles an attempt whose worker's lease has ended.
-func (s *Scheduler) lose(a *attempt) {
-	reason := fmt.Sprintf("worker %s was lost", a.worker.ID)
-	switch {
-	case a.phase == quarantined:
-	case s.needsQuarantine(a):
-		s.quarantine(a, nil, noAnswer(reason))
-	default:
-		s.giveUp(a, reason)
-	}
-}
-
-func noAnswer(reason string) diag.List {
-	return diag.Errorf("No answer from the provider", "The call may have started when %s.", reason)
-}
-
-// giveUp ends an attempt that has no result.
-func (s *Scheduler) giveUp(a *attempt, reason string) {
-	if a.talk != nil {
-		s.loseSession(a, reason)
-		return
-	}
-	s.endUnknown(a, nil, noAnswer(reason))
-}
-
-func (s *Scheduler) endUnknown(a *attempt, done *messages.Done, why diag.List) {
-	rulings := make([]ruling, len(a.members))
-	for i := range rulings {
-		rulings[i] = s.judge(a, i, engine.Result{Status: engine.Unknown, Diags: why})
-	}
-	s.end(a, done, rulings)
-}
-
-// void ends an attempt that provably never started.
+// void ends an attempt that provably has had no effect.
 func (s *Scheduler) void(a *attempt) {
 	s.end(a, nil, a.each(ruling{Verdict: journal.Verdict{Again: true, Status: engine.NotStarted}, free: true}))
 }
@@ -104,23 +75,6 @@ func (a *attempt) tries(member int) int {
 		return c.tries + 1
 	}
 	return 1
-}
-
-func (s *Scheduler) needsQuarantine(a *attempt) bool {
-	return a.intent.Effect == engine.Change && !a.intent.Repeatable && s.mayStart(engine.Change) && a.tries(0) < maxTries
-}
-
-// quarantine keeps an attempt open, with its permit, while the cloud may still
-// be working on it. A result that arrives meanwhile is taken.
-func (s *Scheduler) quarantine(a *attempt, done *messages.Done, why diag.List) {
-	s.vacate(a)
-	a.phase = quarantined
-	s.tellAll(a, engine.StageRetrying, fmt.Sprintf("its outcome is unknown; reading it again in %s", s.cfg.Quarantine))
-	s.timers.add(timer{at: s.now.Add(s.cfg.Quarantine), early: true, then: func() {
-		if a.phase == quarantined {
-			s.endUnknown(a, done, why)
-		}
-	}})
 }
 
 // judge decides what a result means for one call.
@@ -194,7 +148,7 @@ func (s *Scheduler) end(a *attempt, done *messages.Done, rulings []ruling) {
 		s.vacate(a)
 	}
 	in := a.intent
-	waited := a.phase == quarantined && s.mayStart(in.Effect)
+	unsettled := s.unsettled(a, done, rulings)
 	a.phase = ending
 	s.stopIfVital(in, rulings)
 	entry := &journal.Entry{End: &journal.End{Attempt: in.Attempt, At: s.now}}
@@ -202,9 +156,15 @@ func (s *Scheduler) end(a *attempt, done *messages.Done, rulings []ruling) {
 		entry.End.Answered, entry.End.Started, entry.End.Took = true, done.Started, done.Took
 		entry.Writes = done.Result.Writes
 	}
-	for i, ru := range rulings {
+	// A call that is safe to repeat holds up no later run once its provider has stopped.
+	if unsettled != nil && (!in.Repeatable || unsettled.Running()) {
+		entry.Unsettled = unsettled
+	}
+	for i := range rulings {
+		ru := &rulings[i]
+		ru.MayRun = ru.Status == engine.Unknown && unsettled != nil
 		entry.End.Verdicts = append(entry.End.Verdicts, ru.Verdict)
-		if mark, ok := s.markFor(in, i, ru, len(entry.Writes) > 0); ok {
+		if mark, ok := s.markFor(in, i, *ru, entry); ok {
 			entry.Marks = append(entry.Marks, mark)
 		}
 	}
@@ -227,21 +187,17 @@ func (s *Scheduler) end(a *attempt, done *messages.Done, rulings []ruling) {
 		return
 	}
 	st := step{entry: entry, then: then}
-	// An unknown outcome keeps its permit for the quarantine.
-	unsettled := rulings[0].Status != engine.NotStarted
-	if done != nil {
-		unsettled = done.Result.Status == engine.Unknown
-	}
-	if unsettled && !waited {
-		st.expire = in.Ticket
-	} else {
+	switch {
+	case unsettled == nil:
 		st.release = in.Ticket
+	case !unsettled.Running():
+		st.expire = in.Ticket
 	}
 	s.steps = append(s.steps, st)
 }
 
 // markFor returns what a ruling does to the stack's pending creates.
-func (s *Scheduler) markFor(in *journal.Intent, member int, ru ruling, wrote bool) (journal.Mark, bool) {
+func (s *Scheduler) markFor(in *journal.Intent, member int, ru ruling, entry *journal.Entry) (journal.Mark, bool) {
 	m := in.Members[member]
 	reason := firstError(ru.Diags)
 	switch {
@@ -249,15 +205,20 @@ func (s *Scheduler) markFor(in *journal.Intent, member int, ru ruling, wrote boo
 		reason = "A batch made it, and it has not been imported yet."
 	case in.Effect == engine.Create && ru.Status == engine.Unknown && !ru.Again:
 	default:
-		return journal.Mark{Address: m.Address}, m.Resolves && wrote
+		return journal.Mark{Address: m.Address}, m.Resolves && len(entry.Writes) > 0
 	}
-	return journal.Mark{Address: m.Address, Pending: &journal.Pending{
+	p := &journal.Pending{
 		Pending: engine.Pending{
 			Address: m.Address, Type: in.Type, Action: in.Action, Run: s.cfg.Run, Worker: in.Worker,
 			Since: s.now.UTC(), Reason: reason, Holds: m.Holds, ImportID: ru.ImportID,
 		},
 		Attempt: in.Attempt, Peer: in.Peer, Batch: in.Batch, Records: m.Records,
-	}}, true
+	}
+	if u := entry.Unsettled; u != nil {
+		p.Running = u.Running()
+		p.Until = u.Until
+	}
+	return journal.Mark{Address: m.Address, Pending: p}, true
 }
 
 // enact carries out a committed ruling.

@@ -69,15 +69,17 @@ func Open(ctx context.Context, opts Options) (_ *Client, err error) {
 	self := wire.Peer{Role: wire.Client, User: "embedded", ID: messages.NewPeerID()}
 	if opts.Settings.Fleet() {
 		c.nc, self.User, err = opts.Settings.nats.Connect("flotilla "+self.ID, opts.Settings.insecure, c.log)
-	} else if c.local, err = embedded.Start(ctx, embedded.Config{Store: opts.Store, Getenv: c.getenv, Programs: opts.Programs, Log: c.log}); err == nil {
-		c.nc, err = c.local.Connect()
+	} else {
+		err = c.startEmbedded(ctx)
 	}
 	if err != nil {
 		return nil, err
 	}
 	c.bus = rpc.New(c.nc, self, c.log)
 	c.origin = files.NewOrigin(opts.Dir, c.getenv("HOME"))
-	c.hostWorker()
+	if err := c.hostWorker(); err != nil {
+		return nil, err
+	}
 	if err := c.bus.Listen(c.receive); err != nil {
 		return nil, err
 	}
@@ -91,6 +93,18 @@ func Open(ctx context.Context, opts Options) (_ *Client, err error) {
 	return c, err
 }
 
+func (c *Client) startEmbedded(ctx context.Context) (err error) {
+	cfg := embedded.Config{Store: c.opts.Store, Getenv: c.getenv, Programs: c.opts.Programs, Log: c.log}
+	if cfg.Quarantine, err = c.duration("FLOTILLA_QUARANTINE", messages.DefaultQuarantine, 0); err != nil {
+		return err
+	}
+	if c.local, err = embedded.Start(ctx, cfg); err != nil {
+		return err
+	}
+	c.nc, err = c.local.Connect()
+	return err
+}
+
 func (c *Client) getenv(name string) string {
 	for _, entry := range slices.Backward(c.opts.Env) {
 		if value, ok := strings.CutPrefix(entry, name+"="); ok {
@@ -101,7 +115,7 @@ func (c *Client) getenv(name string) string {
 }
 
 func (c *Client) receive(in *rpc.Incoming) {
-	if in.Kind == (messages.Orders{}).Kind() {
+	if in.Kind == (messages.Orders{}).Kind() || in.Kind == (messages.Holding{}).Kind() {
 		c.worker.Receive(in)
 		return
 	}
@@ -247,7 +261,7 @@ func (c *Client) Stacks(ctx context.Context) ([]string, error) {
 	return query[[]string](ctx, c, messages.QueryStacks, "")
 }
 
-// Workers lists the worker daemons that are alive.
+// Workers lists the worker daemons that hold a lease.
 func (c *Client) Workers(ctx context.Context) ([]messages.Worker, error) {
 	return query[[]messages.Worker](ctx, c, messages.QueryWorkers, "")
 }

@@ -14,8 +14,14 @@ import (
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
-// abortPatience is how long the CLI stays after an abort that gets no ending.
-const abortPatience = 10 * time.Second
+const (
+	// abortPatience is how long the CLI stays after an abort that gets no ending.
+	abortPatience = 10 * time.Second
+	// settlePatience is how long a run waits to start while an earlier one's call may be
+	// running. It outlasts the default lease, cutoff and quarantine together.
+	settlePatience = 5 * time.Minute
+	settleRetry    = 500 * time.Millisecond
+)
 
 // Run starts a run and follows it to its end.
 func (c *Client) Run(ctx context.Context, r engine.Request, o engine.Observer) (ending engine.Ending, err error) {
@@ -39,13 +45,36 @@ func (c *Client) Run(ctx context.Context, r engine.Request, o engine.Observer) (
 	span := telemetry.StartCommand(r.Command, r.Stack, start.Run)
 	defer func() { span.End(err != nil || ending.Summary.Diags.HasErrors()) }()
 	start.Trace = span.Parent()
-	if err := c.ask(ctx, "", start, &messages.Empty{}); err != nil {
+	if err := c.start(ctx, start, o); err != nil {
 		return ending, err
 	}
 	if o.Started != nil {
 		o.Started(start.Run, r.Language, telemetry.Link(start.Trace, c.getenv))
 	}
 	return c.follow(ctx, start.Run, o, r.Detach)
+}
+
+// start starts a run as soon as no call of an earlier one may be running on its stack.
+func (c *Client) start(ctx context.Context, start messages.Start, o engine.Observer) error {
+	giveUp := time.After(settlePatience)
+	for first := true; ; first = false {
+		err := c.ask(ctx, "", start, &messages.Empty{})
+		if !errors.Is(err, engine.ErrUnsettled) {
+			return err
+		}
+		if first && o.Progress != nil {
+			o.Progress([]engine.Progress{{Stage: engine.StageNotice, Text: fmt.Sprintf("Waiting, since %v.", err)}})
+		}
+		select {
+		case <-time.After(settleRetry):
+		case <-giveUp:
+			return fmt.Errorf("%w; nothing was changed, and the wait ends when that worker answers or is stopped", err)
+		case <-o.Interrupts:
+			return fmt.Errorf("%w; nothing was changed", err)
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
 }
 
 // Attach follows a run that is under way or has ended.

@@ -2,7 +2,11 @@ package client
 
 import (
 	"context"
-	"sync"
+	"flag"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/fleet/connect"
@@ -15,86 +19,73 @@ import (
 // embeddedSlots leaves the caps of the run and its seats to set the pace.
 const embeddedSlots = 4096
 
-func (c *Client) hostWorker() {
+// EndedFlag, as the program's first argument, says that the rest are for ReportEnded.
+const EndedFlag = "-worker-ended"
+
+func (c *Client) hostWorker() (err error) {
 	cfg := worker.Config{
-		Bus: c.bus, Log: c.log, Pool: messages.LocalPool, Slots: messages.DefaultSlots,
+		Bus: c.bus, Log: c.log, Pool: messages.LocalPool, Slots: embeddedSlots,
 		Executors: c.opts.Executors, Env: connect.WithoutCredentials(c.opts.Env),
 		CacheDir: worker.CacheDir(c.getenv), LocalDir: c.opts.Dir, Enlist: c.takeLease,
 	}
-	if c.Embedded() {
-		cfg.Slots = embeddedSlots
+	if !c.Embedded() {
+		cfg.Slots = messages.DefaultSlots
+		cfg.Ended = c.endedCommand()
+		if cfg.Cutoff, err = c.duration("FLOTILLA_CUTOFF", messages.DefaultCutoff, time.Second); err != nil {
+			return err
+		}
 	}
 	c.worker = worker.New(cfg)
+	return nil
 }
 
-// relayedLease is a lease that coordinators keep for us, since a CLI has no etcd.
-type relayedLease struct {
-	client *Client
-	worker string
-	stop   context.CancelFunc
-	done   chan struct{}
-
-	mu    sync.Mutex
-	until time.Time
-}
-
-func (c *Client) takeLease(ctx context.Context, info messages.Worker) (worker.Lease, error) {
-	sent := time.Now()
-	var ttl time.Duration
-	if err := c.ask(ctx, "", messages.Enlist{Worker: info}, &ttl); err != nil {
-		return nil, err
+// duration reads a setting that the CLI has only as a variable.
+func (c *Client) duration(variable string, unset, least time.Duration) (time.Duration, error) {
+	text := c.getenv(variable)
+	if text == "" {
+		return unset, nil
 	}
-	l := &relayedLease{client: c, worker: info.ID, done: make(chan struct{}), until: sent.Add(ttl)}
-	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
-	go l.renew(ctx, ttl)
-	return l, nil
-}
-
-func (l *relayedLease) renew(ctx context.Context, ttl time.Duration) {
-	defer close(l.done)
-	for wait := ttl / 4; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(wait):
-		}
-		sent := time.Now()
-		var left time.Duration
-		if err := l.request(ctx, false, &left, quickAnswer); err != nil {
-			wait = 50 * time.Millisecond
-			continue
-		}
-		if left == 0 {
-			return
-		}
-		wait = ttl / 4
-		l.mu.Lock()
-		l.until = sent.Add(left)
-		l.mu.Unlock()
+	d, err := time.ParseDuration(text)
+	if err != nil || d < least {
+		return 0, fmt.Errorf("%s is %q; it must be a time such as %s, and at least %s", variable, text, unset, least)
 	}
+	return d, nil
 }
 
-func (l *relayedLease) request(ctx context.Context, leave bool, left *time.Duration, patience time.Duration) error {
-	return l.client.bus.Request(ctx, rpc.Coordinator(wire.AnyCoordinator), messages.Renew{Worker: l.worker, Leave: leave}, left, patience)
+// takeLease has a coordinator take the lease, since a CLI has no etcd.
+func (c *Client) takeLease(ctx context.Context, info messages.Worker) (ttl time.Duration, err error) {
+	err = c.ask(ctx, "", messages.Enlist{Worker: info}, &ttl)
+	return ttl, err
 }
 
-func (l *relayedLease) Valid() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return time.Now().Before(l.until)
-}
-
-func (l *relayedLease) Done() <-chan struct{} { return l.done }
-
-// Announce does nothing: the worker inside a CLI never drains.
-func (l *relayedLease) Announce(context.Context, messages.Worker) error { return nil }
-
-func (l *relayedLease) Close(ctx context.Context) error {
-	l.stop()
-	<-l.done
-	if l.client.Embedded() {
-		// The next command in the folder revokes it.
+// endedCommand returns the command that calls ReportEnded for this process, or nil.
+func (c *Client) endedCommand() *exec.Cmd {
+	self, err := os.Executable()
+	if err != nil {
 		return nil
 	}
-	return l.request(ctx, true, new(time.Duration), time.Second)
+	cmd := exec.Command(self, EndedFlag, c.bus.Self().ID)
+	// Variables, since other users can read a command line.
+	cmd.Env = append(c.opts.Settings.nats.Variables(), fmt.Sprint("FLOTILLA_INSECURE=", c.opts.Settings.insecure))
+	return cmd
+}
+
+// ReportEnded tells the fleet that the CLI with an id has ended, and its providers with it.
+// The fleet would otherwise wait for it to come back.
+func ReportEnded(ctx context.Context, id string) error {
+	var settings Settings
+	settings.AddFlags(flag.NewFlagSet("", flag.ContinueOnError), os.Getenv)
+	log := slog.New(slog.DiscardHandler)
+	nc, user, err := settings.nats.Connect("flotilla "+id, settings.insecure, log)
+	if err != nil {
+		return err
+	}
+	defer nc.Close()
+	c := &Client{bus: rpc.New(nc, wire.Peer{Role: wire.Client, User: user, ID: id}, log)}
+	if err := c.bus.Listen(func(*rpc.Incoming) {}); err != nil {
+		return err
+	}
+	return c.persist(ctx, firstContact, func(patience time.Duration) error {
+		return c.bus.Request(ctx, rpc.Coordinator(wire.AnyCoordinator), messages.Renew{Worker: id, Leave: true}, new(time.Duration), patience)
+	})
 }

@@ -59,3 +59,14 @@ func (n *NATS) Connect(name string, insecure bool, log *slog.Logger) (*nats.Conn
 	}
 	return nc, cmp.Or(a.user, "anonymous"), nil
 }
+
+// Variables gives the settings as NAME=value, for a process that is to connect as this one does.
+func (n *NATS) Variables() (env []string) {
+	settings := map[string]string{
+		"url": n.Addresses, "user": n.User, "password": n.password, "password-file": n.PasswordFile, "ca": n.CA, "cert": n.Cert, "key": n.Key,
+	}
+	for name, value := range settings {
+		env = append(env, Variable("nats-"+name)+"="+value)
+	}
+	return env
+}

@@ -15,7 +15,6 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
-	"github.com/flotilla-iac/flotilla/internal/store/state"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
@@ -59,9 +58,8 @@ func (d Dir) writeUser(b *bytes.Buffer, role wire.Role, name, holder string) err
 	return nil
 }
 
-// etcdPrefixes are the keys that each role may read and write. Barriers sit on
-// a worker's lease, which etcd lets it renew only if it may write them.
-var etcdPrefixes = map[string][]string{Coordinator: {"/flotilla/"}, Worker: {messages.WorkersPrefix, state.BarriersPrefix}}
+// etcdPrefixes are the keys that each role may read and write.
+var etcdPrefixes = map[string][]string{Coordinator: {"/flotilla/"}, Worker: {messages.WorkersPrefix}}
 
 // GrantRoles gives etcd the fleet's users and roles and turns authentication on.
 // The client must hold Root's certificate. It may be repeated.

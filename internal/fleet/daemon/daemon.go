@@ -56,7 +56,7 @@ func New(name, summary string) *Daemon {
 	connect.InsecureSetting(d.Flags, os.Getenv, &d.insecure)
 	d.Flags.StringVar(&d.httpAddr, "http-addr", "", d.Setting("http-addr", "The `address` for /healthz, /readyz and /metrics; none if empty"))
 	d.Flags.StringVar(&d.logLevel, "log", "info", d.Setting("log", "The least `level` to log: debug, info, warn or error"))
-	d.Flags.DurationVar(&d.Lease, "lease", messages.DefaultLease, d.Setting("lease", "How long the fleet waits before it takes this process for dead"))
+	d.Flags.DurationVar(&d.Lease, "lease", messages.DefaultLease, d.Setting("lease", "How long this process may be silent before it gets no more work, and a coordinator loses its runs"))
 	d.Flags.DurationVar(&d.Quarantine, "quarantine", messages.DefaultQuarantine, d.Setting("quarantine", "How long the cloud may go on with a call that was lost; coordinators apply it"))
 	return d
 }

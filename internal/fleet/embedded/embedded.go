@@ -21,7 +21,6 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/coordinator/evaluator"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/files/statedir"
-	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/platform/atomicfile"
 	"github.com/flotilla-iac/flotilla/internal/store/seal"
 )
@@ -41,6 +40,8 @@ type Config struct {
 	Getenv   func(string) string
 	Programs map[string]engine.Program
 	Log      *slog.Logger
+	// Quarantine is how long the cloud may go on with a call that was lost.
+	Quarantine time.Duration
 }
 
 // Fleet is a running embedded fleet.
@@ -94,7 +95,7 @@ func Start(ctx context.Context, cfg Config) (_ *Fleet, err error) {
 	f.coordinator, err = coordinator.Start(ctx, coordinator.Config{
 		NATS: f.conn, User: "embedded", Etcd: f.etcd.client, Ring: ring, Log: cfg.Log,
 		Languages: slices.Collect(maps.Keys(cfg.Programs)), Launch: evaluator.InProcess(cfg.Programs),
-		Lease: leaseTTL, Quarantine: messages.DefaultQuarantine, Embedded: true, LowSpace: lowSpace,
+		Lease: leaseTTL, Quarantine: cfg.Quarantine, Embedded: true, LowSpace: lowSpace,
 	})
 	if errors.Is(err, seal.ErrWrongKey) {
 		err = fmt.Errorf("%w; %s takes it from FLOTILLA_STATE_KEY if that is set, and else from its file \"key\"", err, dir)

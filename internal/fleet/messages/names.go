@@ -8,12 +8,13 @@ import (
 	"time"
 )
 
-// WorkersPrefix is where the workers' liveness keys are in etcd.
+// WorkersPrefix is where the workers' keys are in etcd; see package presence.
 const WorkersPrefix = "/flotilla/workers/"
 
 // The defaults of the settings that coordinators and workers share.
 const (
 	DefaultLease      = 10 * time.Second
+	DefaultCutoff     = 90 * time.Second
 	DefaultQuarantine = 30 * time.Second
 	DefaultSlots      = 64
 )

@@ -116,11 +116,15 @@ type Enlist struct {
 	Worker Worker `msgpack:"worker"`
 }
 
-// Renew keeps that lease alive, or ends it. The answer is its TTL, 0 if it is gone.
+// Renew keeps a worker's lease alive, or says that its process has ended. The answer
+// is the lease's TTL, or 0 if the fleet has given the worker up.
 type Renew struct {
 	Worker string `msgpack:"worker"`
 	Leave  bool   `msgpack:"leave,omitempty"`
 }
+
+// EtcdDown asks whether etcd serves nobody, so that no worker can be given up. The answer is a bool.
+type EtcdDown struct{}
 
 // Lock is one key of a limit.
 type Lock struct {
@@ -169,3 +173,6 @@ func (Enlist) Kind() string { return "enlist" }
 
 // Kind names the message on the wire.
 func (Renew) Kind() string { return "renew" }
+
+// Kind names the message on the wire.
+func (EtcdDown) Kind() string { return "etcd-down" }

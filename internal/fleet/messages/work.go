@@ -36,8 +36,8 @@ type Recall struct {
 	Run string `msgpack:"run"`
 }
 
-// Worker describes one incarnation of a worker. A process that has lost its
-// lease goes on under a new ID.
+// Worker describes one incarnation of a worker. A process that the fleet has
+// given up goes on under a new ID.
 type Worker struct {
 	ID       string    `msgpack:"id" json:"id"`
 	Peer     wire.Peer `msgpack:"peer" json:"-"`
@@ -47,6 +47,12 @@ type Worker struct {
 	Draining bool      `msgpack:"draining,omitempty" json:"draining"`
 	Version  string    `msgpack:"version" json:"version"`
 	Since    time.Time `msgpack:"since" json:"since"`
+	// Lease is its lease's TTL, or 0 for the coordinator's. Cutoff is how long after
+	// that has run out it stops its providers, or 0 if it makes no such promise.
+	Lease  time.Duration `msgpack:"lease,omitempty" json:"-"`
+	Cutoff time.Duration `msgpack:"cutoff,omitempty" json:"-"`
+	// Away says that it has no lease at present.
+	Away bool `msgpack:"-" json:"-"`
 }
 
 // Orders go from a run's owner to a worker.
@@ -199,12 +205,25 @@ type BatchAnswer struct {
 	Error string `msgpack:"error,omitempty"`
 }
 
-// Late offers any coordinator a result that the run's owner did not take. The
-// answer is Empty once the result is recorded or reported.
+// Late offers any coordinator the results that a run's owner did not take. The
+// answer is Empty once all are recorded or reported.
 type Late struct {
 	Run  string `msgpack:"run"`
 	Done Done   `msgpack:"done"`
+	More []Done `msgpack:"more,omitempty"`
 }
+
+// Results lists Done and More.
+func (l Late) Results() []Done { return append([]Done{l.Done}, l.More...) }
+
+// Holding tells a worker that a run has ended, and asks which of its attempts the worker
+// still runs or has a result of. The answer is a []uint64. No other will ever start.
+type Holding struct {
+	Run string `msgpack:"run"`
+}
+
+// Kind names the message on the wire.
+func (Holding) Kind() string { return "holding" }
 
 // Kind names the message on the wire.
 func (Orders) Kind() string { return "orders" }

@@ -18,6 +18,7 @@ var codes = map[string]error{
 	"unreachable": ErrUnreachable,
 	"busy":        engine.ErrBusy,
 	"moved":       engine.ErrMoved,
+	"unsettled":   engine.ErrUnsettled,
 	"not-exist":   fs.ErrNotExist,
 }
 

@@ -5,30 +5,32 @@ package proc
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"sync"
-	"syscall"
 )
 
 // keeperScript keeps the list of targets that it is told of, and kills them when
 // its input ends, which is when this process does. A negative target is a group,
-// and any other a process with its descendants. A line that starts with the name
-// of a signal sends that.
+// and any other a process with its descendants. "all" kills them now, and so does a
+// "time" after the "deadline". A line that starts with the name of a signal sends that.
 const keeperScript = `trap '' HUP INT TERM
 family() {
 	echo "$1"
 	case $1 in -*) return ;; esac
 	for child in $(cat /proc/"$1"/task/*/children || pgrep -P "$1"); do family "$child"; done
 }
-kept=' '
+all() { for target in $kept; do kill -s KILL -- $(family "$target"); done; deadline=0; }
+kept=' ' deadline=0
 while read -r op id; do
 	case $op in
 	keep) kept="$kept$id " ;;
 	release) case $kept in *" $id "*) kept="${kept%% $id *} ${kept#* $id }" ;; esac ;;
+	all) all ;;
+	deadline) deadline=$id ;;
+	time) [ "$deadline" -gt 0 ] && [ "$id" -gt "$deadline" ] && all ;;
 	*) kill -s "$op" -- $(family "$id") ;;
 	esac
 done
-for id in $kept; do kill -s KILL -- $(family "$id"); done`
+all`
 
 // keeper is the input of the one shell that runs keeperScript. No system kills
 // grandchildren for us, and only Linux kills children. Where there is no shell,
@@ -39,11 +41,8 @@ var keeper = sync.OnceValue(func() *os.File {
 		return nil
 	}
 	defer r.Close()
-	cmd := exec.Command("/bin/sh", "-c", keeperScript, "flotilla-keeper")
+	cmd := detachedShell(keeperScript, "flotilla-keeper")
 	cmd.Stdin = r
-	cmd.Dir = "/"
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH") + ":/usr/bin:/bin"}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		w.Close()
 		return nil

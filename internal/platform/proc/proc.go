@@ -64,7 +64,9 @@ func start(cmd *exec.Cmd, attended bool, leave func(*group)) (*Process, error) {
 		return nil, err
 	}
 	p := &Process{pid: cmd.Process.Pid, done: make(chan struct{}), group: g}
+	living.Store(p, true)
 	go func() {
+		defer living.Delete(p)
 		if p.err = cmd.Wait(); errors.Is(p.err, exec.ErrWaitDelay) {
 			p.err = nil
 		}

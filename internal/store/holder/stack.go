@@ -95,7 +95,7 @@ func (s Stack) EditTo(next Stack) (e engine.Edit) {
 	}
 	for _, p := range next.PendingList() {
 		old, was := s.Pending[p.Address]
-		if !was || old.Run != p.Run || old.Action != p.Action || old.Reason != p.Reason || old.ImportID != p.ImportID {
+		if !was || old.Run != p.Run || old.Action != p.Action || old.Reason != p.Reason || old.ImportID != p.ImportID || old.Running != p.Running {
 			e.Pends = append(e.Pends, p)
 		}
 	}

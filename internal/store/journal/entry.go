@@ -21,6 +21,8 @@ type Entry struct {
 	// Value is stored in the same transaction as the rest, but apart from it: only a
 	// takeover needs it, so it is deleted when the run ends.
 	Value *Value `msgpack:"-"`
+	// Unsettled goes with an End. It too is stored apart, since it outlasts the run.
+	Unsettled *Unsettled `msgpack:"-"`
 	// Edit is the key of a commit that the program made by itself.
 	Edit string `msgpack:"edit,omitempty"`
 
@@ -117,6 +119,7 @@ type Verdict struct {
 	Diags    diag.List     `msgpack:"diags,omitempty"`
 	ID       string        `msgpack:"id,omitempty"`
 	ImportID string        `msgpack:"import_id,omitempty"`
+	MayRun   bool          `msgpack:"may_run,omitempty"`
 }
 
 // Outcome is the verdict as a program gets it.
@@ -124,6 +127,7 @@ func (v Verdict) Outcome(writes []engine.Write) engine.Outcome {
 	return engine.Outcome{
 		Result:   engine.Result{Status: v.Status, Data: v.Data, Writes: writes, Diags: v.Diags, ID: v.ID},
 		ImportID: v.ImportID,
+		MayRun:   v.MayRun,
 	}
 }
 

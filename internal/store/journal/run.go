@@ -21,6 +21,9 @@ const (
 	Cancelled RunStatus = "cancelled"
 )
 
+// CommandLate is the Command of a run that records late results.
+const CommandLate = "late result"
+
 // Run describes a run, in etcd and to users.
 type Run struct {
 	ID       string    `msgpack:"id" json:"id"`

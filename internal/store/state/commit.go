@@ -71,6 +71,14 @@ func (l *Log) commit(ctx context.Context, entries []journal.Entry, changes []cha
 		with = append(slices.Clip(with), op)
 		room -= len(op.ValueBytes())
 	}
+	unsettled, err := l.putUnsettled(ctx, entries)
+	if err != nil {
+		return nil, err
+	}
+	for _, op := range unsettled {
+		with = append(slices.Clip(with), op)
+		room -= len(op.KeyBytes()) + len(op.ValueBytes())
+	}
 	ops, n, err := l.fit(ctx, changes, maxOps-len(with)-4, room)
 	if err != nil {
 		return nil, err

@@ -16,7 +16,8 @@ import (
 )
 
 // What is kept of a stack: its last versions whatever their age, with the runs
-// that made them, and its other recent runs.
+// that made them, and its other recent runs. Late results are counted apart, so that
+// they push out nothing that a user did.
 const (
 	keepVersions = 20
 	keepRuns     = 20
@@ -38,10 +39,13 @@ func (s *Store) Expire(ctx context.Context, now time.Time) error {
 	}
 	for stack, runs := range byStack {
 		var old []string
-		for i, run := range runs {
-			if i < len(runs)-keepRuns || now.Sub(run.Ended) > keepRunsFor {
+		newer := map[bool]int{}
+		for _, run := range slices.Backward(runs) {
+			late := run.Command == journal.CommandLate
+			if newer[late] >= keepRuns || now.Sub(run.Ended) > keepRunsFor {
 				old = append(old, run.ID)
 			}
+			newer[late]++
 		}
 		if len(old) > 0 {
 			if err := s.expire(ctx, stack, old); err != nil {
@@ -58,7 +62,7 @@ func (s *Store) expire(ctx context.Context, stack string, old []string) error {
 		return err
 	}
 	var ops []clientv3.Op
-	if extra := len(versions) - keepVersions; extra > 0 {
+	if extra := firstKept(versions); extra > 0 {
 		versions = versions[extra:]
 		ops = append(ops, clientv3.OpDelete(versionsPrefix(stack), clientv3.WithRange(versionKey(stack, versions[0].Version))))
 	}
@@ -74,6 +78,20 @@ func (s *Store) expire(ctx context.Context, stack string, old []string) error {
 		}
 	}
 	return nil
+}
+
+// firstKept returns the index of the oldest version to keep.
+func firstKept(versions []journal.Version) int {
+	kept := 0
+	for i, v := range slices.Backward(versions) {
+		if v.Command != journal.CommandLate {
+			kept++
+		}
+		if kept == keepVersions {
+			return i
+		}
+	}
+	return 0
 }
 
 // Sweep deletes the chunks that were written before a time and that no value

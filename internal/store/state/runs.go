@@ -103,6 +103,16 @@ func (s *Store) journal(ctx context.Context, run string, revision int64) ([]jour
 // Begin records a new run with the values that a later owner will need. A run
 // that changes its stack takes the stack's lock, or fails with engine.ErrBusy.
 func (s *Store) Begin(ctx context.Context, owner Owner, run journal.Run, saved map[string][]byte) (*Log, error) {
+	return s.begin(ctx, owner, run, saved, false)
+}
+
+// BeginSettled is Begin for a run that makes calls. If that may change its stack, it
+// fails with engine.ErrUnsettled while the stack has unsettled calls or takes late results.
+func (s *Store) BeginSettled(ctx context.Context, owner Owner, run journal.Run, saved map[string][]byte) (*Log, error) {
+	return s.begin(ctx, owner, run, saved, run.Changes)
+}
+
+func (s *Store) begin(ctx context.Context, owner Owner, run journal.Run, saved map[string][]byte, settled bool) (*Log, error) {
 	run.Owner = owner.ID
 	l := &Log{store: s, fence: owner.Fence, run: run, active: Active{Run: run.ID, Owner: owner.ID, Epoch: 1}}
 	record, err := s.putValue(ctx, runsPrefix+run.ID, run)
@@ -114,6 +124,9 @@ func (s *Store) Begin(ctx context.Context, owner Owner, run journal.Run, saved m
 	if run.Changes {
 		when, then = append(when, absent(lockKey(run.Stack))), append(then, clientv3.OpPut(lockKey(run.Stack), run.ID))
 	}
+	if settled {
+		when = append(when, absent(unsettledPrefix(run.Stack)).WithPrefix())
+	}
 	for name, value := range saved {
 		op, _, err := s.put(ctx, savedPrefix(run.ID)+name, value)
 		if err != nil {
@@ -123,6 +136,7 @@ func (s *Store) Begin(ctx context.Context, owner Owner, run journal.Run, saved m
 	}
 	resp, err := s.txn(ctx, when, then, []clientv3.Op{
 		clientv3.OpGet(l.active.key()), clientv3.OpGet(runsPrefix + run.ID), clientv3.OpGet(lockKey(run.Stack)),
+		clientv3.OpGet(unsettledPrefix(run.Stack), clientv3.WithPrefix(), clientv3.WithLimit(1)),
 	})
 	switch {
 	case err != nil:
@@ -131,16 +145,21 @@ func (s *Store) Begin(ctx context.Context, owner Owner, run journal.Run, saved m
 		return l, nil
 	case firstValue(resp, 1) != nil:
 		return nil, ErrExists
+	case settled && firstValue(resp, 3) != nil:
+		return nil, engine.ErrUnsettled
 	case run.Changes && firstValue(resp, 2) != nil:
-		return nil, s.busy(ctx, run.Stack, string(firstValue(resp, 2)))
+		return nil, s.busy(ctx, run.Stack, string(firstValue(resp, 2)), settled)
 	default:
 		return nil, ErrFenced
 	}
 }
 
-func (s *Store) busy(ctx context.Context, stack, holder string) error {
+func (s *Store) busy(ctx context.Context, stack, holder string, settled bool) error {
 	detail := ""
 	if run, err := s.Run(ctx, holder); err == nil {
+		if settled && run.Command == journal.CommandLate {
+			return engine.ErrUnsettled
+		}
 		detail = fmt.Sprintf(" (%s, from %s, since %s)", run.Command, run.Host, run.Started.UTC().Format("2006-01-02 15:04:05 MST"))
 	}
 	return fmt.Errorf("%w: stack %q is locked by run %s%s; follow it with \"flotilla attach %[3]s\", or stop it with \"flotilla cancel %[3]s\"",

@@ -97,7 +97,12 @@ func (s *Store) read(ctx context.Context, stack string) (Stack, error) {
 			return st, fmt.Errorf("reading %s%s: %w", prefix, name, err)
 		}
 	}
-	return st, nil
+	if len(st.Pending) == 0 {
+		return st, nil
+	}
+	calls, err := list[journal.Unsettled](ctx, s, unsettledPrefix(stack), st.readAt)
+	st.NoteUnsettled(calls)
+	return st, err
 }
 
 func (st Stack) decode(name string, value []byte) (err error) {

@@ -14,6 +14,7 @@
 //	/flotilla/data/stacks/<stack>/redo        a commit too large for one transaction, until it is spread
 //	/flotilla/data/versions/<stack>/<n>       the run that made a version
 //	/flotilla/data/notices/<stack>/<h>        something that the next run must tell the user
+//	/flotilla/data/unsettled/<stack>/<call>   a call that may outlast its run
 //	/flotilla/data/runs/<run>                 a run's description
 //	/flotilla/data/endings/<run>              how it ended
 //	/flotilla/data/saved/<run>/<name>         what a new owner needs, while the run lasts
@@ -42,9 +43,7 @@ import (
 // Format is the version of the layout and of the values in it.
 const Format = "1"
 
-// BarriersPrefix is where the barriers of open runs are. They are on the leases of
-// workers, whose role must cover them: only one who may write all of a lease's keys
-// can renew it.
+// BarriersPrefix is where the barriers of open runs are, on their owners' leases.
 const BarriersPrefix = "/flotilla/barriers/"
 
 const (
@@ -59,6 +58,7 @@ const (
 	endingsPrefix  = dataPrefix + "endings/"
 	recordFolder   = "record/"
 	pendingFolder  = "pending/"
+	unsettledKind  = "unsettled"
 	redoName       = "redo"
 	requestTimeout = 10 * time.Second
 )
@@ -68,12 +68,13 @@ func lockKey(stack string) string { return locksPrefix + url.PathEscape(stack) }
 
 func folder(kind, name string) string { return dataPrefix + kind + "/" + url.PathEscape(name) + "/" }
 
-func stackPrefix(stack string) string    { return folder("stacks", stack) }
-func versionsPrefix(stack string) string { return folder("versions", stack) }
-func noticesPrefix(stack string) string  { return folder("notices", stack) }
-func savedPrefix(run string) string      { return folder("saved", run) }
-func valuesPrefix(run string) string     { return savedPrefix(run) + "values/" }
-func journalPrefix(run string) string    { return folder("journal", run) }
+func stackPrefix(stack string) string     { return folder("stacks", stack) }
+func versionsPrefix(stack string) string  { return folder("versions", stack) }
+func noticesPrefix(stack string) string   { return folder("notices", stack) }
+func unsettledPrefix(stack string) string { return folder(unsettledKind, stack) }
+func savedPrefix(run string) string       { return folder("saved", run) }
+func valuesPrefix(run string) string      { return savedPrefix(run) + "values/" }
+func journalPrefix(run string) string     { return folder("journal", run) }
 
 // Store is a fleet's etcd. It is safe for concurrent use.
 type Store struct {

@@ -28,6 +28,8 @@ const (
 	// inquireAfter is how long an owner may be silent before the worker asks
 	// whether the run has ended.
 	inquireAfter = 3 * time.Second
+	// gatherLate is how long a late result waits for others of its run, to be recorded with them.
+	gatherLate = 10 * time.Second
 	// rememberClosed outlasts any message on its way.
 	rememberClosed = time.Hour
 )
@@ -51,9 +53,9 @@ type Output struct {
 	Reports []Report
 	// Inquire lists runs that may have ended; Closed gives the answer if so.
 	Inquire []string
-	// Late lists results to offer to any coordinator; Recorded confirms each.
+	// Late lists results to offer to any coordinator, run by run; Recorded confirms them.
 	Late []messages.Late
-	// Ended lists closed runs in which nothing runs any more.
+	// Ended lists closed or aborted runs in which nothing runs any more.
 	Ended []string
 }
 
@@ -102,7 +104,7 @@ func New(slots int) *Agenda {
 	return &Agenda{slots: slots, runs: map[string]*run{}, closed: map[string]time.Time{}}
 }
 
-// Incarnate gives the worker's identity under a new lease. Tasks that are still
+// Incarnate gives the worker a new identity. Tasks that are still
 // queued under the old one are refused; those that run go on.
 func (a *Agenda) Incarnate(now time.Time, id string) {
 	a.id = id
@@ -235,7 +237,18 @@ func (a *Agenda) Closed(now time.Time, id string) {
 	a.nextTick = now
 }
 
-// Abort interrupts and gives up all that runs, for a worker that must end now.
+// Holding closes a run, even one that the worker has not heard of, and lists the
+// attempts that it still runs or has a result of.
+func (a *Agenda) Holding(now time.Time, id string) (attempts []uint64) {
+	a.Closed(now, id)
+	a.closed[id] = now
+	if r := a.runs[id]; r != nil {
+		attempts = slices.Sorted(maps.Keys(r.tasks))
+	}
+	return attempts
+}
+
+// Abort interrupts and gives up all that runs, for a worker that must end now or has been cut off.
 func (a *Agenda) Abort() {
 	for _, r := range a.turns {
 		a.interrupt(r)
@@ -278,10 +291,12 @@ func (a *Agenda) Finished(now time.Time, run string, done messages.Done) {
 	}
 }
 
-// Recorded says that a coordinator has taken a late result.
-func (a *Agenda) Recorded(ref Ref) {
-	if r := a.runs[ref.Run]; r != nil {
-		delete(r.tasks, ref.Attempt)
+// Recorded says that a coordinator has taken late results.
+func (a *Agenda) Recorded(late messages.Late) {
+	if r := a.runs[late.Run]; r != nil {
+		for _, done := range late.Results() {
+			delete(r.tasks, done.Attempt)
+		}
 	}
 }
 
@@ -371,6 +386,11 @@ func (a *Agenda) start(r *run, t *task) {
 func (a *Agenda) tick(now time.Time) {
 	a.nextTick = now.Add(Tick)
 	a.turns = slices.DeleteFunc(a.turns, func(r *run) bool {
+		// The provider of an aborted call may still be at work, and must not wait for word of the run's end.
+		if (r.closed || r.halt == messages.Abort) && r.running == 0 && !r.ended {
+			r.ended = true
+			a.out.Ended = append(a.out.Ended, r.id)
+		}
 		if !r.closed {
 			r.resend(now)
 			if now.Sub(r.heard) >= inquireAfter && now.Sub(r.inquired) >= inquireAfter {
@@ -379,13 +399,9 @@ func (a *Agenda) tick(now time.Time) {
 			}
 			return false
 		}
-		if r.running == 0 && !r.ended {
-			r.ended = true
-			a.out.Ended = append(a.out.Ended, r.id)
-		}
 		if now.Sub(r.inquired) >= resendAfter {
 			r.inquired = now
-			a.out.Late = append(a.out.Late, r.late()...)
+			a.out.Late = append(a.out.Late, r.late(now)...)
 		}
 		if len(r.tasks) == 0 {
 			delete(a.runs, r.id)

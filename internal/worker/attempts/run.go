@@ -148,14 +148,20 @@ func (r *run) resend(now time.Time) {
 	}
 }
 
-func (r *run) late() []messages.Late {
-	var list []messages.Late
+// late returns the one offer of a closed run's results, or none while more are about to come.
+func (r *run) late(now time.Time) []messages.Late {
+	var results []messages.Done
+	due := r.running == 0
 	for _, t := range r.sorted() {
 		if t.done != nil {
-			list = append(list, messages.Late{Run: r.id, Done: *t.done})
+			results = append(results, *t.done)
+			due = due || now.Sub(t.sent) >= gatherLate
 		}
 	}
-	return list
+	if len(results) == 0 || !due {
+		return nil
+	}
+	return []messages.Late{{Run: r.id, Done: results[0], More: results[1:]}}
 }
 
 // talk is a session's side of its exchange with the program.

@@ -156,6 +156,9 @@ func (s *Session) settlePending(truth, local holder.Stack, writers []engine.Writ
 		if !slices.ContainsFunc(writers, func(w engine.Writer) bool { return w.Run == p.Run }) {
 			continue
 		}
+		// Only the engine that sent a call can tell that it has ended.
+		p.Running = local.Pending[p.Address].Running
+		truth.Pending[p.Address] = p
 		if own, pending := local.Pending[p.Address]; pending {
 			if own.Run == p.Run && own.ImportID != "" {
 				truth.Pending[p.Address] = own
