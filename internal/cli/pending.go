@@ -31,22 +31,6 @@ func withStack(ctx context.Context, env *command.Env, language command.Language,
 	})
 }
 
-func pendingCommand(language command.Language) command.Command {
-	return command.Command{
-		Name: "state pending", Summary: "List the creates whose outcome is unknown", Help: command.ResolveAdvice, Connects: true,
-		Setup: func(f *command.Flags) command.Action {
-			list := newListing(f, "Nothing is pending.", []string{"ADDRESS", "ACTION", "SINCE", "RUN", "REASON"}, func(p engine.Pending) [][]string {
-				return [][]string{{p.Address, string(p.Action), moment(p.Since), p.Run, p.Reason}}
-			})
-			return func(ctx context.Context, env *command.Env, _ []string) error {
-				return withStack(ctx, env, language, "state pending", func(_ engine.Client, _ string, now engine.Snapshot) error {
-					return list.show(env, now.Pending)
-				})
-			}
-		},
-	}
-}
-
 func resolveCommand(language command.Language) command.Command {
 	return command.Command{
 		Name: "state resolve", Args: "[ADDRESS]", MaxArgs: 1,

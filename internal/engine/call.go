@@ -89,6 +89,12 @@ type Call struct {
 	// that writes a record.
 	Resolves bool
 
+	// Locator says where a Create's object can be found. Look is then the payload of a Read
+	// that succeeds only if there is no object there. The core makes it just before the
+	// Create, which goes on whatever it says; see Outcome.WasVacant.
+	Locator Locator
+	Look    []byte
+
 	// Candidate marks a Read whose outcome may lead to a call with an Item.
 	// Batches of its Type wait for it.
 	Candidate bool
@@ -179,4 +185,7 @@ type Outcome struct {
 	// waits until a call has ended and its quarantine has passed, so this is set only in
 	// a run that is cancelled or whose changes are stopped.
 	MayRun bool
+	// WasVacant goes with Unknown. It says that the Create's Look found nothing before
+	// the intent, so an object that its Locator finds now has been made since.
+	WasVacant bool
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"encoding/json"
 	"io"
 	"time"
 
@@ -60,6 +61,9 @@ type Host interface {
 	CheckPolicy(uses []Use, done func(diag.List))
 	// Batched reports whether some batch rule covers a type.
 	Batched(resourceType string) bool
+	// Locate says how to look for the object of a create: by its identity, if that is not
+	// empty, or else by a find rule. It gives the zero Locator if there is no way.
+	Locate(resourceType, identity string, scope func() Scope) Locator
 
 	// Save keeps a value for a coordinator that may take over, then runs done.
 	// encode is not called unless the run is Resumable.
@@ -133,6 +137,10 @@ type Pending struct {
 	// ImportID is set when a batch adapter named the object but it has not been
 	// imported yet. A Program adopts such an object unasked.
 	ImportID string `msgpack:"import_id,omitempty" json:"import_id,omitempty"`
+	// Locator is set only if it found nothing just before the create's intent.
+	Locator Locator `msgpack:"locator,omitempty" json:"locator,omitzero"`
+	// Values is the create's Scope.ShownValues.
+	Values json.RawMessage `msgpack:"values,omitempty" json:"values,omitempty"`
 	// Running says that nobody has seen the call end, and Until is when the quarantine
 	// of one that has ended is over. See MayRun.
 	Running bool      `msgpack:"running,omitempty" json:"running,omitempty"`

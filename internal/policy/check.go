@@ -26,6 +26,9 @@ func (p *Policy) Check(uses []engine.Use) diag.List {
 	for _, r := range p.retries {
 		diags = append(diags, r.check(uses, "")...)
 	}
+	for _, r := range p.finds {
+		diags = append(diags, r.check(uses, "They are not looked for.")...)
+	}
 	for _, u := range uses {
 		if b := p.rules(u.Type).batches; len(b) > 1 {
 			diags = append(diags, diag.Errorf("Two batch rules for one type",
@@ -69,16 +72,16 @@ func (r *rule) checkKey(uses []engine.Use, follows string) diag.List {
 		value, diags := r.key.Value(typeContext(u))
 		found := diag.FromHCL(diags)
 		for i := range found {
-			found[i].Detail = "In the key of " + r.String() + ", for " + u.Type + ": " + found[i].Detail
+			found[i].Detail = "In the " + r.keyName() + " of " + r.String() + ", for " + u.Type + ": " + found[i].Detail
 		}
 		switch {
 		case onlyAbsences(diags):
 			lacks = append(lacks, found...)
 			warnings = append(warnings, diag.Warningf("Key not available",
-				"The key of %s uses an attribute that resources of type %s do not have. %s", r, u.Type, follows).At(r.keyRange())...)
+				"The %s of %s uses an attribute that resources of type %s do not have. %s", r.keyName(), r, u.Type, follows).At(r.keyRange())...)
 		case diags.HasErrors():
 			errs = append(errs, found...)
-		case !fitsKey(value.Type()):
+		case !r.fits(value.Type()):
 			errs = append(errs, r.wrongKeyType(value.Type())...)
 		default:
 			works = true

@@ -112,7 +112,26 @@ func (r *rule) keyRange() hcl.Range {
 }
 
 func (r *rule) wrongKeyType(ty cty.Type) diag.List {
+	if r.kind == "find" {
+		return diag.Errorf("Invalid id", "The id of %s must be a string, not %s.", r, ty.FriendlyName()).At(r.keyRange())
+	}
 	return diag.Errorf("Invalid key", "The key of %s must be a string or a list of strings, not %s.", r, ty.FriendlyName()).At(r.keyRange())
+}
+
+// keyName is the argument that holds the rule's key.
+func (r *rule) keyName() string {
+	if r.kind == "find" {
+		return "id"
+	}
+	return "key"
+}
+
+// fits reports whether the rule's key may have a type.
+func (r *rule) fits(ty cty.Type) bool {
+	if r.kind == "find" {
+		return ty.IsPrimitiveType() || ty == cty.DynamicPseudoType
+	}
+	return fitsKey(ty)
 }
 
 func fitsKey(ty cty.Type) bool {

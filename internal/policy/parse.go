@@ -31,6 +31,7 @@ var fileSchema = &hcl.BodySchema{
 		{Type: "limit", LabelNames: []string{"name"}},
 		{Type: "batch", LabelNames: []string{"name"}},
 		{Type: "retry", LabelNames: []string{"name"}},
+		{Type: "find", LabelNames: []string{"name"}},
 		{Type: "construct"},
 	},
 }
@@ -40,6 +41,7 @@ var blockArguments = map[string][]hcl.AttributeSchema{
 	"limit":     {{Name: "types", Required: true}, {Name: "key"}, {Name: "max"}},
 	"batch":     {{Name: "types", Required: true}, {Name: "key"}, {Name: "max"}, {Name: "command", Required: true}},
 	"retry":     {{Name: "types", Required: true}, {Name: "errors"}, {Name: "attempts"}, {Name: "lost"}},
+	"find":      {{Name: "types", Required: true}, {Name: "id", Required: true}, {Name: "absent"}},
 	"construct": {{Name: "settle"}, {Name: "grace"}},
 }
 
@@ -96,6 +98,8 @@ func (p *Policy) readBlock(r *reader, block *hcl.Block) {
 		p.batches = append(p.batches, readBatch(r, block, args))
 	case "retry":
 		p.retries = append(p.retries, readRetry(r, block, args))
+	case "find":
+		p.finds = append(p.finds, readFind(r, block, args))
 	case "construct":
 		p.Settle = r.duration(args["settle"], defaultSettle)
 		p.Grace = r.duration(args["grace"], defaultGrace)

@@ -1,5 +1,5 @@
 // Package policy reads flotilla.hcl and answers what it says about a provider or
-// a resource: how many seats, which permits, which batch, and when to retry.
+// a resource: how many seats, which permits, which batch, when to retry, and how to find it.
 package policy
 
 import (
@@ -27,6 +27,7 @@ type Policy struct {
 	limits    []*limitRule
 	batches   []*batchRule
 	retries   []*retryRule
+	finds     []*findRule
 
 	// byType holds a *typeRules for each type that has been asked about.
 	byType sync.Map
@@ -34,7 +35,7 @@ type Policy struct {
 	warned sync.Map
 }
 
-// rule is what limit, batch and retry blocks have in common.
+// rule is what limit, batch, retry and find blocks have in common.
 type rule struct {
 	kind, name string
 	at         hcl.Range
@@ -97,12 +98,13 @@ type typeRules struct {
 	limits  []*limitRule
 	batches []*batchRule
 	retries []*retryRule
+	finds   []*findRule
 }
 
 func (p *Policy) rules(typ string) *typeRules {
 	found, ok := p.byType.Load(typ)
 	if !ok {
-		found = &typeRules{covering(p.limits, typ), covering(p.batches, typ), covering(p.retries, typ)}
+		found = &typeRules{covering(p.limits, typ), covering(p.batches, typ), covering(p.retries, typ), covering(p.finds, typ)}
 		p.byType.Store(typ, found)
 	}
 	return found.(*typeRules)

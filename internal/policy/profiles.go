@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 )
 
-// profiles are policies that hold only limits. They never add seats: each is a
+// profiles are policies that hold only limits and find rules. They never add seats: each is a
 // list of the parents that we know of, and a provider's own mutexes, which more
 // seats would defeat, guard others too.
 //
@@ -24,8 +24,8 @@ func profileNames() []string {
 	return names
 }
 
-// adopt adds the limits of the profiles named, but for those whose name the
-// user's own limits have.
+// adopt adds the limits of the profiles named, but for those whose name the user's own
+// limits have. Their find rules come after the user's, and so give way to them.
 func (p *Policy) adopt(r *reader, arg *hcl.Attribute) {
 	if arg == nil || isEmptyList(arg) {
 		return
@@ -47,6 +47,11 @@ func (p *Policy) adopt(r *reader, arg *hcl.Attribute) {
 				limit.builtIn, limit.at = true, item.at
 				p.limits = append(p.limits, limit)
 			}
+		}
+		for _, find := range profile.finds {
+			find.builtIn = true
+			find.at = item.at
+			p.finds = append(p.finds, find)
 		}
 	}
 }

@@ -8,6 +8,6 @@
 //	make bench BENCH=Shapes BENCHFLAGS='-peers= -older /path/to/flotilla'
 //
 // The benchmarks are Shapes, Pulumi, OneChange, CriticalPath, SharedParent, IPSets,
-// VMs, Workers and Bucket. CPU and bytes written cover a command and all that it starts;
+// VMs, Workers, LookingFirst and Bucket. CPU and bytes written cover a command and all that it starts;
 // memory is the peak of the largest of those processes.
 package bench

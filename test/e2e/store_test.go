@@ -1,9 +1,9 @@
 package e2e
 
 import (
-	"strings"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/flotilla-iac/flotilla/test/harness"

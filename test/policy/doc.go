@@ -1,3 +1,3 @@
-// Package policy tests limits, seats, batches and retries from end to end, by the
+// Package policy tests limits, seats, batches, retries and find rules from end to end, by the
 // simulated cloud's ledger.
 package policy

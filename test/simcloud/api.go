@@ -15,6 +15,9 @@ const (
 	EnvAccount         = "SIMSDK_ACCOUNT"
 )
 
+// ByName, followed by a name, is an import id for the newest object of a type with that name.
+const ByName = "name="
+
 // Op is the kind of a call.
 type Op string
 
@@ -22,7 +25,7 @@ type Op string
 const (
 	Configure Op = "configure" // a provider process was configured
 	Create    Op = "create"
-	Read      Op = "read" // by id: a refresh or an import
+	Read      Op = "read" // by id or ByName: a refresh, an import or a look
 	Update    Op = "update"
 	Delete    Op = "delete"
 	Batch     Op = "batch"  // many creates under one parent

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -105,6 +106,9 @@ func (c *Cloud) begin(r Request) (index int, call Call, admitted bool) {
 	o := r.Object
 	if known, ok := c.objects[o.ID]; ok {
 		o.Name, o.Parent = known.Name, known.Parent
+	}
+	if name, ok := strings.CutPrefix(o.ID, ByName); ok {
+		o.Name = name
 	}
 	c.clock++
 	call = Call{

@@ -19,13 +19,15 @@
 // Provider "sim" speaks protocol 6, on the plugin framework. Every resource has
 // name (required; forces replacement), parent (forces replacement), value,
 // size (optional, else computed as 1), and the computed id, region, revision and
-// output (which repeats value). Each keeps private data and imports by id.
+// output (which repeats value). Each keeps private data and imports by id,
+// or by "name=NAME", which is what a find rule needs.
 //
 //	sim_thing  also image (forces replacement), tags, items, secret (sensitive), token
 //	           (computed, sensitive), warning (is reported as one); the blocks
 //	           rule {port, protocol} (a list) and label {key, text} (a set); the nested
 //	           attributes disk = {gb, kind, key} and routes = {NAME = {via}}.
 //	           Schema version 1; version 0 called value "val".
+//	sim_named  as sim_thing, and its name is its identity, so a lost create can be found
 //	sim_ipset  changes wait for a mutex per parent inside the provider's process
 //	sim_vm     the same; for batches, through the adapter cmd/sim-batch
 //	sim_file   reads the path in source at apply time, into the computed content

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // Objects returns what exists, sorted by id. Their Attrs must not be changed.
@@ -93,6 +94,9 @@ func (c *Cloud) effect(r Request, call *Call) Response {
 	case Batch:
 		return c.batch(r, call)
 	case Read:
+		if name, ok := strings.CutPrefix(r.Object.ID, ByName); ok {
+			return c.newest(r.Object.Type, name)
+		}
 		if !exists {
 			return Response{}
 		}
@@ -135,6 +139,15 @@ func (c *Cloud) lookup(name string) Response {
 		}
 	}
 	return Response{Error: "no object is named " + name}
+}
+
+func (c *Cloud) newest(resourceType, name string) Response {
+	for nth := c.named[name]; nth > 0; nth-- {
+		if o, ok := c.objects[objectID(name, nth)]; ok && o.Type == resourceType {
+			return Response{Object: &o}
+		}
+	}
+	return Response{}
 }
 
 // batch treats each item as a Create of its own, so that faults can single one out.

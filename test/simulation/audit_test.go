@@ -142,6 +142,7 @@ func (s *stack) auditLateResults() {
 func (r *run) audit(end driver.End) {
 	s := r.stack
 	s.auditObjects()
+	s.auditAdoptions()
 	s.w.seen[s.name+" "+string(end.Run.Status)]++
 	s.w.seen["pending create"] += len(s.Pending)
 	r.outcome = []string{fmt.Sprint(r.id, " ", end.Run.Status)}

@@ -42,6 +42,8 @@ var plants = []plant{
 		from: "entry.Writes = result.Writes", to: "if !PLANTED { SAME }"},
 	{name: "the scheduler forgets an earlier owner's intents", file: "coordinator/sched/sched.go", replay: true,
 		from: "s.adopt(intent)", to: "if !PLANTED { SAME }"},
+	{name: "the scheduler lets a stranger's object be adopted", file: "coordinator/sched/look.go",
+		from: "if !c.vacant {", to: "if !c.vacant && !PLANTED {"},
 
 	{name: "the driver ends a run with calls in flight", file: "coordinator/driver/driver.go",
 		from: "d.sched.Settled()", to: "(SAME || PLANTED)"},
@@ -67,7 +69,11 @@ var plants = []plant{
 		from: `call.Key = "read " + in.addr.String()`, to: "SAME; if PLANTED { call.Key += w.host.Now().String() }"},
 	{name: "Terraform makes a pending create again", file: "terraform/program/pending.go",
 		from: "func (a *applier) holdsCreate(addr addrs.Instance) bool {", to: "SAME if PLANTED { return false };"},
+	{name: "Terraform overlooks a stranger's object", file: "terraform/executor/lifecycle/look.go",
+		from: "if l.First", to: "SAME && !PLANTED"},
 
+	{name: "Pulumi overlooks a stranger's object", file: "pulumi/executor/provider/look.go",
+		from: "case job.First", to: "SAME && !PLANTED"},
 	{name: "Pulumi closes a barrier without its children", file: "pulumi/program/session.go",
 		from: "func (ss *sessions) drain(s *session, then func()) {", to: "SAME if PLANTED { then(); return };"},
 	{name: "Pulumi gives a step another key after a takeover", file: "pulumi/program/work.go", replay: true,

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/executor/launch"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/executor/provider"
@@ -53,6 +54,15 @@ func (p *pulumiProject) execute(c *call) engine.Result {
 		return engine.Result{Data: task.Encode(must(seat.Probe(ctx, job.Probe)))}
 	case job.Read != nil:
 		return engine.Result{Data: task.Encode(must(seat.Read(ctx, job.Read)))}
+	case job.Look != nil:
+		if !job.Look.First {
+			c.w.seen["pulumi search"]++
+		}
+		sighting, err := seat.Look(ctx, job.Look)
+		if err != nil {
+			return engine.Result{Status: engine.Failed, Diags: diag.FromError(err)}
+		}
+		return engine.Result{Data: task.Encode(sighting)}
 	case job.Invoke != nil:
 		return engine.Result{Data: must(seat.Invoke(ctx, job.Invoke))}
 	default:
@@ -71,7 +81,7 @@ func serveCloudPlugin(c *call, request any) (proto.Message, error) {
 	case *pulumirpc.InvokeRequest:
 		return &pulumirpc.InvokeResponse{Return: value.ToStruct(value.Map{"output": c.w.outside.text()})}, nil
 	case *pulumirpc.ReadRequest:
-		o := c.w.cloud.find(r.Id)
+		o := c.read(r.Type, r.Id)
 		if o == nil {
 			return &pulumirpc.ReadResponse{}, nil
 		}

@@ -115,7 +115,10 @@ func TestSchedules(t *testing.T) {
 			t.Errorf("most %s runs fail", name)
 		}
 	}
-	wanted := []string{"takeover", "pending create", "provider died", "batched create", "barrier", "worker came back", "worker cut off", "unsettled call"}
+	wanted := []string{
+		"takeover", "pending create", "provider died", "batched create", "barrier",
+		"worker came back", "worker cut off", "unsettled call", "stranger", "terraform search", "pulumi search",
+	}
 	for _, f := range faults {
 		wanted = append(wanted, f.name)
 	}

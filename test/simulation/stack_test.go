@@ -103,6 +103,11 @@ func newStack(w *world, p project) *stack {
 	if rand.New(rand.NewPCG(w.seed, 2)).IntN(3) == 0 {
 		s.policy += batchPolicy
 	}
+	if rand.New(rand.NewPCG(w.seed, 5)).IntN(3) == 0 {
+		s.policy += blindPolicy
+	} else {
+		s.policy += findPolicy
+	}
 	for _, o := range p.existing() {
 		w.cloud.objects[o.id] = o
 	}

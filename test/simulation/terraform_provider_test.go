@@ -37,10 +37,11 @@ var (
 		"rule":  {Nesting: schema.NestingList, Block: &schema.Block{Attributes: map[string]*schema.Attribute{"port": {Type: cty.Number, Required: true}}}},
 		"label": {Nesting: schema.NestingSet, Block: &schema.Block{Attributes: map[string]*schema.Attribute{"key": {Type: cty.String, Required: true}}}},
 	}}}
-	thingValue = thingSchema.Block.ImpliedType()
-	simCatalog = plugin.CatalogOf(&schema.Provider{
+	namedSchema = &schema.Resource{Block: thingSchema.Block, Identity: map[string]schema.IdentityAttribute{"name": {Type: cty.String, Required: true}}}
+	thingValue  = thingSchema.Block.ImpliedType()
+	simCatalog  = plugin.CatalogOf(&schema.Provider{
 		Config:      &schema.Block{Attributes: map[string]*schema.Attribute{"region": {Type: cty.String, Optional: true}}},
-		Resources:   map[string]*schema.Resource{thingType: thingSchema, legacyType: thingSchema},
+		Resources:   map[string]*schema.Resource{thingType: namedSchema, legacyType: thingSchema},
 		DataSources: map[string]*schema.Resource{"sim_echo": thingSchema},
 		Functions:   map[string]*schema.Function{"fresh": {Parameters: []schema.Parameter{{Name: "of", Type: cty.String}}, Return: cty.String}},
 	})
@@ -62,6 +63,8 @@ func (p *terraformProject) execute(c *call) engine.Result {
 		return provision(c, request.Provision)
 	case request.Apply != nil:
 		address = request.Apply.Target.Address.String()
+	case request.Look != nil && !request.Look.First:
+		c.w.seen["terraform search"]++
 	}
 	provider := lifecycle.Provider{Source: spec.Source, Plugin: simProvider{call: c, address: address}, Catalog: simCatalog}
 	if spec.Source == addrs.BuiltIn.String() {
@@ -148,17 +151,21 @@ func (simProvider) Upgrade(_ context.Context, r *pb.UpgradeResourceState_Request
 }
 
 func (simProvider) Import(_ context.Context, r *pb.ImportResourceState_Request) (*pb.ImportResourceState_Response, error) {
+	id := r.Id
+	if r.Identity != nil {
+		id = byName + decode(r.Identity.IdentityData, namedSchema.IdentityType()).text("name")
+	}
 	state := attributes{
 		"tags":  cty.NullVal(cty.Map(cty.String)),
 		"rule":  cty.ListValEmpty(thingValue.AttributeType("rule").ElementType()),
 		"label": cty.SetValEmpty(thingValue.AttributeType("label").ElementType()),
-	}.of(&object{id: r.Id})
+	}.of(&object{id: id})
 	return &pb.ImportResourceState_Response{ImportedResources: []*pb.ImportResourceState_ImportedResource{{TypeName: r.TypeName, State: state}}}, nil
 }
 
 func (p simProvider) Read(_ context.Context, r *pb.ReadResource_Request) (*pb.ReadResource_Response, error) {
 	current := decode(r.CurrentState, thingValue)
-	return &pb.ReadResource_Response{NewState: current.of(p.call.w.cloud.find(current.text("id")))}, nil
+	return &pb.ReadResource_Response{NewState: current.of(p.call.read(r.TypeName, current.text("id")))}, nil
 }
 
 func (simProvider) Plan(_ context.Context, r *pb.PlanResourceChange_Request) (*pb.PlanResourceChange_Response, error) {

@@ -86,7 +86,7 @@ func (d *Driver) submit(id uint64, c *host.Call) {
 	from := &origin{id: id}
 	call := &sched.Call{
 		Member: c.Member, Provider: d.providers[c.Provider], Effect: c.Effect, Repeatable: c.Repeatable, Type: c.Type, Action: c.Action,
-		Harmless: c.Harmless, ObjectID: c.ObjectID, Payload: c.Payload, Paths: c.Paths, Priority: c.Priority, Handle: from,
+		Harmless: c.Harmless, ObjectID: c.ObjectID, Payload: c.Payload, Look: c.Look, Paths: c.Paths, Priority: c.Priority, Handle: from,
 	}
 	for _, claim := range c.Claims {
 		claim.Key = d.cfg.Hide(claim.Key)

@@ -41,6 +41,7 @@ func (h *host) Call(c engine.Call, done func(engine.Outcome)) {
 	}
 	// The callback keeps the call, and must not keep its payload.
 	c.Payload = nil
+	c.Look = nil
 	c.Scope = nil
 	cause := cmp.Or(call.Member.Key, h.cause)
 	id := h.expect(func(reply Reply) {
@@ -104,6 +105,11 @@ func (h *host) applyPolicy(call *Call, c engine.Call) diag.List {
 		return nil
 	}
 	scope := sync.OnceValue(c.Scope)
+	if c.Effect == engine.Create && !call.Repeatable {
+		call.Look = c.Look
+		call.Member.Locator = c.Locator
+		call.Member.Values = scope().ShownValues()
+	}
 	claims, diags := h.rules.Limits(c.Type, scope)
 	for _, claim := range claims {
 		shown := claim.Key
@@ -124,6 +130,10 @@ func (h *host) applyPolicy(call *Call, c engine.Call) diag.List {
 		}
 	}
 	return append(diags, more...).About(c.Address)
+}
+
+func (h *host) Locate(typ, identity string, scope func() engine.Scope) engine.Locator {
+	return h.rules.Locate(typ, identity, scope)
 }
 
 // barrier implements engine.Barrier. The driver keeps its state.

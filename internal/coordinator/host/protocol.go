@@ -76,6 +76,7 @@ type Call struct {
 	// Claims have their keys in clear, so they may hold secrets.
 	Claims []turns.Claim `msgpack:",omitempty"`
 	Batch  *Batch        `msgpack:",omitempty"`
+	Look   []byte        `msgpack:",omitempty"`
 }
 
 // Batch is a call's part in a batch.

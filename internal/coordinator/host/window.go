@@ -44,7 +44,7 @@ func (w *window) release(id uint64) {
 func sizeOf(r Request) int {
 	switch {
 	case r.Call != nil && r.Call.Effect != engine.Session:
-		return requestOverhead + len(r.Call.Payload)
+		return requestOverhead + len(r.Call.Payload) + len(r.Call.Member.Values)
 	case r.Record != nil:
 		return requestOverhead + len(r.Record.Key) + len(r.Record.Data)
 	}

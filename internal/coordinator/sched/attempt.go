@@ -72,7 +72,7 @@ func (s *Scheduler) begin(u *unit, st *seat) {
 		a.intent.Limits = append(a.intent.Limits, claim.Label)
 	}
 	for _, c := range u.calls {
-		a.intent.Members = append(a.intent.Members, c.Member)
+		a.intent.Members = append(a.intent.Members, c.member())
 		a.members = append(a.members, &member{attempt: a, call: c})
 	}
 	a.task = &messages.Task{
@@ -148,6 +148,11 @@ func (s *Scheduler) vacate(a *attempt) {
 func (s *Scheduler) count(a *attempt, n int) {
 	if a.intent.Effect == engine.Session {
 		a.seat.sessions += n
+		return
+	}
+	if c := a.members[0].call; c != nil && c.slotless {
+		a.seat.sessions += n
+		a.seat.looks += n
 		return
 	}
 	a.seat.busy += n

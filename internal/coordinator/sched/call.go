@@ -22,6 +22,7 @@ type Call struct {
 	Action     engine.Action
 	ObjectID   string
 	Payload    []byte
+	Look       []byte
 	Paths      []engine.Path
 	Priority   int
 	Claims     []turns.Claim
@@ -35,6 +36,11 @@ type Call struct {
 	unsure bool
 	// session is the attempt that a Session's replies go to.
 	session *attempt
+	// vacant says that the last Look found nothing.
+	vacant bool
+	// slotless and then are set on the read that makes a Look. then takes its outcome.
+	slotless bool
+	then     func(engine.Outcome, *Timing)
 }
 
 // Provider is an engine.Provider with the policy applied to it.
@@ -66,6 +72,7 @@ type unit struct {
 	ready, permitted time.Time
 	// announced is when the mirror was told of it.
 	announced time.Time
+	look      lookState
 }
 
 func (u *unit) effect() engine.Effect { return u.calls[0].Effect }
@@ -177,6 +184,10 @@ func (s *Scheduler) conclude(c *Call, outcome engine.Outcome, timing *Timing) {
 		s.effects--
 	}
 	c.Payload = nil
+	if c.then != nil {
+		c.then(outcome, timing)
+		return
+	}
 	s.deliver(Delivery{Call: c, Outcome: &outcome, Timing: timing})
 }
 

@@ -26,10 +26,10 @@ func (q *queue) Pop() any {
 	return u
 }
 
-// before orders units: sessions, which need no slot; then those whose permit is
+// before orders units: sessions and looks, which need no slot; then those whose permit is
 // keeping others waiting; then by the work that remains behind them.
 func (u *unit) before(v *unit) bool {
-	if us, vs := u.effect() == engine.Session, v.effect() == engine.Session; us != vs {
+	if us, vs := u.slotless(), v.slotless(); us != vs {
 		return us
 	}
 	if up, vp := u.ticket != "", v.ticket != ""; up != vp {
@@ -42,6 +42,10 @@ func (u *unit) before(v *unit) bool {
 }
 
 func (s *Scheduler) enqueue(u *unit) {
+	if u.mustLook() {
+		s.holdForLook(u)
+		return
+	}
 	if s.mustAnnounce(u) {
 		s.holdForMirror(u)
 		return
@@ -79,14 +83,18 @@ func (s *Scheduler) dispatch() {
 			}
 		}
 		p := candidates[best]
-		session := p.queue[0].effect() == engine.Session
+		session := p.queue[0].slotless()
 		if !session && s.cfg.Parallelism > 0 && s.busy >= s.cfg.Parallelism {
 			return
 		}
 		st := s.seatFor(p, session)
 		if st != nil {
 			p.starved = time.Time{}
-			s.begin(s.dequeue(p), st)
+			if u := s.dequeue(p); s.stale(u) {
+				s.lookAgain(u)
+			} else {
+				s.begin(u, st)
+			}
 		} else {
 			s.checkPool(p)
 		}

@@ -66,6 +66,7 @@ func mayPend(effect engine.Effect, repeatable bool) bool {
 func (s *Scheduler) expect(m journal.Member, resourceType string, action engine.Action) {
 	s.mirror.pending[m.Address] = &engine.Pending{
 		Address: m.Address, Type: resourceType, Action: action, Run: s.cfg.Run, Since: s.now.UTC(), Reason: unanswered, Holds: m.Holds,
+		Locator: m.Locator, Values: m.Values,
 		// A fleet's workers go on with their calls when the command has ended.
 		Running: !s.cfg.AllLocal,
 	}
@@ -103,11 +104,16 @@ func (s *Scheduler) announce() {
 	for _, p := range m.providers {
 		for range min(s.demand(p)-len(p.queue), len(p.unannounced)) {
 			u := heap.Pop(&p.unannounced).(*unit)
+			if s.stale(u) {
+				s.waiting--
+				s.lookAgain(u)
+				continue
+			}
 			u.announced = s.now
 			m.flying = append(m.flying, u)
 			for _, c := range u.calls {
 				if mayPend(c.Effect, c.Repeatable) {
-					s.expect(c.Member, c.Type, c.Action)
+					s.expect(c.member(), c.Type, c.Action)
 				}
 			}
 		}

@@ -145,6 +145,9 @@ type Scheduler struct {
 	// handing holds the ended attempts whose slots wait for a permit's next holder.
 	handing []*attempt
 
+	// lookers lists the providers with creates that wait for their look.
+	lookers []*provider
+
 	// mirror is nil unless the run has one.
 	mirror *mirror
 
@@ -225,6 +228,9 @@ func (s *Scheduler) Step(now time.Time) Output {
 	s.now = now
 	s.timers.fire(now)
 	s.formBatches()
+	s.dispatch()
+	// What has just started makes room for looks, which start at once.
+	s.startLooks()
 	s.dispatch()
 	if !now.Before(s.nextProbe) {
 		s.probe()

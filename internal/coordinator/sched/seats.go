@@ -31,6 +31,7 @@ type provider struct {
 	// unannounced wait for the mirror, and briefEnds says how soon slots come free.
 	unannounced queue
 	briefEnds   []time.Time
+	looks       looks
 	// starved is since when the provider's pool has had no worker.
 	starved time.Time
 }
@@ -40,7 +41,9 @@ type seat struct {
 	index    int
 	worker   *worker
 	busy     int
+	// sessions counts the attempts that hold no slot: sessions and looks.
 	sessions int
+	looks    int
 	// counted says that the seat is in the Occupancy.
 	counted bool
 }
@@ -168,7 +171,7 @@ func (s *Scheduler) seatFor(p *provider, session bool) *seat {
 	}
 	var best *seat
 	for _, st := range p.seats {
-		usable := !st.worker.Away && (!st.worker.Draining || st.sessions > 0)
+		usable := !st.worker.Away && (!st.worker.Draining || st.sessions > st.looks)
 		room := session || st.busy < limit && st.worker.busy < st.worker.Slots
 		if usable && room && (best == nil || st.busy+st.sessions < best.busy+best.sessions) {
 			best = st

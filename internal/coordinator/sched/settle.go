@@ -102,6 +102,7 @@ func (s *Scheduler) judge(a *attempt, member int, r engine.Result) ruling {
 		}
 	default:
 		ru.Status = engine.Unknown
+		ru.WasVacant = !in.Members[member].Locator.IsZero()
 		switch {
 		case repeatable && going && tries < maxTries:
 			ru.Again, ru.Unsure = true, in.Effect == engine.Change
@@ -211,6 +212,7 @@ func (s *Scheduler) markFor(in *journal.Intent, member int, ru ruling, entry *jo
 		Pending: engine.Pending{
 			Address: m.Address, Type: in.Type, Action: in.Action, Run: s.cfg.Run, Worker: in.Worker,
 			Since: s.now.UTC(), Reason: reason, Holds: m.Holds, ImportID: ru.ImportID,
+			Locator: m.Locator, Values: m.Values,
 		},
 		Attempt: in.Attempt, Peer: in.Peer, Batch: in.Batch, Records: m.Records,
 	}

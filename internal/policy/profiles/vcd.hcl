@@ -41,3 +41,18 @@ limit "vapp" {
     self.vapp_name,
   ]
 }
+
+find "vapp" {
+  types = ["vcd_vapp"]
+  id    = "${coalesce(self.org, provider.org)}.${coalesce(self.vdc, provider.vdc)}.${self.name}"
+}
+
+find "vapp_vm" {
+  types = ["vcd_vapp_vm"]
+  id    = "${coalesce(self.org, provider.org)}.${coalesce(self.vdc, provider.vdc)}.${self.vapp_name}.${self.name}"
+}
+
+find "catalog" {
+  types = ["vcd_catalog"]
+  id    = "${coalesce(self.org, provider.org)}.${self.name}"
+}

@@ -122,6 +122,8 @@ func subjectsOf(job *task.Job) []*record.Resource {
 		all = append(all, job.Delete.Old)
 	case job.Read != nil:
 		all = append(all, job.Read.Known)
+	case job.Look != nil:
+		all = append(all, &record.Resource{URN: job.Look.URN})
 	case job.Invoke != nil:
 		all = append(all, &record.Resource{Inputs: job.Invoke.Args})
 	}
@@ -155,6 +157,9 @@ func (s *providerSeat) run(ctx context.Context, job *task.Job, unsure bool) engi
 	case job.Read != nil:
 		summary = "The resource could not be read"
 		message, err = s.provider.Read(ctx, job.Read)
+	case job.Look != nil:
+		summary = "The object could not be looked for"
+		message, err = s.provider.Look(ctx, job.Look)
 	case job.Invoke != nil:
 		summary = "The function " + job.Invoke.Token + " failed"
 		data, err = s.provider.Invoke(ctx, job.Invoke)

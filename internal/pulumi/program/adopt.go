@@ -118,7 +118,15 @@ func (s *stepper) adopt(n *node, id string, as task.Op) {
 	})
 }
 
-// unlessReplaced goes on if an update is enough for the object that a batch made.
+// adoptMade adopts what a batch or a lost create has made in this update. It is pending
+// until then, and may afterwards need an update.
+func (s *stepper) adoptMade(n *node, id string) {
+	n.key += "/rest"
+	n.pending = &engine.Pending{Address: n.res.URN}
+	s.adopt(n, id, task.OpCreate)
+}
+
+// unlessReplaced goes on if an update is enough for an object that was made for the node.
 // Any other stays pending: stored, it would be deleted by the next update.
 func (s *stepper) unlessReplaced(n *node, made *record.Resource, then func()) {
 	c := n.call("")
@@ -130,7 +138,7 @@ func (s *stepper) unlessReplaced(n *node, made *record.Resource, then func()) {
 			then()
 			return
 		}
-		s.work.failf(n.res.URN, "A batch's object differs from its inputs",
+		s.work.failf(n.res.URN, "The adopted object differs from its inputs",
 			"The object %s differs in what an update cannot mend: %s. It stays pending, and is neither deleted nor made again. "+
 				"To keep it, make the inputs match or name those in ignoreChanges. To have the next update replace it, "+
 				"run `flotilla state resolve '%s' -id '%[1]s'`.", made.ID, strings.Join(plan.Replaces, ", "), n.res.URN)
@@ -175,15 +183,20 @@ func (s *stepper) resolve(a task.Adoption, then func()) {
 		s.work.failf(a.URN, "No create is pending for this resource", "`flotilla state pending` lists those that are.")
 		return
 	}
-	n := &node{res: record.FromPending(pending), pending: &pending, old: s.stack.live(a.URN)}
+	s.takePending(pending, a.ID, func(*record.Resource) {
+		s.work.report.count(a.URN, task.OpImport)
+		then()
+	})
+}
+
+// takePending stores an object as that of a pending create, without the program.
+func (s *stepper) takePending(pending engine.Pending, id string, then func(taken *record.Resource)) {
+	n := &node{res: record.FromPending(pending), pending: &pending, old: s.stack.live(pending.Address)}
 	s.stack.stored.Mend(n.res)
-	s.providers.with(a.URN, n.res.Provider, func(p *provider) {
+	s.providers.with(pending.Address, n.res.Provider, func(p *provider) {
 		n.provider = p
-		s.inspect(n, a.ID, false, func(taken *record.Resource) {
-			s.takeOver(n, taken, func() {
-				s.work.report.count(a.URN, task.OpImport)
-				then()
-			})
+		s.inspect(n, id, false, func(taken *record.Resource) {
+			s.takeOver(n, taken, func() { then(taken) })
 		})
 	})
 }

@@ -50,7 +50,8 @@ func newDeployment(host engine.Host, in *task.Input, preview bool, approved map[
 	d.deleter = &deleter{work: d.work, stack: d.stack, providers: d.providers, sessions: d.sessions,
 		approved: approved, condemned: map[string]bool{}}
 	d.stepper = &stepper{work: d.work, stack: d.stack, targets: d.targets, providers: d.providers, deleter: d.deleter,
-		cascades: &cascades{work: d.work, stack: d.stack, providers: d.providers, deleter: d.deleter}}
+		cascades: &cascades{work: d.work, stack: d.stack, providers: d.providers, deleter: d.deleter},
+		finder:   newFinder(d.work, d.stack, d.providers)}
 	d.monitor = &monitor{work: d.work, stack: d.stack, providers: d.providers, components: d.components, sessions: d.sessions,
 		stepper: d.stepper, transforms: &transforms{work: d.work}}
 	// These two are the only ways from a part to one below it.
@@ -74,9 +75,11 @@ func (d *deployment) start() {
 func (d *deployment) operate() {
 	switch d.in.Operation {
 	case task.Up:
-		d.runProgram()
+		d.stepper.finder.settleEarlier(d.runProgram)
 	case task.Destroy:
-		d.programEnded = true
+		d.stepper.finder.settleEarlier(func() {
+			d.stepper.adoptForDestroy(func() { d.programEnded = true })
+		})
 	case task.Resolve:
 		d.stepper.resolve(d.in.Adopt, d.end)
 	case task.Import:

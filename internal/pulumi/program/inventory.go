@@ -66,6 +66,8 @@ type node struct {
 	op          task.Op
 	// adopted is the op by which an existing object became old in this deployment, if one did.
 	adopted task.Op
+	// losses counts its creates whose answers were lost.
+	losses int
 	// targeted says that -target covers it.
 	targeted bool
 	// leftAlone says that -target keeps it as it is.

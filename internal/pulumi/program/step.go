@@ -21,7 +21,7 @@ import (
 //   - A node is complete, and its registration answered, only after its record is committed.
 //   - An object that is replaced keeps a record until it is deleted. That record is
 //     written together with its successor's.
-//   - A pending create is never made again. It and all that needs it are held back.
+//   - A create is not made again while it is pending. It and all that needs it are held back.
 type stepper struct {
 	work      *work
 	stack     *inventory
@@ -29,6 +29,7 @@ type stepper struct {
 	providers *providers
 	deleter   *deleter
 	cascades  *cascades
+	finder    *finder
 	// heldBack says that a pending create has held part of the program back.
 	heldBack bool
 }
@@ -322,12 +323,18 @@ func (s *stepper) change(n *node) {
 		c.Effect = engine.Create
 		c.Holds = n.res.Holds()
 		c.Item = batchItem(s.work.host, n)
+		s.finder.prepare(n, &c)
 	}
-	s.work.call(n.provider, c, task.Job{Apply: job}, func(o engine.Outcome) { s.changed(n, o, stored) })
+	l := c.Locator
+	s.work.call(n.provider, c, task.Job{Apply: job}, func(o engine.Outcome) { s.changed(n, l, o, stored) })
 }
 
-func (s *stepper) changed(n *node, o engine.Outcome, stored func()) {
+func (s *stepper) changed(n *node, l engine.Locator, o engine.Outcome, stored func()) {
 	u := n.res.URN
+	if o.Status == engine.Unknown && o.WasVacant && !o.MayRun {
+		s.recover(n, l, o)
+		return
+	}
 	if o.Status == engine.Unknown && n.op != task.OpUpdate {
 		s.work.report.note(o.Diags.About(u))
 		s.hold(n)
@@ -338,16 +345,14 @@ func (s *stepper) changed(n *node, o engine.Outcome, stored func()) {
 		return
 	}
 	if o.ImportID != "" {
-		// A batch has made the object. It is pending until it is adopted, and may then need an update.
-		n.key += "/rest"
-		n.pending = &engine.Pending{Address: u}
-		s.adopt(n, o.ImportID, task.OpCreate)
+		s.adoptMade(n, o.ImportID)
 		return
 	}
 	if err := n.takeRecord(o.Writes); err != nil {
 		s.work.failf(u, "A worker's answer cannot be read", "%v", err)
 		return
 	}
+	s.finder.made(n.res, l)
 	stored()
 	s.complete(n)
 }

@@ -147,15 +147,17 @@ func (o *owner) Run() engine.Run {
 	return engine.Run{ID: "run", Resumable: true, Input: task.Encode(in)}
 }
 
-func (o *owner) later(f func())                                   { o.events = append(o.events, f) }
-func (o *owner) Records() map[string][]byte                       { return o.found }
-func (o *owner) Pending() []engine.Pending                        { return nil }
-func (o *owner) Saved(string) []byte                              { return nil }
-func (o *owner) Show(string, []byte)                              {}
-func (o *owner) Batched(string) bool                              { return false }
-func (o *owner) StopChanges(why diag.List)                        { o.t.Fatalf("the run fails: %v", why) }
-func (o *owner) Finish(s engine.Summary)                          { o.summary = &s }
-func (o *owner) Approve(_ bool, done func(bool))                  { o.later(func() { done(true) }) }
+func (o *owner) later(f func())                                            { o.events = append(o.events, f) }
+func (o *owner) Records() map[string][]byte                                { return o.found }
+func (o *owner) Pending() []engine.Pending                                 { return nil }
+func (o *owner) Saved(string) []byte                                       { return nil }
+func (o *owner) Show(string, []byte)                                       {}
+func (o *owner) Batched(string) bool                                       { return false }
+func (o *owner) StopChanges(why diag.List)                                 { o.t.Fatalf("the run fails: %v", why) }
+func (o *owner) Finish(s engine.Summary)                                   { o.summary = &s }
+func (o *owner) Approve(_ bool, done func(bool))                           { o.later(func() { done(true) }) }
+func (o *owner) Locate(string, string, func() engine.Scope) engine.Locator { return engine.Locator{} }
+
 func (o *owner) CheckPolicy(_ []engine.Use, done func(diag.List)) { o.later(func() { done(nil) }) }
 
 func (o *owner) After(d time.Duration, f func()) {

@@ -98,8 +98,8 @@ func (w *work) call(p *provider, c engine.Call, job task.Job, done func(engine.O
 	c.Provider = p.seat
 	c.Payload = task.Encode(job)
 	c.Harmless = p.harmless()
-	// The program may handle the failure of a function.
-	c.Vital = !w.preview && job.Invoke == nil
+	// The program may handle the failure of a function, and a look that fails leaves its create pending.
+	c.Vital = !w.preview && job.Invoke == nil && job.Look == nil
 	if w.preview {
 		c.Key = ""
 	}

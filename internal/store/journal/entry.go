@@ -94,6 +94,9 @@ type Member struct {
 	Vital    bool     `msgpack:"vital,omitempty"`
 	// Cause is the key of the call whose end made this one ready.
 	Cause string `msgpack:"cause,omitempty"`
+	// Locator and Values are for the pending create, should there be one.
+	Locator engine.Locator `msgpack:"locator,omitempty"`
+	Values  []byte         `msgpack:"values,omitempty"`
 }
 
 // End closes an attempt.
@@ -119,15 +122,16 @@ type Verdict struct {
 	Diags    diag.List     `msgpack:"diags,omitempty"`
 	ID       string        `msgpack:"id,omitempty"`
 	ImportID string        `msgpack:"import_id,omitempty"`
-	MayRun   bool          `msgpack:"may_run,omitempty"`
+	// MayRun and WasVacant are those of engine.Outcome.
+	MayRun    bool `msgpack:"may_run,omitempty"`
+	WasVacant bool `msgpack:"was_vacant,omitempty"`
 }
 
 // Outcome is the verdict as a program gets it.
 func (v Verdict) Outcome(writes []engine.Write) engine.Outcome {
 	return engine.Outcome{
 		Result:   engine.Result{Status: v.Status, Data: v.Data, Writes: writes, Diags: v.Diags, ID: v.ID},
-		ImportID: v.ImportID,
-		MayRun:   v.MayRun,
+		ImportID: v.ImportID, MayRun: v.MayRun, WasVacant: v.WasVacant,
 	}
 }
 

@@ -195,7 +195,7 @@ func TestAnUnsureChangeLooksFirst(t *testing.T) {
 func TestAdoption(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, r *rig) {
 		r.create(`name = "a"`)
-		a := &step.Apply{Target: r.target, Action: step.Create, AdoptID: "a-1", Config: r.config(`name = "a"`)}
+		a := &step.Apply{Target: r.target, Action: step.Create, Adopt: engine.Locator{ID: "a-1"}, Config: r.config(`name = "a"`)}
 		request := step.Request{Apply: a}
 		equal(t, "id", r.ok(request).ID, "a-1")
 
@@ -206,7 +206,7 @@ func TestAdoption(t *testing.T) {
 
 		a.Config = r.config(`name = "b"`)
 		equal(t, "writes", len(r.want(engine.Failed, request, "cannot be changed in place: name").Writes), 0)
-		a.AdoptID = "nobody-1"
+		a.Adopt.ID = "nobody-1"
 		equal(t, "writes", len(r.want(engine.Failed, request, "non-existent").Writes), 0)
 		equal(t, "creates", len(r.calls(simcloud.Create)), 1)
 	})

@@ -40,7 +40,7 @@ func newSchemaCache(site engine.Site, source, hash string) schemaCache {
 	if site.CacheDir == "" || hash == "" || !slices.Contains(cacheable, name) {
 		return schemaCache{}
 	}
-	return schemaCache{filepath.Join(site.CacheDir, "schemas", "v2", hash, outline(site.Env))}
+	return schemaCache{filepath.Join(site.CacheDir, "schemas", "v3", hash, outline(site.Env))}
 }
 
 // outline is a digest of the names in an environment, and of those values that are

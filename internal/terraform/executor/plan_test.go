@@ -82,9 +82,9 @@ func TestImport(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, r *rig) {
 		r.create(`name = "a"; value = secret`)
 		config := r.config(`name = "a"; value = secret`)
-		imported := r.plan(step.NoOp, step.Plan{ImportID: "a-1", Config: config}).Refreshed
+		imported := r.plan(step.NoOp, step.Plan{Import: engine.Locator{ID: "a-1"}, Config: config}).Refreshed
 		equal(t, "address", imported.Address, r.target.Address)
-		r.want(engine.Failed, step.Request{Plan: &step.Plan{Target: r.target, ImportID: "b-1", Config: config}}, "non-existent")
+		r.want(engine.Failed, step.Request{Plan: &step.Plan{Target: r.target, Import: engine.Locator{ID: "b-1"}, Config: config}}, "non-existent")
 	})
 }
 

@@ -43,6 +43,8 @@ type applier struct {
 	createFirst map[schedule.ID]bool
 	// spare holds the keys of stored instances that stay, whether or not they are declared.
 	spare map[addrs.AbsResource][]addrs.Key
+	// witnesses locates, for each type, an object that this run has made.
+	witnesses map[witnessKey]engine.Locator
 	// last is written when all else has ended.
 	last []engine.Write
 }

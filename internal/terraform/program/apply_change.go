@@ -1,6 +1,7 @@
 package program
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -61,7 +62,7 @@ func (a *applier) make(in *instance, c *plan.Change, createFirst bool, done func
 		request.Prior, request.DeposeAs = a.stack.current(in.addr), a.deposedKey(in.addr)
 	}
 	request.Taint = len(provisioners(in.node, false)) > 0
-	// Provisioners must follow in the same run, which an adoption cannot promise.
+	// An object with provisioners is made alone, so that they follow its create at once.
 	if a.host.Batched(in.addr.Resource.Type) && !request.Taint {
 		a.offer(in, request, done)
 	} else {
@@ -106,10 +107,15 @@ func (a *applier) change(in *instance, c engine.Call, request *step.Apply, self 
 	if c.Effect == engine.Change && request.Prior != nil {
 		c.ID = request.Prior.ShownID()
 	}
+	c.Scope = func() engine.Scope { return a.scope(in.node, self()) }
+	a.call(in, keyed(c, request), step.Request{Apply: request}, done)
+}
+
+// keyed gives a call with an effect its records, and a key if it has none.
+func keyed(c engine.Call, request *step.Apply) engine.Call {
 	c.Records = request.Keys()
-	c.Key = string(c.Action) + " " + c.Records[0]
-	c.Scope = func() engine.Scope { return engine.Scope{Self: self(), Provider: a.seats.Of(in.node).Config} }
-	a.call(in, c, step.Request{Apply: request}, done)
+	c.Key = cmp.Or(c.Key, string(c.Action)+" "+c.Records[0])
+	return c
 }
 
 // planned gives the planned value with what the configuration has come to know since.
@@ -127,16 +133,26 @@ func planned(in *instance, request *step.Apply) func() cty.Value {
 				attributes[name] = given.WithSameMarks(attribute)
 			}
 		}
-		return cty.ObjectVal(attributes)
+		// The configuration may have become sensitive where the plan was not.
+		value, sensitive := schema.Unmark(cty.ObjectVal(attributes))
+		return schema.Mark(value, in.node.Resource.Schema.Block.SensitivePaths(value, sensitive, request.Config.Sensitive))
 	}
 }
 
 func (a *applier) update(in *instance, request *step.Apply, done func(ok bool)) {
 	a.change(in, engine.Call{Effect: engine.Change, Action: engine.ActionUpdate}, request, planned(in, request), func(r seats.Reply) {
-		if r.OK() {
-			a.summary.Done.Change++
+		finish := func(ok bool) {
+			if ok {
+				a.summary.Done.Change++
+			}
+			done(a.conclude(in, r, ok))
 		}
-		done(a.conclude(in, r, r.OK()))
+		// Only an object that the plan has found is both tainted and updated.
+		if r.OK() && request.Prior.Tainted {
+			a.provisionNew(in, r, finish)
+		} else {
+			finish(r.OK())
+		}
 	})
 }
 
@@ -173,29 +189,6 @@ func (a *applier) offer(in *instance, request *step.Apply, done func(ok bool)) {
 	})
 }
 
-// create makes an object. With an item a batch may make it instead, and it is then adopted.
-func (a *applier) create(in *instance, request *step.Apply, item *engine.Item, done func(ok bool)) {
-	call := engine.Call{Effect: engine.Create, Action: engine.ActionCreate, Holds: in.node.Resource.Declared, Item: item}
-	created := func(r seats.Reply) { a.created(in, r, done) }
-	if item == nil {
-		a.change(in, call, request, planned(in, request), created)
-		return
-	}
-	a.change(in, call, request, planned(in, request), func(r seats.Reply) {
-		if request.AdoptID = r.ImportID; r.ImportID == "" {
-			created(r)
-			return
-		}
-		a.change(in, engine.Call{Effect: engine.Change, Action: engine.ActionImport, Resolves: true}, request, planned(in, request), func(r seats.Reply) {
-			// Until it is stored it is pending, and keeps what it depends on.
-			if len(r.Writes) == 0 {
-				a.hold(in.addr.String(), call.Holds)
-			}
-			created(r)
-		})
-	})
-}
-
 func (a *applier) created(in *instance, r seats.Reply, done func(ok bool)) {
 	if r.Status == engine.Unknown {
 		a.hold(in.addr.String(), in.node.Resource.Declared)
@@ -207,15 +200,19 @@ func (a *applier) created(in *instance, r seats.Reply, done func(ok bool)) {
 		done(a.conclude(in, r, false))
 		return
 	}
-	finish := func(ok bool) {
+	a.provisionNew(in, r, func(ok bool) {
 		if ok {
 			a.summary.Done.Add++
 		}
 		done(a.conclude(in, r, ok))
-	}
+	})
+}
+
+// provisionNew runs the provisioners of an object that a call has just stored as tainted.
+func (a *applier) provisionNew(in *instance, r seats.Reply, done func(ok bool)) {
 	list := provisioners(in.node, false)
 	if len(list) == 0 {
-		finish(true)
+		done(true)
 		return
 	}
 	o, err := step.Written(r.Result, in.addr)
@@ -226,7 +223,7 @@ func (a *applier) created(in *instance, r seats.Reply, done func(ok bool)) {
 	in.objects.Set(in.index, r.Answer.Value)
 	scope := in.objects.Scope(in.index)
 	scope.Self, o.Tainted = in.objects.Value(in.index), false
-	a.provision(in, scope, list, []engine.Write{o.Put()}, finish)
+	a.provision(in, scope, list, []engine.Write{o.Put()}, done)
 }
 
 func (a *applier) delete(in *instance, c *plan.Change, done func(ok bool)) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/plan"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/schedule"
@@ -26,12 +27,14 @@ func (r *run) newApplier(p *plan.Plan) (*applier, bool) {
 			return nil, r.report(diag.Errorf("Invalid plan", "The plan changes %s, which is not in its configuration or state.", c.Address))
 		}
 	}
+	// The plan has changed the objects since it asked who owns them.
+	r.owned = nil
 	loose := map[schedule.Link]bool{}
 	for {
 		a := &applier{
 			walk: walk{run: r}, plan: p, tasks: schedule.New(r.host),
 			resources: map[*graph.Node]*resourceTasks{}, labels: map[schedule.ID]label{}, held: map[string]bool{},
-			createFirst: map[schedule.ID]bool{},
+			createFirst: map[schedule.ID]bool{}, witnesses: map[witnessKey]engine.Locator{},
 		}
 		for _, pending := range r.unresolved(p) {
 			a.hold(pending.Address, pending.Holds)

@@ -182,6 +182,8 @@ func (h *host) Cancelled() bool                                  { return false 
 func (h *host) StopChanges(diag.List)                            {}
 func (h *host) Finish(s engine.Summary)                          { h.summary = &s }
 
+func (h *host) Locate(string, string, func() engine.Scope) engine.Locator { return engine.Locator{} }
+
 func (h *host) CheckPolicy(_ []engine.Use, done func(diag.List)) { h.later(func() { done(nil) }) }
 
 func (h *host) Save(name string, encode func() []byte, done func()) {

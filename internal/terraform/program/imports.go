@@ -176,7 +176,7 @@ func (p *planner) adopt(in *instance) {
 		p.finish(false)
 		return
 	}
-	request := &step.Plan{Target: withOrder(target, in.node, in.node.Resource.CreateBeforeDestroy), ImportID: p.input.ID, RefreshOnly: true}
+	request := &step.Plan{Target: withOrder(target, in.node, in.node.Resource.CreateBeforeDestroy), Import: engine.Locator{ID: p.input.ID}, RefreshOnly: true}
 	if p.input.Resolve && in.objects != nil && p.host.Batched(in.addr.Resource.Type) {
 		config, diags := in.objects.Config(in.index)
 		if !p.about(in, diags) {

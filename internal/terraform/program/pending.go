@@ -36,41 +36,11 @@ func (r *run) movePending() {
 	// What is wrong with the blocks is reported when the stored objects are moved.
 	moved, _ := moves.Apply(r.root, instances)
 	r.movedPending = make(map[addrs.Instance]bool, len(moved))
-	for _, to := range moved {
+	r.movingPending = make(map[addrs.Instance]bool, len(moved))
+	for from, to := range moved {
+		r.movingPending[from] = true
 		r.movedPending[to] = true
 	}
-}
-
-// adoption gives the id of an object that a batch made and that is still to be imported.
-func (p *planner) adoption(id objectID) string {
-	if len(p.pending) == 0 || id.deposed != "" || p.plan.Mode == plan.RefreshOnly {
-		return ""
-	}
-	return p.pending[id.addr.String()].ImportID
-}
-
-// makeWayForAdoptions deposes the objects that a node's adoptions were made to
-// replace, and lists those and the adoptions.
-func (p *planner) makeWayForAdoptions(n *graph.Node) (ids []objectID) {
-	if p.adoptions == nil {
-		p.adoptions = map[*graph.Node][]addrs.Instance{}
-		for address := range p.pending {
-			if addr, err := addrs.ParseInstance(address); err == nil && p.adoption(objectID{addr: addr}) != "" {
-				owner := p.graph.Declared(addr.Config())
-				p.adoptions[owner] = append(p.adoptions[owner], addr)
-			}
-		}
-	}
-	for _, addr := range p.adoptions[n] {
-		id := objectID{addr: addr}
-		if !p.selection.Has(n, addr) || p.doomed != nil && !p.doomed[id] {
-			continue
-		}
-		if ids = append(ids, id); p.stack.objects[id] != nil {
-			ids = append(ids, p.depose(addr))
-		}
-	}
-	return ids
 }
 
 // depose sets the current object at an address aside, to be deleted later.

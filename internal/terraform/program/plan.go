@@ -47,7 +47,11 @@ type planner struct {
 	expansions map[addrs.AbsResource]*eval.Expansion
 	awaited    map[*graph.Node][]*graph.Node
 	sources    map[*graph.Node][]*graph.Node
-	adoptions  map[*graph.Node][]addrs.Instance
+
+	pendingByNode map[*graph.Node][]addrs.Instance
+	// found and absent hold, by address, the pending creates that a look has settled.
+	found  map[string]engine.Locator
+	absent map[string]bool
 }
 
 // plan validates and plans. next gets a plan without errors.
@@ -81,6 +85,7 @@ func (r *run) newPlanner(mode plan.Mode) *planner {
 		stored: map[*graph.Node][]objectID{}, changes: map[addrs.Instance]*plan.Change{},
 		changing: map[*graph.Node]map[addrs.ModuleInstance]bool{}, replaced: map[addrs.AbsResource]bool{},
 		expansions: map[addrs.AbsResource]*eval.Expansion{}, awaited: map[*graph.Node][]*graph.Node{}, sources: map[*graph.Node][]*graph.Node{},
+		found: map[string]engine.Locator{}, absent: map[string]bool{},
 	}
 	for id := range r.stack.objects {
 		n := r.owner(id)
@@ -189,7 +194,7 @@ func (p *planner) visit(n *graph.Node, priority int, done func(ok bool)) {
 	case graph.Provider:
 		p.configure(n, done)
 	case graph.Resource:
-		p.resource(n, priority, done)
+		p.findPending(n, priority, func() { p.resource(n, priority, done) })
 	case graph.Output:
 		done(p.report(p.values.Evaluate(n)) && p.keepKnown(n) && (!n.IsRootOutput() || p.output(n)))
 	default:

@@ -97,7 +97,7 @@ func (p *planner) resource(n *graph.Node, priority int, done func(ok bool)) {
 			p.dataSource(in, declared, done)
 		case in.objects != nil && p.plan.Mode == plan.Normal:
 			p.declared(in, imports[in.addr], done)
-		case in.objects != nil && p.plan.Mode == plan.Destroy && p.rehearsed[n.ID] && p.refreshes(in) && p.adoption(in.objectID) == "":
+		case in.objects != nil && p.plan.Mode == plan.Destroy && p.rehearsed[n.ID] && p.refreshes(in) && p.adoption(in.objectID).IsZero():
 			p.rehearse(in, declared, done)
 		default:
 			p.storedOnly(in, declared, done)
@@ -142,7 +142,7 @@ func (p *planner) declared(in *instance, importID string, done func(ok bool)) {
 		return
 	}
 	requested := p.options.replace[in.addr]
-	request := &step.Plan{Config: config.Encoded, Ignore: in.node.Resource.Ignore, ImportID: importID, ForceReplace: requested || triggered}
+	request := &step.Plan{Config: config.Encoded, Ignore: in.node.Resource.Ignore, Import: engine.Locator{ID: importID}, ForceReplace: requested || triggered}
 	request.Batched = p.host.Batched(in.addr.Resource.Type)
 	validated := config.Value.IsWhollyKnown() && !config.Ephemeral
 	p.ask(in, request, func(c *plan.Change, planned *step.Planned) {
@@ -167,6 +167,7 @@ func (p *planner) declared(in *instance, importID string, done func(ok bool)) {
 			}
 		}
 		in.imported = c.ImportID != ""
+		p.awaitProvisioners(in, c)
 		p.recordOrder(in, c.Action == plan.NoOp)
 		done(p.add(in, c) && p.settle(in, c.After))
 	})
@@ -186,7 +187,7 @@ func (p *planner) replaceReason(in *instance, triggered, requested bool) plan.Re
 
 // storedOnly refreshes an object, if there is one, and plans its deletion if it is not to stay.
 func (p *planner) storedOnly(in *instance, declared expanded, done func(ok bool)) {
-	if p.stack.objects[in.objectID] == nil && p.adoption(in.objectID) == "" {
+	if p.stack.objects[in.objectID] == nil && p.adoption(in.objectID).IsZero() {
 		done(true)
 		return
 	}
@@ -258,24 +259,24 @@ func (p *planner) ask(in *instance, request *step.Plan, done func(*plan.Change, 
 	var call engine.Call
 	switch {
 	case request.Prior != nil:
-		request.ImportID = ""
+		request.Import = engine.Locator{}
 		if !request.SkipRefresh {
 			call.Action, call.ID = engine.ActionRefresh, request.Prior.ShownID()
 		}
-	case adopted != "":
-		request.ImportID, call.Action = adopted, engine.ActionImport
+	case !adopted.IsZero():
+		request.Import, call.Action = adopted, engine.ActionImport
 		request.Made = true
-	case request.ImportID != "":
+	case !request.Import.IsZero():
 		call.Action = engine.ActionImport
 	}
-	importID := request.ImportID
+	importID := request.Import.String()
 	p.call(in, call, step.Request{Plan: request}, func(r seats.Reply) {
 		planned := r.Answer.Planned
 		if !r.OK() || planned == nil {
 			done(nil, nil)
 			return
 		}
-		if importID != "" && p.isPending(in.addr) {
+		if importID != "" && p.isOpen(in.addr) {
 			p.plan.Edit.Resolves = append(p.plan.Edit.Resolves, in.addr.String())
 		}
 		c := p.newChange(in)
@@ -357,7 +358,7 @@ func (p *planner) add(in *instance, c *plan.Change) bool {
 	if c.Action == plan.NoOp {
 		return true
 	}
-	c.Pending = c.ImportID == "" && c.Action != plan.Update && (p.isPending(in.addr) || p.movedPending[in.addr])
+	c.Pending = c.ImportID == "" && c.Action != plan.Update && (p.isOpen(in.addr) || p.movedPending[in.addr])
 	if in.deposed != "" {
 		return true
 	}

@@ -45,6 +45,12 @@ type run struct {
 	pending map[string]engine.Pending
 	// movedPending holds the new addresses of those that the configuration has moved.
 	movedPending map[addrs.Instance]bool
+	// movingPending holds their old ones.
+	movingPending map[addrs.Instance]bool
+	// claims holds the names under which pending creates, and this run's, expect their objects.
+	claims engine.Claims
+	// owned is built by owners.
+	owned map[ownedKey][]*tfstate.Object
 
 	problems problems
 	summary  job.Summary
@@ -103,8 +109,10 @@ func (r *run) load() bool {
 			return false
 		}
 	}
+	r.claims = engine.Claims{}
 	for _, p := range r.host.Pending() {
 		r.pending[p.Address] = p
+		r.claims.Add(p.Address, p.Type, p.Locator)
 	}
 	r.movePending()
 	if op := r.input.Operation; op == job.Plan || op == job.Apply || op == job.Import {

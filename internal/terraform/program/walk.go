@@ -101,16 +101,21 @@ func (w *walk) about(in *instance, diags diag.List) bool {
 
 // call sends a request about an instance to its provider, and reports how it went.
 func (w *walk) call(in *instance, c engine.Call, request step.Request, done func(seats.Reply)) {
+	w.quietCall(in, c, request, func(r seats.Reply) {
+		w.about(in, r.Placed(in.node.Body))
+		done(r)
+	})
+}
+
+// quietCall is call without the report.
+func (w *walk) quietCall(in *instance, c engine.Call, request step.Request, done func(seats.Reply)) {
 	c.Provider, c.Harmless, c.Priority = w.seats.Of(in.node).Provider, seats.Harmless(in.provider()), in.priority
 	c.Address, c.Type = in.addr.String(), in.addr.Resource.Type
 	c.Paths = in.paths
 	if in.deposed != "" {
 		c.Address += " (deposed object " + in.deposed + ")"
 	}
-	w.seats.Call(c, request, func(r seats.Reply) {
-		w.about(in, r.Placed(in.node.Body))
-		done(r)
-	})
+	w.seats.Call(c, request, done)
 }
 
 // target describes an instance to a worker.

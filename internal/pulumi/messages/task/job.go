@@ -39,6 +39,7 @@ type Job struct {
 	Apply    *ApplyJob    `msgpack:"apply,omitempty"`
 	Delete   *DeleteJob   `msgpack:"delete,omitempty"`
 	Read     *ReadJob     `msgpack:"read,omitempty"`
+	Look     *LookJob     `msgpack:"look,omitempty"`
 	Invoke   *InvokeJob   `msgpack:"invoke,omitempty"`
 	Session  *SessionJob  `msgpack:"session,omitempty"`
 	Callback *CallbackJob `msgpack:"callback,omitempty"`
@@ -112,6 +113,14 @@ type Reading struct {
 	Outputs    value.Map `msgpack:"outputs"`
 	InitErrors []string  `msgpack:"init_errors,omitempty"`
 	Drifted    bool      `msgpack:"drifted,omitempty"`
+}
+
+// LookJob finds out whether an object exists, and fails if it cannot tell. The result is an engine.Sighting.
+type LookJob struct {
+	URN     string         `msgpack:"urn"`
+	Locator engine.Locator `msgpack:"locator"`
+	// First makes it an engine.Call.Look, which also fails if the object exists.
+	First bool `msgpack:"first,omitempty"`
 }
 
 // InvokeJob calls a provider's function. The result is a protobuf ResourceInvokeResponse.

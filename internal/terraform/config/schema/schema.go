@@ -29,6 +29,8 @@ type Provider struct {
 type Resource struct {
 	Version uint64 `msgpack:"version,omitempty"`
 	Block   *Block `msgpack:"block"`
+	// Identity is empty unless the provider knows the type's objects by one.
+	Identity map[string]IdentityAttribute `msgpack:"identity,omitempty"`
 }
 
 // Block describes the body of a block.

@@ -28,6 +28,15 @@ func (b *Block) MarkSensitive(v cty.Value) cty.Value {
 	return Mark(v, b.SensitivePaths(v, marked))
 }
 
+// MarkSecrets is MarkSensitive that also marks what is write-only, and so may be ephemeral.
+func (b *Block) MarkSecrets(v cty.Value) cty.Value {
+	if d := b.derive(); v.Type() == cty.NilType || !d.sensitive && !d.writeOnly {
+		return v
+	}
+	v, marked := Unmark(v)
+	return Mark(v, b.SensitivePaths(v, marked, b.WriteOnlyPaths(v)))
+}
+
 // WriteOnlyPaths returns, sorted, the write-only attributes that are not null in
 // an unmarked value of the block.
 func (b *Block) WriteOnlyPaths(v cty.Value) []Path {

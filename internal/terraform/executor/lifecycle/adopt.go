@@ -1,6 +1,6 @@
 package lifecycle
 
-// A batch adapter makes an object, and only an import can bring it into the state.
+// What a batch adapter or a lost create has made, only an import can bring into the state.
 // But an importer does not store what a create does. It fills in arguments that were
 // left out, puts placeholders where it cannot know, and may mark the object so that
 // later changes are ignored. This file undoes that. It keeps these invariants:
@@ -30,10 +30,10 @@ type adoption struct {
 	id string
 }
 
-// adopt takes a batch's object for the one that was to be created. Once it is
+// adopt takes an existing object for the one that was to be created. Once it is
 // stored it stays so, whatever becomes of the update.
 func (r *resource) adopt(a *step.Apply) {
-	made := adoption{found: r.importObject(a.AdoptID, a.Config.Sensitive), config: r.finalConfiguration(a), ignore: a.Ignore, id: a.AdoptID}
+	made := adoption{found: r.importObject(a.Adopt, a.Config.Sensitive), config: r.finalConfiguration(a), ignore: a.Ignore, id: a.Adopt.String()}
 	object, p := r.asCreated(made)
 	r.refuseReplacement(made, p)
 	base := r.newRecord()
@@ -48,7 +48,7 @@ func (r *resource) planAdoption(p *step.Plan, found object, out *step.Planned) o
 	if !p.Made && (p.Prior == nil || p.Prior.Tainted || !r.bearsImportMark(found)) {
 		return found
 	}
-	made := adoption{found: found, config: r.configuration(p.Config, false), ignore: p.Ignore, id: p.ImportID}
+	made := adoption{found: found, config: r.configuration(p.Config, false), ignore: p.Ignore, id: p.Import.String()}
 	object, proposed := r.asCreated(made)
 	// Where nothing is planned, a value that is not known yet is no mismatch.
 	if !p.ForceReplace && (!p.RefreshOnly || made.config.IsWhollyKnown()) {

@@ -29,7 +29,7 @@ func (r *resource) apply(a *step.Apply, unsure bool) {
 		r.delete(a, unsure)
 	case a.Action == step.Update:
 		r.update(a, unsure)
-	case a.AdoptID != "":
+	case !a.Adopt.IsZero():
 		r.adopt(a)
 	default:
 		r.create(a)
@@ -38,7 +38,7 @@ func (r *resource) apply(a *step.Apply, unsure bool) {
 
 // checkRequest refuses, before anything is sent, what would lose a record.
 func (r *resource) checkRequest(a *step.Apply) {
-	valid := a.Prior != nil && a.DeposeAs == "" && a.AdoptID == ""
+	valid := a.Prior != nil && a.DeposeAs == "" && a.Adopt.IsZero()
 	switch a.Action {
 	case step.Create:
 		valid = (a.Prior != nil) == (a.DeposeAs != "") && !a.Config.IsZero()

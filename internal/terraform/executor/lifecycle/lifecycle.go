@@ -45,6 +45,8 @@ func (p *Provider) Run(ctx context.Context, r *step.Request, job engine.Job) eng
 			t.resource(&r.Plan.Target).with(r.Plan.Config).plan(r.Plan)
 		case r.Read != nil:
 			t.resource(&r.Read.Target).readData(r.Read)
+		case r.Look != nil:
+			t.resource(&r.Look.Target).look(r.Look)
 		case r.Replan != nil:
 			t.resource(&r.Replan.Target).with(r.Replan.Config).replanOnly(r.Replan)
 		case r.Apply != nil:

@@ -40,11 +40,11 @@ func (r *resource) plan(p *step.Plan) {
 // current finds out what the object is now, and says in out how that differs from
 // its record.
 func (r *resource) current(p *step.Plan, out *step.Planned) object {
-	if p.Prior == nil && p.ImportID == "" {
+	if p.Prior == nil && p.Import.IsZero() {
 		return r.none()
 	}
 	if p.Prior == nil {
-		imported := r.importObject(p.ImportID, p.Config.Sensitive)
+		imported := r.importObject(p.Import, p.Config.Sensitive)
 		out.Refreshed = r.record(r.newRecord(), imported)
 		return imported
 	}

@@ -3,11 +3,11 @@ package lifecycle
 import (
 	"bytes"
 	"encoding/json"
-	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
 	"github.com/flotilla-iac/flotilla/internal/terraform/executor/change"
@@ -108,9 +108,12 @@ func (r *resource) move(record *tfstate.Object) object {
 }
 
 // refresh reads an object again. It is null if it is gone.
-func (r *resource) refresh(o object) object {
+func (r *resource) refresh(o object) object { return r.read(o, nil) }
+
+func (r *resource) read(o object, identity *pb.ResourceIdentityData) object {
 	answer := ask(r.task, r.Plugin.Read, &pb.ReadResource_Request{
 		TypeName: r.typeName, CurrentState: r.send(o.value), Private: o.private, ProviderMeta: r.meta, ClientCapabilities: capabilities,
+		CurrentIdentity: identity,
 	})
 	if answer.NewState == nil {
 		// Taking this for "gone" would make the object a second time.
@@ -125,23 +128,12 @@ func (r *resource) refresh(o object) object {
 	return now
 }
 
-// importObject finds an existing object by its import id. sensitive says where
-// its configuration is.
-func (r *resource) importObject(id string, sensitive []schema.Path) object {
-	found := ask(r.task, r.Plugin.Import, &pb.ImportResourceState_Request{TypeName: r.typeName, Id: id, ClientCapabilities: capabilities}).ImportedResources
-	i := slices.IndexFunc(found, func(o *pb.ImportResourceState_ImportedResource) bool {
-		return o.TypeName == r.typeName || o.TypeName == ""
-	})
-	if i < 0 {
-		r.fail("Import returned no resources", "While attempting to import with ID %s, the provider returned no %s.", id, r.typeName)
-	}
-	if len(found) > 1 {
+// importObject finds an existing object. sensitive says where its configuration is.
+func (r *resource) importObject(l engine.Locator, sensitive []schema.Path) object {
+	o, others := r.tryImport(l)
+	if others > 0 {
 		r.add(nil, diag.Warningf("Related objects were not imported",
-			"The provider returned %d objects for ID %s. Only the one for %s was taken; import the others by themselves.", len(found), id, r.target.Address)[0])
-	}
-	o := r.receive(found[i].State, nil, found[i].Private, nil)
-	if !o.IsNull() {
-		o = r.refresh(o)
+			"The provider returned %d objects for ID %s. Only the one for %s was taken; import the others by themselves.", others+1, l, r.target.Address)[0])
 	}
 	if o.IsNull() {
 		r.fail("Cannot import non-existent remote object",

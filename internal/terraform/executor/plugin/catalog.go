@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
@@ -32,8 +33,9 @@ type Catalog struct {
 	// Optional says that a process works without having been asked for its schemas.
 	Optional bool
 
-	protocol int
-	response *pb.GetProviderSchema_Response
+	protocol   int
+	response   *pb.GetProviderSchema_Response
+	identities *pb.GetResourceIdentitySchemas_Response
 }
 
 // Types is a provider's resource types, or its data sources.
@@ -61,19 +63,25 @@ func (p *Process) Catalog(ctx context.Context) (*Catalog, error) {
 			return nil, fmt.Errorf("%s: %s", d.Summary, d.Detail)
 		}
 	}
-	return newCatalog(p.protocol, response)
+	identities, err := call[pb.GetResourceIdentitySchemas_Response](ctx, p, getIdentities, &pb.GetResourceIdentitySchemas_Request{})
+	if err != nil && (ctx.Err() != nil || errors.Is(err, ErrCrashed)) {
+		return nil, err
+	}
+	// An older provider does not have the method, and so has no identities.
+	return newCatalog(p.protocol, response, identities)
 }
 
-func newCatalog(protocol int, r *pb.GetProviderSchema_Response) (c *Catalog, err error) {
+func newCatalog(protocol int, r *pb.GetProviderSchema_Response, identities *pb.GetResourceIdentitySchemas_Response) (c *Catalog, err error) {
 	c = &Catalog{
 		Functions:    make(map[string]*schema.Function, len(r.Functions)),
-		Resources:    lazyTypes(protocol, r.ResourceSchemas),
-		DataSources:  lazyTypes(protocol, r.DataSourceSchemas),
+		Resources:    lazyTypes(protocol, r.ResourceSchemas, identities.GetIdentitySchemas()),
+		DataSources:  lazyTypes(protocol, r.DataSourceSchemas, nil),
 		PlansDestroy: r.ServerCapabilities.GetPlanDestroy(),
 		Moves:        r.ServerCapabilities.GetMoveResourceState(),
 		Optional:     r.ServerCapabilities.GetGetProviderSchemaOptional(),
 		protocol:     protocol,
 		response:     r,
+		identities:   identities,
 	}
 	conv := converter{protocol: protocol}
 	c.Config = conv.block(r.Provider.GetBlock())
@@ -89,7 +97,7 @@ func newCatalog(protocol int, r *pb.GetProviderSchema_Response) (c *Catalog, err
 	return c, nil
 }
 
-func lazyTypes(protocol int, encoded map[string][]byte) Types {
+func lazyTypes(protocol int, encoded map[string][]byte, identities map[string]*pb.ResourceIdentitySchema) Types {
 	types := make(Types, len(encoded))
 	for name, data := range encoded {
 		types[name] = sync.OnceValues(func() (*schema.Resource, error) {
@@ -98,7 +106,7 @@ func lazyTypes(protocol int, encoded map[string][]byte) Types {
 			if s.Version < 0 {
 				conv.err = errors.New("its version is negative")
 			}
-			r := &schema.Resource{Version: uint64(s.Version), Block: conv.block(s.Block)}
+			r := &schema.Resource{Version: uint64(s.Version), Block: conv.block(s.Block), Identity: identityAttributes(identities[name])}
 			if conv.err != nil {
 				return nil, fmt.Errorf("the provider's schema for %s is invalid: %w", name, conv.err)
 			}
@@ -123,9 +131,14 @@ func CatalogOf(s *schema.Provider) *Catalog {
 	}
 }
 
-// Encode gives a plugin's catalog as bytes: its protocol, then its answer.
+// Encode gives a plugin's catalog as bytes: its protocol, its identities with their
+// length, then its schemas.
 func (c *Catalog) Encode() ([]byte, error) {
-	return proto.MarshalOptions{}.MarshalAppend([]byte{byte(c.protocol)}, c.response)
+	identities, err := proto.Marshal(c.identities)
+	if err != nil {
+		return nil, err
+	}
+	return proto.MarshalOptions{}.MarshalAppend(protowire.AppendBytes([]byte{byte(c.protocol)}, identities), c.response)
 }
 
 // DecodeCatalog undoes Encode.
@@ -133,9 +146,14 @@ func DecodeCatalog(data []byte) (*Catalog, error) {
 	if len(data) == 0 {
 		return nil, errors.New("the catalog is empty")
 	}
+	first, size := protowire.ConsumeBytes(data[1:])
+	if size < 0 {
+		return nil, protowire.ParseError(size)
+	}
+	var identities pb.GetResourceIdentitySchemas_Response
 	var response pb.GetProviderSchema_Response
-	if err := proto.Unmarshal(data[1:], &response); err != nil {
+	if err := errors.Join(proto.Unmarshal(first, &identities), proto.Unmarshal(data[1+size:], &response)); err != nil {
 		return nil, err
 	}
-	return newCatalog(int(data[0]), &response)
+	return newCatalog(int(data[0]), &response, &identities)
 }

@@ -56,6 +56,19 @@ func (c *converter) attributes(list []*pb.Schema_Attribute) map[string]*schema.A
 	return out
 }
 
+// identityAttributes is nil for an identity that cannot be read: the type is of use without it.
+func identityAttributes(s *pb.ResourceIdentitySchema) map[string]schema.IdentityAttribute {
+	var c converter
+	attributes := map[string]schema.IdentityAttribute{}
+	for _, a := range s.GetIdentityAttributes() {
+		attributes[a.Name] = schema.IdentityAttribute{Type: c.ctyType(a.Name, a.Type), Required: a.RequiredForImport}
+	}
+	if c.err != nil || len(attributes) == 0 {
+		return nil
+	}
+	return attributes
+}
+
 // writeOnlyV5 finds write_only where protocol 5 has it. Protocol 6 has a message
 // under that number, so the flag is left among the unknown fields.
 func writeOnlyV5(unknown []byte) bool {

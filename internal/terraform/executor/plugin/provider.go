@@ -37,6 +37,7 @@ func named(v5, v6 string) method {
 
 var (
 	getSchema          = named("GetSchema", "GetProviderSchema")
+	getIdentities      = named("GetResourceIdentitySchemas", "GetResourceIdentitySchemas")
 	validateProvider   = named("PrepareProviderConfig", "ValidateProviderConfig")
 	validateResource   = named("ValidateResourceTypeConfig", "ValidateResourceConfig")
 	validateDataSource = named("ValidateDataSourceConfig", "ValidateDataResourceConfig")

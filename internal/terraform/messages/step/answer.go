@@ -19,6 +19,8 @@ type Answer struct {
 	Planned *Planned        `msgpack:"planned,omitempty"`
 	Value   schema.Value    `msgpack:"value,omitempty"`
 	Object  *tfstate.Object `msgpack:"object,omitempty"`
+	// Sighting answers a Look.
+	Sighting *engine.Sighting `msgpack:"sighting,omitempty"`
 	// Places goes with the result's diagnostics, one for one; see Place.
 	Places []Place `msgpack:"places,omitempty"`
 }

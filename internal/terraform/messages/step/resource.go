@@ -1,6 +1,7 @@
 package step
 
 import (
+	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
@@ -50,9 +51,9 @@ type Plan struct {
 	// bear the address that it is moving from; if that has another type, the
 	// provider is asked to move it.
 	Prior *tfstate.Object `msgpack:"prior,omitempty"`
-	// ImportID names the object to import if there is no Prior.
-	ImportID string `msgpack:"import_id,omitempty"`
-	// Made says that the object to import was made from Config, by a batch adapter.
+	// Import names the object to import if there is no Prior.
+	Import engine.Locator `msgpack:"import,omitempty"`
+	// Made says that the object to import was made from Config, by a batch or a lost create.
 	// It is taken as if the provider had made it, and refused if it would have to be
 	// replaced, unless that is forced.
 	Made bool `msgpack:"made,omitempty"`
@@ -96,6 +97,14 @@ type Read struct {
 	Config schema.Value `msgpack:"config"`
 }
 
+// Look finds out whether an object exists, and fails if it cannot tell.
+type Look struct {
+	Target  Target         `msgpack:"target"`
+	Locator engine.Locator `msgpack:"locator"`
+	// First makes it an engine.Call.Look, which also fails if the object exists.
+	First bool `msgpack:"first,omitempty"`
+}
+
 // Apply makes one change: it plans again with the values now known, checks that
 // against Planned, applies, and checks the result. The call's Records are Keys.
 type Apply struct {
@@ -120,10 +129,10 @@ type Apply struct {
 
 	// Taint stores a new object as tainted, because provisioners are still to run.
 	Taint bool `msgpack:"taint,omitempty"`
-	// AdoptID makes a Create take over the object that a batch made from Config, as
-	// under Plan.Made, and update it to match. Planned is then not checked. Such a
-	// call is an engine.Change.
-	AdoptID string `msgpack:"adopt_id,omitempty"`
+	// Adopt makes a Create take over the object that was made from Config, as under
+	// Plan.Made, and update it to match. Planned is then not checked. Such a call is
+	// an engine.Change.
+	Adopt engine.Locator `msgpack:"adopt,omitempty"`
 }
 
 // Keys lists the records that the apply may write.

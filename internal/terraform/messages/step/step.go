@@ -52,6 +52,8 @@ type Request struct {
 	Plan *Plan `msgpack:"plan,omitempty"`
 	// Read is answered by Answer.Value and Answer.Object, and writes nothing.
 	Read *Read `msgpack:"read,omitempty"`
+	// Look is answered by Answer.Sighting, and writes nothing.
+	Look *Look `msgpack:"look,omitempty"`
 	// Replan stops where Apply would ask for the change, and so is a Read. It is
 	// answered by Answer.Value, the planned value.
 	Replan *Apply `msgpack:"replan,omitempty"`

@@ -68,7 +68,7 @@ func (p *simProvider) Resources(context.Context) []func() resource.Resource {
 		r.provider = p
 		makers = append(makers, func() resource.Resource { return r })
 	}
-	return makers
+	return append(makers, func() resource.Resource { return named{object{provider: p, name: "sim_named", schema: thingSchema()}} })
 }
 
 func (p *simProvider) DataSources(context.Context) []func() datasource.DataSource {

@@ -283,7 +283,7 @@ func (x Deferred_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Deferred_Reason.Descriptor instead.
 func (Deferred_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{10, 0}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{11, 0}
 }
 
 type DynamicValue struct {
@@ -606,6 +606,58 @@ func (x *Schema) GetBlock() *Schema_Block {
 	return nil
 }
 
+type ResourceIdentitySchema struct {
+	state              protoimpl.MessageState                      `protogen:"open.v1"`
+	Version            int64                                       `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	IdentityAttributes []*ResourceIdentitySchema_IdentityAttribute `protobuf:"bytes,2,rep,name=identity_attributes,json=identityAttributes,proto3" json:"identity_attributes,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *ResourceIdentitySchema) Reset() {
+	*x = ResourceIdentitySchema{}
+	mi := &file_flotilla_tfplugin_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResourceIdentitySchema) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResourceIdentitySchema) ProtoMessage() {}
+
+func (x *ResourceIdentitySchema) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_tfplugin_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResourceIdentitySchema.ProtoReflect.Descriptor instead.
+func (*ResourceIdentitySchema) Descriptor() ([]byte, []int) {
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ResourceIdentitySchema) GetVersion() int64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *ResourceIdentitySchema) GetIdentityAttributes() []*ResourceIdentitySchema_IdentityAttribute {
+	if x != nil {
+		return x.IdentityAttributes
+	}
+	return nil
+}
+
 type ResourceIdentityData struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	IdentityData  *DynamicValue          `protobuf:"bytes,1,opt,name=identity_data,json=identityData,proto3" json:"identity_data,omitempty"`
@@ -615,7 +667,7 @@ type ResourceIdentityData struct {
 
 func (x *ResourceIdentityData) Reset() {
 	*x = ResourceIdentityData{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[6]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -627,7 +679,7 @@ func (x *ResourceIdentityData) String() string {
 func (*ResourceIdentityData) ProtoMessage() {}
 
 func (x *ResourceIdentityData) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[6]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -640,7 +692,7 @@ func (x *ResourceIdentityData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceIdentityData.ProtoReflect.Descriptor instead.
 func (*ResourceIdentityData) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{6}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ResourceIdentityData) GetIdentityData() *DynamicValue {
@@ -665,7 +717,7 @@ type Function struct {
 
 func (x *Function) Reset() {
 	*x = Function{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[7]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -677,7 +729,7 @@ func (x *Function) String() string {
 func (*Function) ProtoMessage() {}
 
 func (x *Function) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[7]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -690,7 +742,7 @@ func (x *Function) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Function.ProtoReflect.Descriptor instead.
 func (*Function) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{7}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Function) GetParameters() []*Function_Parameter {
@@ -754,7 +806,7 @@ type ServerCapabilities struct {
 
 func (x *ServerCapabilities) Reset() {
 	*x = ServerCapabilities{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[8]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -766,7 +818,7 @@ func (x *ServerCapabilities) String() string {
 func (*ServerCapabilities) ProtoMessage() {}
 
 func (x *ServerCapabilities) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[8]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -779,7 +831,7 @@ func (x *ServerCapabilities) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServerCapabilities.ProtoReflect.Descriptor instead.
 func (*ServerCapabilities) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{8}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ServerCapabilities) GetPlanDestroy() bool {
@@ -820,7 +872,7 @@ type ClientCapabilities struct {
 
 func (x *ClientCapabilities) Reset() {
 	*x = ClientCapabilities{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[9]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -832,7 +884,7 @@ func (x *ClientCapabilities) String() string {
 func (*ClientCapabilities) ProtoMessage() {}
 
 func (x *ClientCapabilities) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[9]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -845,7 +897,7 @@ func (x *ClientCapabilities) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClientCapabilities.ProtoReflect.Descriptor instead.
 func (*ClientCapabilities) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{9}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ClientCapabilities) GetDeferralAllowed() bool {
@@ -871,7 +923,7 @@ type Deferred struct {
 
 func (x *Deferred) Reset() {
 	*x = Deferred{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[10]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -883,7 +935,7 @@ func (x *Deferred) String() string {
 func (*Deferred) ProtoMessage() {}
 
 func (x *Deferred) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[10]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -896,7 +948,7 @@ func (x *Deferred) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deferred.ProtoReflect.Descriptor instead.
 func (*Deferred) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{10}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Deferred) GetReason() Deferred_Reason {
@@ -914,7 +966,7 @@ type GetProviderSchema struct {
 
 func (x *GetProviderSchema) Reset() {
 	*x = GetProviderSchema{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[11]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -926,7 +978,7 @@ func (x *GetProviderSchema) String() string {
 func (*GetProviderSchema) ProtoMessage() {}
 
 func (x *GetProviderSchema) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[11]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -939,7 +991,7 @@ func (x *GetProviderSchema) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetProviderSchema.ProtoReflect.Descriptor instead.
 func (*GetProviderSchema) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{11}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{12}
 }
 
 type ValidateProviderConfig struct {
@@ -950,7 +1002,7 @@ type ValidateProviderConfig struct {
 
 func (x *ValidateProviderConfig) Reset() {
 	*x = ValidateProviderConfig{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[12]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -962,7 +1014,7 @@ func (x *ValidateProviderConfig) String() string {
 func (*ValidateProviderConfig) ProtoMessage() {}
 
 func (x *ValidateProviderConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[12]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -975,7 +1027,7 @@ func (x *ValidateProviderConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateProviderConfig.ProtoReflect.Descriptor instead.
 func (*ValidateProviderConfig) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{12}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{13}
 }
 
 type UpgradeResourceState struct {
@@ -986,7 +1038,7 @@ type UpgradeResourceState struct {
 
 func (x *UpgradeResourceState) Reset() {
 	*x = UpgradeResourceState{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[13]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -998,7 +1050,7 @@ func (x *UpgradeResourceState) String() string {
 func (*UpgradeResourceState) ProtoMessage() {}
 
 func (x *UpgradeResourceState) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[13]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1011,7 +1063,7 @@ func (x *UpgradeResourceState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpgradeResourceState.ProtoReflect.Descriptor instead.
 func (*UpgradeResourceState) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{13}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{14}
 }
 
 type ValidateResourceConfig struct {
@@ -1022,7 +1074,7 @@ type ValidateResourceConfig struct {
 
 func (x *ValidateResourceConfig) Reset() {
 	*x = ValidateResourceConfig{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[14]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1034,7 +1086,7 @@ func (x *ValidateResourceConfig) String() string {
 func (*ValidateResourceConfig) ProtoMessage() {}
 
 func (x *ValidateResourceConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[14]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1047,7 +1099,7 @@ func (x *ValidateResourceConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateResourceConfig.ProtoReflect.Descriptor instead.
 func (*ValidateResourceConfig) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{14}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{15}
 }
 
 type ValidateDataResourceConfig struct {
@@ -1058,7 +1110,7 @@ type ValidateDataResourceConfig struct {
 
 func (x *ValidateDataResourceConfig) Reset() {
 	*x = ValidateDataResourceConfig{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[15]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1070,7 +1122,7 @@ func (x *ValidateDataResourceConfig) String() string {
 func (*ValidateDataResourceConfig) ProtoMessage() {}
 
 func (x *ValidateDataResourceConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[15]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1083,7 +1135,7 @@ func (x *ValidateDataResourceConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateDataResourceConfig.ProtoReflect.Descriptor instead.
 func (*ValidateDataResourceConfig) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{15}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{16}
 }
 
 type ConfigureProvider struct {
@@ -1094,7 +1146,7 @@ type ConfigureProvider struct {
 
 func (x *ConfigureProvider) Reset() {
 	*x = ConfigureProvider{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[16]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1106,7 +1158,7 @@ func (x *ConfigureProvider) String() string {
 func (*ConfigureProvider) ProtoMessage() {}
 
 func (x *ConfigureProvider) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[16]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1119,7 +1171,7 @@ func (x *ConfigureProvider) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfigureProvider.ProtoReflect.Descriptor instead.
 func (*ConfigureProvider) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{16}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{17}
 }
 
 type ReadResource struct {
@@ -1130,7 +1182,7 @@ type ReadResource struct {
 
 func (x *ReadResource) Reset() {
 	*x = ReadResource{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[17]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1142,7 +1194,7 @@ func (x *ReadResource) String() string {
 func (*ReadResource) ProtoMessage() {}
 
 func (x *ReadResource) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[17]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1155,7 +1207,7 @@ func (x *ReadResource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadResource.ProtoReflect.Descriptor instead.
 func (*ReadResource) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{17}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{18}
 }
 
 type PlanResourceChange struct {
@@ -1166,7 +1218,7 @@ type PlanResourceChange struct {
 
 func (x *PlanResourceChange) Reset() {
 	*x = PlanResourceChange{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[18]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1178,7 +1230,7 @@ func (x *PlanResourceChange) String() string {
 func (*PlanResourceChange) ProtoMessage() {}
 
 func (x *PlanResourceChange) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[18]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1191,7 +1243,7 @@ func (x *PlanResourceChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanResourceChange.ProtoReflect.Descriptor instead.
 func (*PlanResourceChange) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{18}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{19}
 }
 
 type ApplyResourceChange struct {
@@ -1202,7 +1254,7 @@ type ApplyResourceChange struct {
 
 func (x *ApplyResourceChange) Reset() {
 	*x = ApplyResourceChange{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[19]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1214,7 +1266,7 @@ func (x *ApplyResourceChange) String() string {
 func (*ApplyResourceChange) ProtoMessage() {}
 
 func (x *ApplyResourceChange) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[19]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1227,7 +1279,7 @@ func (x *ApplyResourceChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyResourceChange.ProtoReflect.Descriptor instead.
 func (*ApplyResourceChange) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{19}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{20}
 }
 
 type ImportResourceState struct {
@@ -1238,7 +1290,7 @@ type ImportResourceState struct {
 
 func (x *ImportResourceState) Reset() {
 	*x = ImportResourceState{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[20]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1250,7 +1302,7 @@ func (x *ImportResourceState) String() string {
 func (*ImportResourceState) ProtoMessage() {}
 
 func (x *ImportResourceState) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[20]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1263,7 +1315,7 @@ func (x *ImportResourceState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportResourceState.ProtoReflect.Descriptor instead.
 func (*ImportResourceState) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{20}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{21}
 }
 
 type MoveResourceState struct {
@@ -1274,7 +1326,7 @@ type MoveResourceState struct {
 
 func (x *MoveResourceState) Reset() {
 	*x = MoveResourceState{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[21]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1286,7 +1338,7 @@ func (x *MoveResourceState) String() string {
 func (*MoveResourceState) ProtoMessage() {}
 
 func (x *MoveResourceState) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[21]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1299,7 +1351,7 @@ func (x *MoveResourceState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveResourceState.ProtoReflect.Descriptor instead.
 func (*MoveResourceState) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{21}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{22}
 }
 
 type ReadDataSource struct {
@@ -1310,7 +1362,7 @@ type ReadDataSource struct {
 
 func (x *ReadDataSource) Reset() {
 	*x = ReadDataSource{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[22]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1322,7 +1374,7 @@ func (x *ReadDataSource) String() string {
 func (*ReadDataSource) ProtoMessage() {}
 
 func (x *ReadDataSource) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[22]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1335,7 +1387,7 @@ func (x *ReadDataSource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadDataSource.ProtoReflect.Descriptor instead.
 func (*ReadDataSource) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{22}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{23}
 }
 
 type CallFunction struct {
@@ -1346,7 +1398,7 @@ type CallFunction struct {
 
 func (x *CallFunction) Reset() {
 	*x = CallFunction{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[23]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1358,7 +1410,7 @@ func (x *CallFunction) String() string {
 func (*CallFunction) ProtoMessage() {}
 
 func (x *CallFunction) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[23]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1371,7 +1423,43 @@ func (x *CallFunction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallFunction.ProtoReflect.Descriptor instead.
 func (*CallFunction) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{23}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{24}
+}
+
+type GetResourceIdentitySchemas struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetResourceIdentitySchemas) Reset() {
+	*x = GetResourceIdentitySchemas{}
+	mi := &file_flotilla_tfplugin_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetResourceIdentitySchemas) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetResourceIdentitySchemas) ProtoMessage() {}
+
+func (x *GetResourceIdentitySchemas) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_tfplugin_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetResourceIdentitySchemas.ProtoReflect.Descriptor instead.
+func (*GetResourceIdentitySchemas) Descriptor() ([]byte, []int) {
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{25}
 }
 
 type AttributePath_Step struct {
@@ -1388,7 +1476,7 @@ type AttributePath_Step struct {
 
 func (x *AttributePath_Step) Reset() {
 	*x = AttributePath_Step{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[24]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1400,7 +1488,7 @@ func (x *AttributePath_Step) String() string {
 func (*AttributePath_Step) ProtoMessage() {}
 
 func (x *AttributePath_Step) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[24]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1487,7 +1575,7 @@ type Schema_Block struct {
 
 func (x *Schema_Block) Reset() {
 	*x = Schema_Block{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[26]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1499,7 +1587,7 @@ func (x *Schema_Block) String() string {
 func (*Schema_Block) ProtoMessage() {}
 
 func (x *Schema_Block) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[26]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1584,7 +1672,7 @@ type Schema_Attribute struct {
 
 func (x *Schema_Attribute) Reset() {
 	*x = Schema_Attribute{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[27]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1596,7 +1684,7 @@ func (x *Schema_Attribute) String() string {
 func (*Schema_Attribute) ProtoMessage() {}
 
 func (x *Schema_Attribute) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[27]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1709,7 +1797,7 @@ type Schema_NestedBlock struct {
 
 func (x *Schema_NestedBlock) Reset() {
 	*x = Schema_NestedBlock{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[28]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1721,7 +1809,7 @@ func (x *Schema_NestedBlock) String() string {
 func (*Schema_NestedBlock) ProtoMessage() {}
 
 func (x *Schema_NestedBlock) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[28]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1786,7 +1874,7 @@ type Schema_Object struct {
 
 func (x *Schema_Object) Reset() {
 	*x = Schema_Object{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[29]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1798,7 +1886,7 @@ func (x *Schema_Object) String() string {
 func (*Schema_Object) ProtoMessage() {}
 
 func (x *Schema_Object) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[29]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1844,6 +1932,82 @@ func (x *Schema_Object) GetMaxItems() int64 {
 	return 0
 }
 
+type ResourceIdentitySchema_IdentityAttribute struct {
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	Name              string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Type              []byte                 `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	RequiredForImport bool                   `protobuf:"varint,3,opt,name=required_for_import,json=requiredForImport,proto3" json:"required_for_import,omitempty"`
+	OptionalForImport bool                   `protobuf:"varint,4,opt,name=optional_for_import,json=optionalForImport,proto3" json:"optional_for_import,omitempty"`
+	Description       string                 `protobuf:"bytes,5,opt,name=description,proto3" json:"description,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *ResourceIdentitySchema_IdentityAttribute) Reset() {
+	*x = ResourceIdentitySchema_IdentityAttribute{}
+	mi := &file_flotilla_tfplugin_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResourceIdentitySchema_IdentityAttribute) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResourceIdentitySchema_IdentityAttribute) ProtoMessage() {}
+
+func (x *ResourceIdentitySchema_IdentityAttribute) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_tfplugin_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResourceIdentitySchema_IdentityAttribute.ProtoReflect.Descriptor instead.
+func (*ResourceIdentitySchema_IdentityAttribute) Descriptor() ([]byte, []int) {
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{6, 0}
+}
+
+func (x *ResourceIdentitySchema_IdentityAttribute) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ResourceIdentitySchema_IdentityAttribute) GetType() []byte {
+	if x != nil {
+		return x.Type
+	}
+	return nil
+}
+
+func (x *ResourceIdentitySchema_IdentityAttribute) GetRequiredForImport() bool {
+	if x != nil {
+		return x.RequiredForImport
+	}
+	return false
+}
+
+func (x *ResourceIdentitySchema_IdentityAttribute) GetOptionalForImport() bool {
+	if x != nil {
+		return x.OptionalForImport
+	}
+	return false
+}
+
+func (x *ResourceIdentitySchema_IdentityAttribute) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
 type Function_Parameter struct {
 	state              protoimpl.MessageState `protogen:"open.v1"`
 	Name               string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1858,7 +2022,7 @@ type Function_Parameter struct {
 
 func (x *Function_Parameter) Reset() {
 	*x = Function_Parameter{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[30]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1870,7 +2034,7 @@ func (x *Function_Parameter) String() string {
 func (*Function_Parameter) ProtoMessage() {}
 
 func (x *Function_Parameter) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[30]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1883,7 +2047,7 @@ func (x *Function_Parameter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Function_Parameter.ProtoReflect.Descriptor instead.
 func (*Function_Parameter) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{7, 0}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{8, 0}
 }
 
 func (x *Function_Parameter) GetName() string {
@@ -1937,7 +2101,7 @@ type Function_Return struct {
 
 func (x *Function_Return) Reset() {
 	*x = Function_Return{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[31]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1949,7 +2113,7 @@ func (x *Function_Return) String() string {
 func (*Function_Return) ProtoMessage() {}
 
 func (x *Function_Return) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[31]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1962,7 +2126,7 @@ func (x *Function_Return) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Function_Return.ProtoReflect.Descriptor instead.
 func (*Function_Return) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{7, 1}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{8, 1}
 }
 
 func (x *Function_Return) GetType() []byte {
@@ -1980,7 +2144,7 @@ type GetProviderSchema_Request struct {
 
 func (x *GetProviderSchema_Request) Reset() {
 	*x = GetProviderSchema_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[32]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1992,7 +2156,7 @@ func (x *GetProviderSchema_Request) String() string {
 func (*GetProviderSchema_Request) ProtoMessage() {}
 
 func (x *GetProviderSchema_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[32]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2005,7 +2169,7 @@ func (x *GetProviderSchema_Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetProviderSchema_Request.ProtoReflect.Descriptor instead.
 func (*GetProviderSchema_Request) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{11, 0}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{12, 0}
 }
 
 type GetProviderSchema_Response struct {
@@ -2027,7 +2191,7 @@ type GetProviderSchema_Response struct {
 
 func (x *GetProviderSchema_Response) Reset() {
 	*x = GetProviderSchema_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[33]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2039,7 +2203,7 @@ func (x *GetProviderSchema_Response) String() string {
 func (*GetProviderSchema_Response) ProtoMessage() {}
 
 func (x *GetProviderSchema_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[33]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2052,7 +2216,7 @@ func (x *GetProviderSchema_Response) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetProviderSchema_Response.ProtoReflect.Descriptor instead.
 func (*GetProviderSchema_Response) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{11, 1}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{12, 1}
 }
 
 func (x *GetProviderSchema_Response) GetProvider() *Schema {
@@ -2141,7 +2305,7 @@ type ValidateProviderConfig_Request struct {
 
 func (x *ValidateProviderConfig_Request) Reset() {
 	*x = ValidateProviderConfig_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[41]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2153,7 +2317,7 @@ func (x *ValidateProviderConfig_Request) String() string {
 func (*ValidateProviderConfig_Request) ProtoMessage() {}
 
 func (x *ValidateProviderConfig_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[41]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2166,7 +2330,7 @@ func (x *ValidateProviderConfig_Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateProviderConfig_Request.ProtoReflect.Descriptor instead.
 func (*ValidateProviderConfig_Request) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{12, 0}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{13, 0}
 }
 
 func (x *ValidateProviderConfig_Request) GetConfig() *DynamicValue {
@@ -2185,7 +2349,7 @@ type ValidateProviderConfig_Response struct {
 
 func (x *ValidateProviderConfig_Response) Reset() {
 	*x = ValidateProviderConfig_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[42]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2197,7 +2361,7 @@ func (x *ValidateProviderConfig_Response) String() string {
 func (*ValidateProviderConfig_Response) ProtoMessage() {}
 
 func (x *ValidateProviderConfig_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[42]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2210,7 +2374,7 @@ func (x *ValidateProviderConfig_Response) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateProviderConfig_Response.ProtoReflect.Descriptor instead.
 func (*ValidateProviderConfig_Response) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{12, 1}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{13, 1}
 }
 
 func (x *ValidateProviderConfig_Response) GetDiagnostics() []*Diagnostic {
@@ -2231,7 +2395,7 @@ type UpgradeResourceState_Request struct {
 
 func (x *UpgradeResourceState_Request) Reset() {
 	*x = UpgradeResourceState_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[43]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2243,7 +2407,7 @@ func (x *UpgradeResourceState_Request) String() string {
 func (*UpgradeResourceState_Request) ProtoMessage() {}
 
 func (x *UpgradeResourceState_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[43]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2256,7 +2420,7 @@ func (x *UpgradeResourceState_Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpgradeResourceState_Request.ProtoReflect.Descriptor instead.
 func (*UpgradeResourceState_Request) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{13, 0}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{14, 0}
 }
 
 func (x *UpgradeResourceState_Request) GetTypeName() string {
@@ -2290,7 +2454,7 @@ type UpgradeResourceState_Response struct {
 
 func (x *UpgradeResourceState_Response) Reset() {
 	*x = UpgradeResourceState_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[44]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2302,7 +2466,7 @@ func (x *UpgradeResourceState_Response) String() string {
 func (*UpgradeResourceState_Response) ProtoMessage() {}
 
 func (x *UpgradeResourceState_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[44]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2315,7 +2479,7 @@ func (x *UpgradeResourceState_Response) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpgradeResourceState_Response.ProtoReflect.Descriptor instead.
 func (*UpgradeResourceState_Response) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{13, 1}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{14, 1}
 }
 
 func (x *UpgradeResourceState_Response) GetUpgradedState() *DynamicValue {
@@ -2343,7 +2507,7 @@ type ValidateResourceConfig_Request struct {
 
 func (x *ValidateResourceConfig_Request) Reset() {
 	*x = ValidateResourceConfig_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[45]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2355,7 +2519,7 @@ func (x *ValidateResourceConfig_Request) String() string {
 func (*ValidateResourceConfig_Request) ProtoMessage() {}
 
 func (x *ValidateResourceConfig_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[45]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2368,7 +2532,7 @@ func (x *ValidateResourceConfig_Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateResourceConfig_Request.ProtoReflect.Descriptor instead.
 func (*ValidateResourceConfig_Request) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{14, 0}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{15, 0}
 }
 
 func (x *ValidateResourceConfig_Request) GetTypeName() string {
@@ -2401,7 +2565,7 @@ type ValidateResourceConfig_Response struct {
 
 func (x *ValidateResourceConfig_Response) Reset() {
 	*x = ValidateResourceConfig_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[46]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2413,7 +2577,7 @@ func (x *ValidateResourceConfig_Response) String() string {
 func (*ValidateResourceConfig_Response) ProtoMessage() {}
 
 func (x *ValidateResourceConfig_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[46]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2426,7 +2590,7 @@ func (x *ValidateResourceConfig_Response) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateResourceConfig_Response.ProtoReflect.Descriptor instead.
 func (*ValidateResourceConfig_Response) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{14, 1}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{15, 1}
 }
 
 func (x *ValidateResourceConfig_Response) GetDiagnostics() []*Diagnostic {
@@ -2446,7 +2610,7 @@ type ValidateDataResourceConfig_Request struct {
 
 func (x *ValidateDataResourceConfig_Request) Reset() {
 	*x = ValidateDataResourceConfig_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[47]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2458,7 +2622,7 @@ func (x *ValidateDataResourceConfig_Request) String() string {
 func (*ValidateDataResourceConfig_Request) ProtoMessage() {}
 
 func (x *ValidateDataResourceConfig_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[47]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2471,7 +2635,7 @@ func (x *ValidateDataResourceConfig_Request) ProtoReflect() protoreflect.Message
 
 // Deprecated: Use ValidateDataResourceConfig_Request.ProtoReflect.Descriptor instead.
 func (*ValidateDataResourceConfig_Request) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{15, 0}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{16, 0}
 }
 
 func (x *ValidateDataResourceConfig_Request) GetTypeName() string {
@@ -2497,7 +2661,7 @@ type ValidateDataResourceConfig_Response struct {
 
 func (x *ValidateDataResourceConfig_Response) Reset() {
 	*x = ValidateDataResourceConfig_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[48]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2509,7 +2673,7 @@ func (x *ValidateDataResourceConfig_Response) String() string {
 func (*ValidateDataResourceConfig_Response) ProtoMessage() {}
 
 func (x *ValidateDataResourceConfig_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[48]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2522,7 +2686,7 @@ func (x *ValidateDataResourceConfig_Response) ProtoReflect() protoreflect.Messag
 
 // Deprecated: Use ValidateDataResourceConfig_Response.ProtoReflect.Descriptor instead.
 func (*ValidateDataResourceConfig_Response) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{15, 1}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{16, 1}
 }
 
 func (x *ValidateDataResourceConfig_Response) GetDiagnostics() []*Diagnostic {
@@ -2543,7 +2707,7 @@ type ConfigureProvider_Request struct {
 
 func (x *ConfigureProvider_Request) Reset() {
 	*x = ConfigureProvider_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[49]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2555,7 +2719,7 @@ func (x *ConfigureProvider_Request) String() string {
 func (*ConfigureProvider_Request) ProtoMessage() {}
 
 func (x *ConfigureProvider_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[49]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2568,7 +2732,7 @@ func (x *ConfigureProvider_Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfigureProvider_Request.ProtoReflect.Descriptor instead.
 func (*ConfigureProvider_Request) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{16, 0}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{17, 0}
 }
 
 func (x *ConfigureProvider_Request) GetTerraformVersion() string {
@@ -2601,7 +2765,7 @@ type ConfigureProvider_Response struct {
 
 func (x *ConfigureProvider_Response) Reset() {
 	*x = ConfigureProvider_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[50]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2613,7 +2777,7 @@ func (x *ConfigureProvider_Response) String() string {
 func (*ConfigureProvider_Response) ProtoMessage() {}
 
 func (x *ConfigureProvider_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[50]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2626,7 +2790,7 @@ func (x *ConfigureProvider_Response) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfigureProvider_Response.ProtoReflect.Descriptor instead.
 func (*ConfigureProvider_Response) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{16, 1}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{17, 1}
 }
 
 func (x *ConfigureProvider_Response) GetDiagnostics() []*Diagnostic {
@@ -2650,7 +2814,7 @@ type ReadResource_Request struct {
 
 func (x *ReadResource_Request) Reset() {
 	*x = ReadResource_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[51]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2662,7 +2826,7 @@ func (x *ReadResource_Request) String() string {
 func (*ReadResource_Request) ProtoMessage() {}
 
 func (x *ReadResource_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[51]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2675,7 +2839,7 @@ func (x *ReadResource_Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadResource_Request.ProtoReflect.Descriptor instead.
 func (*ReadResource_Request) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{17, 0}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{18, 0}
 }
 
 func (x *ReadResource_Request) GetTypeName() string {
@@ -2733,7 +2897,7 @@ type ReadResource_Response struct {
 
 func (x *ReadResource_Response) Reset() {
 	*x = ReadResource_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[52]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2745,7 +2909,7 @@ func (x *ReadResource_Response) String() string {
 func (*ReadResource_Response) ProtoMessage() {}
 
 func (x *ReadResource_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[52]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2758,7 +2922,7 @@ func (x *ReadResource_Response) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadResource_Response.ProtoReflect.Descriptor instead.
 func (*ReadResource_Response) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{17, 1}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{18, 1}
 }
 
 func (x *ReadResource_Response) GetNewState() *DynamicValue {
@@ -2812,7 +2976,7 @@ type PlanResourceChange_Request struct {
 
 func (x *PlanResourceChange_Request) Reset() {
 	*x = PlanResourceChange_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[53]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2824,7 +2988,7 @@ func (x *PlanResourceChange_Request) String() string {
 func (*PlanResourceChange_Request) ProtoMessage() {}
 
 func (x *PlanResourceChange_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[53]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2837,7 +3001,7 @@ func (x *PlanResourceChange_Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanResourceChange_Request.ProtoReflect.Descriptor instead.
 func (*PlanResourceChange_Request) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{18, 0}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{19, 0}
 }
 
 func (x *PlanResourceChange_Request) GetTypeName() string {
@@ -2911,7 +3075,7 @@ type PlanResourceChange_Response struct {
 
 func (x *PlanResourceChange_Response) Reset() {
 	*x = PlanResourceChange_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[54]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2923,7 +3087,7 @@ func (x *PlanResourceChange_Response) String() string {
 func (*PlanResourceChange_Response) ProtoMessage() {}
 
 func (x *PlanResourceChange_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[54]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2936,7 +3100,7 @@ func (x *PlanResourceChange_Response) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanResourceChange_Response.ProtoReflect.Descriptor instead.
 func (*PlanResourceChange_Response) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{18, 1}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{19, 1}
 }
 
 func (x *PlanResourceChange_Response) GetPlannedState() *DynamicValue {
@@ -3003,7 +3167,7 @@ type ApplyResourceChange_Request struct {
 
 func (x *ApplyResourceChange_Request) Reset() {
 	*x = ApplyResourceChange_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[55]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3015,7 +3179,7 @@ func (x *ApplyResourceChange_Request) String() string {
 func (*ApplyResourceChange_Request) ProtoMessage() {}
 
 func (x *ApplyResourceChange_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[55]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3028,7 +3192,7 @@ func (x *ApplyResourceChange_Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyResourceChange_Request.ProtoReflect.Descriptor instead.
 func (*ApplyResourceChange_Request) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{19, 0}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{20, 0}
 }
 
 func (x *ApplyResourceChange_Request) GetTypeName() string {
@@ -3093,7 +3257,7 @@ type ApplyResourceChange_Response struct {
 
 func (x *ApplyResourceChange_Response) Reset() {
 	*x = ApplyResourceChange_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[56]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3105,7 +3269,7 @@ func (x *ApplyResourceChange_Response) String() string {
 func (*ApplyResourceChange_Response) ProtoMessage() {}
 
 func (x *ApplyResourceChange_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[56]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3118,7 +3282,7 @@ func (x *ApplyResourceChange_Response) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyResourceChange_Response.ProtoReflect.Descriptor instead.
 func (*ApplyResourceChange_Response) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{19, 1}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{20, 1}
 }
 
 func (x *ApplyResourceChange_Response) GetNewState() *DynamicValue {
@@ -3168,7 +3332,7 @@ type ImportResourceState_Request struct {
 
 func (x *ImportResourceState_Request) Reset() {
 	*x = ImportResourceState_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[57]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3180,7 +3344,7 @@ func (x *ImportResourceState_Request) String() string {
 func (*ImportResourceState_Request) ProtoMessage() {}
 
 func (x *ImportResourceState_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[57]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3193,7 +3357,7 @@ func (x *ImportResourceState_Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportResourceState_Request.ProtoReflect.Descriptor instead.
 func (*ImportResourceState_Request) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{20, 0}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{21, 0}
 }
 
 func (x *ImportResourceState_Request) GetTypeName() string {
@@ -3236,7 +3400,7 @@ type ImportResourceState_ImportedResource struct {
 
 func (x *ImportResourceState_ImportedResource) Reset() {
 	*x = ImportResourceState_ImportedResource{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[58]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3248,7 +3412,7 @@ func (x *ImportResourceState_ImportedResource) String() string {
 func (*ImportResourceState_ImportedResource) ProtoMessage() {}
 
 func (x *ImportResourceState_ImportedResource) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[58]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3261,7 +3425,7 @@ func (x *ImportResourceState_ImportedResource) ProtoReflect() protoreflect.Messa
 
 // Deprecated: Use ImportResourceState_ImportedResource.ProtoReflect.Descriptor instead.
 func (*ImportResourceState_ImportedResource) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{20, 1}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{21, 1}
 }
 
 func (x *ImportResourceState_ImportedResource) GetTypeName() string {
@@ -3303,7 +3467,7 @@ type ImportResourceState_Response struct {
 
 func (x *ImportResourceState_Response) Reset() {
 	*x = ImportResourceState_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[59]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3315,7 +3479,7 @@ func (x *ImportResourceState_Response) String() string {
 func (*ImportResourceState_Response) ProtoMessage() {}
 
 func (x *ImportResourceState_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[59]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3328,7 +3492,7 @@ func (x *ImportResourceState_Response) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportResourceState_Response.ProtoReflect.Descriptor instead.
 func (*ImportResourceState_Response) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{20, 2}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{21, 2}
 }
 
 func (x *ImportResourceState_Response) GetImportedResources() []*ImportResourceState_ImportedResource {
@@ -3368,7 +3532,7 @@ type MoveResourceState_Request struct {
 
 func (x *MoveResourceState_Request) Reset() {
 	*x = MoveResourceState_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[60]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3380,7 +3544,7 @@ func (x *MoveResourceState_Request) String() string {
 func (*MoveResourceState_Request) ProtoMessage() {}
 
 func (x *MoveResourceState_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[60]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3393,7 +3557,7 @@ func (x *MoveResourceState_Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveResourceState_Request.ProtoReflect.Descriptor instead.
 func (*MoveResourceState_Request) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{21, 0}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{22, 0}
 }
 
 func (x *MoveResourceState_Request) GetSourceProviderAddress() string {
@@ -3464,7 +3628,7 @@ type MoveResourceState_Response struct {
 
 func (x *MoveResourceState_Response) Reset() {
 	*x = MoveResourceState_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[61]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3476,7 +3640,7 @@ func (x *MoveResourceState_Response) String() string {
 func (*MoveResourceState_Response) ProtoMessage() {}
 
 func (x *MoveResourceState_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[61]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3489,7 +3653,7 @@ func (x *MoveResourceState_Response) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveResourceState_Response.ProtoReflect.Descriptor instead.
 func (*MoveResourceState_Response) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{21, 1}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{22, 1}
 }
 
 func (x *MoveResourceState_Response) GetTargetState() *DynamicValue {
@@ -3532,7 +3696,7 @@ type ReadDataSource_Request struct {
 
 func (x *ReadDataSource_Request) Reset() {
 	*x = ReadDataSource_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[62]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3544,7 +3708,7 @@ func (x *ReadDataSource_Request) String() string {
 func (*ReadDataSource_Request) ProtoMessage() {}
 
 func (x *ReadDataSource_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[62]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3557,7 +3721,7 @@ func (x *ReadDataSource_Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadDataSource_Request.ProtoReflect.Descriptor instead.
 func (*ReadDataSource_Request) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{22, 0}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{23, 0}
 }
 
 func (x *ReadDataSource_Request) GetTypeName() string {
@@ -3599,7 +3763,7 @@ type ReadDataSource_Response struct {
 
 func (x *ReadDataSource_Response) Reset() {
 	*x = ReadDataSource_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[63]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3611,7 +3775,7 @@ func (x *ReadDataSource_Response) String() string {
 func (*ReadDataSource_Response) ProtoMessage() {}
 
 func (x *ReadDataSource_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[63]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3624,7 +3788,7 @@ func (x *ReadDataSource_Response) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadDataSource_Response.ProtoReflect.Descriptor instead.
 func (*ReadDataSource_Response) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{22, 1}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{23, 1}
 }
 
 func (x *ReadDataSource_Response) GetState() *DynamicValue {
@@ -3658,7 +3822,7 @@ type CallFunction_Request struct {
 
 func (x *CallFunction_Request) Reset() {
 	*x = CallFunction_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[64]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3670,7 +3834,7 @@ func (x *CallFunction_Request) String() string {
 func (*CallFunction_Request) ProtoMessage() {}
 
 func (x *CallFunction_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[64]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3683,7 +3847,7 @@ func (x *CallFunction_Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallFunction_Request.ProtoReflect.Descriptor instead.
 func (*CallFunction_Request) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{23, 0}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{24, 0}
 }
 
 func (x *CallFunction_Request) GetName() string {
@@ -3710,7 +3874,7 @@ type CallFunction_Response struct {
 
 func (x *CallFunction_Response) Reset() {
 	*x = CallFunction_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[65]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3722,7 +3886,7 @@ func (x *CallFunction_Response) String() string {
 func (*CallFunction_Response) ProtoMessage() {}
 
 func (x *CallFunction_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[65]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3735,7 +3899,7 @@ func (x *CallFunction_Response) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallFunction_Response.ProtoReflect.Descriptor instead.
 func (*CallFunction_Response) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{23, 1}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{24, 1}
 }
 
 func (x *CallFunction_Response) GetResult() *DynamicValue {
@@ -3748,6 +3912,94 @@ func (x *CallFunction_Response) GetResult() *DynamicValue {
 func (x *CallFunction_Response) GetError() *FunctionError {
 	if x != nil {
 		return x.Error
+	}
+	return nil
+}
+
+type GetResourceIdentitySchemas_Request struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetResourceIdentitySchemas_Request) Reset() {
+	*x = GetResourceIdentitySchemas_Request{}
+	mi := &file_flotilla_tfplugin_proto_msgTypes[69]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetResourceIdentitySchemas_Request) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetResourceIdentitySchemas_Request) ProtoMessage() {}
+
+func (x *GetResourceIdentitySchemas_Request) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_tfplugin_proto_msgTypes[69]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetResourceIdentitySchemas_Request.ProtoReflect.Descriptor instead.
+func (*GetResourceIdentitySchemas_Request) Descriptor() ([]byte, []int) {
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{25, 0}
+}
+
+type GetResourceIdentitySchemas_Response struct {
+	state           protoimpl.MessageState             `protogen:"open.v1"`
+	IdentitySchemas map[string]*ResourceIdentitySchema `protobuf:"bytes,1,rep,name=identity_schemas,json=identitySchemas,proto3" json:"identity_schemas,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Diagnostics     []*Diagnostic                      `protobuf:"bytes,2,rep,name=diagnostics,proto3" json:"diagnostics,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *GetResourceIdentitySchemas_Response) Reset() {
+	*x = GetResourceIdentitySchemas_Response{}
+	mi := &file_flotilla_tfplugin_proto_msgTypes[70]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetResourceIdentitySchemas_Response) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetResourceIdentitySchemas_Response) ProtoMessage() {}
+
+func (x *GetResourceIdentitySchemas_Response) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_tfplugin_proto_msgTypes[70]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetResourceIdentitySchemas_Response.ProtoReflect.Descriptor instead.
+func (*GetResourceIdentitySchemas_Response) Descriptor() ([]byte, []int) {
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{25, 1}
+}
+
+func (x *GetResourceIdentitySchemas_Response) GetIdentitySchemas() map[string]*ResourceIdentitySchema {
+	if x != nil {
+		return x.IdentitySchemas
+	}
+	return nil
+}
+
+func (x *GetResourceIdentitySchemas_Response) GetDiagnostics() []*Diagnostic {
+	if x != nil {
+		return x.Diagnostics
 	}
 	return nil
 }
@@ -3849,7 +4101,16 @@ const file_flotilla_tfplugin_proto_rawDesc = "" +
 	"\x06SINGLE\x10\x01\x12\b\n" +
 	"\x04LIST\x10\x02\x12\a\n" +
 	"\x03SET\x10\x03\x12\a\n" +
-	"\x03MAP\x10\x04\"\\\n" +
+	"\x03MAP\x10\x04\"\xe0\x02\n" +
+	"\x16ResourceIdentitySchema\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\x03R\aversion\x12l\n" +
+	"\x13identity_attributes\x18\x02 \x03(\v2;.flotilla.tfplugin.ResourceIdentitySchema.IdentityAttributeR\x12identityAttributes\x1a\xbd\x01\n" +
+	"\x11IdentityAttribute\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04type\x18\x02 \x01(\fR\x04type\x12.\n" +
+	"\x13required_for_import\x18\x03 \x01(\bR\x11requiredForImport\x12.\n" +
+	"\x13optional_for_import\x18\x04 \x01(\bR\x11optionalForImport\x12 \n" +
+	"\vdescription\x18\x05 \x01(\tR\vdescription\"\\\n" +
 	"\x14ResourceIdentityData\x12D\n" +
 	"\ridentity_data\x18\x01 \x01(\v2\x1f.flotilla.tfplugin.DynamicValueR\fidentityData\"\xb6\x05\n" +
 	"\bFunction\x12E\n" +
@@ -4050,7 +4311,15 @@ const file_flotilla_tfplugin_proto_rawDesc = "" +
 	"\targuments\x18\x02 \x03(\v2\x1f.flotilla.tfplugin.DynamicValueR\targuments\x1a{\n" +
 	"\bResponse\x127\n" +
 	"\x06result\x18\x01 \x01(\v2\x1f.flotilla.tfplugin.DynamicValueR\x06result\x126\n" +
-	"\x05error\x18\x02 \x01(\v2 .flotilla.tfplugin.FunctionErrorR\x05error*%\n" +
+	"\x05error\x18\x02 \x01(\v2 .flotilla.tfplugin.FunctionErrorR\x05error\"\xdc\x02\n" +
+	"\x1aGetResourceIdentitySchemas\x1a\t\n" +
+	"\aRequest\x1a\xb2\x02\n" +
+	"\bResponse\x12v\n" +
+	"\x10identity_schemas\x18\x01 \x03(\v2K.flotilla.tfplugin.GetResourceIdentitySchemas.Response.IdentitySchemasEntryR\x0fidentitySchemas\x12?\n" +
+	"\vdiagnostics\x18\x02 \x03(\v2\x1d.flotilla.tfplugin.DiagnosticR\vdiagnostics\x1am\n" +
+	"\x14IdentitySchemasEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12?\n" +
+	"\x05value\x18\x02 \x01(\v2).flotilla.tfplugin.ResourceIdentitySchemaR\x05value:\x028\x01*%\n" +
 	"\n" +
 	"StringKind\x12\t\n" +
 	"\x05PLAIN\x10\x00\x12\f\n" +
@@ -4069,180 +4338,190 @@ func file_flotilla_tfplugin_proto_rawDescGZIP() []byte {
 }
 
 var file_flotilla_tfplugin_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_flotilla_tfplugin_proto_msgTypes = make([]protoimpl.MessageInfo, 66)
+var file_flotilla_tfplugin_proto_msgTypes = make([]protoimpl.MessageInfo, 72)
 var file_flotilla_tfplugin_proto_goTypes = []any{
-	(StringKind)(0),                              // 0: flotilla.tfplugin.StringKind
-	(Diagnostic_Severity)(0),                     // 1: flotilla.tfplugin.Diagnostic.Severity
-	(Schema_NestedBlock_NestingMode)(0),          // 2: flotilla.tfplugin.Schema.NestedBlock.NestingMode
-	(Schema_Object_NestingMode)(0),               // 3: flotilla.tfplugin.Schema.Object.NestingMode
-	(Deferred_Reason)(0),                         // 4: flotilla.tfplugin.Deferred.Reason
-	(*DynamicValue)(nil),                         // 5: flotilla.tfplugin.DynamicValue
-	(*Diagnostic)(nil),                           // 6: flotilla.tfplugin.Diagnostic
-	(*FunctionError)(nil),                        // 7: flotilla.tfplugin.FunctionError
-	(*AttributePath)(nil),                        // 8: flotilla.tfplugin.AttributePath
-	(*RawState)(nil),                             // 9: flotilla.tfplugin.RawState
-	(*Schema)(nil),                               // 10: flotilla.tfplugin.Schema
-	(*ResourceIdentityData)(nil),                 // 11: flotilla.tfplugin.ResourceIdentityData
-	(*Function)(nil),                             // 12: flotilla.tfplugin.Function
-	(*ServerCapabilities)(nil),                   // 13: flotilla.tfplugin.ServerCapabilities
-	(*ClientCapabilities)(nil),                   // 14: flotilla.tfplugin.ClientCapabilities
-	(*Deferred)(nil),                             // 15: flotilla.tfplugin.Deferred
-	(*GetProviderSchema)(nil),                    // 16: flotilla.tfplugin.GetProviderSchema
-	(*ValidateProviderConfig)(nil),               // 17: flotilla.tfplugin.ValidateProviderConfig
-	(*UpgradeResourceState)(nil),                 // 18: flotilla.tfplugin.UpgradeResourceState
-	(*ValidateResourceConfig)(nil),               // 19: flotilla.tfplugin.ValidateResourceConfig
-	(*ValidateDataResourceConfig)(nil),           // 20: flotilla.tfplugin.ValidateDataResourceConfig
-	(*ConfigureProvider)(nil),                    // 21: flotilla.tfplugin.ConfigureProvider
-	(*ReadResource)(nil),                         // 22: flotilla.tfplugin.ReadResource
-	(*PlanResourceChange)(nil),                   // 23: flotilla.tfplugin.PlanResourceChange
-	(*ApplyResourceChange)(nil),                  // 24: flotilla.tfplugin.ApplyResourceChange
-	(*ImportResourceState)(nil),                  // 25: flotilla.tfplugin.ImportResourceState
-	(*MoveResourceState)(nil),                    // 26: flotilla.tfplugin.MoveResourceState
-	(*ReadDataSource)(nil),                       // 27: flotilla.tfplugin.ReadDataSource
-	(*CallFunction)(nil),                         // 28: flotilla.tfplugin.CallFunction
-	(*AttributePath_Step)(nil),                   // 29: flotilla.tfplugin.AttributePath.Step
-	nil,                                          // 30: flotilla.tfplugin.RawState.FlatmapEntry
-	(*Schema_Block)(nil),                         // 31: flotilla.tfplugin.Schema.Block
-	(*Schema_Attribute)(nil),                     // 32: flotilla.tfplugin.Schema.Attribute
-	(*Schema_NestedBlock)(nil),                   // 33: flotilla.tfplugin.Schema.NestedBlock
-	(*Schema_Object)(nil),                        // 34: flotilla.tfplugin.Schema.Object
-	(*Function_Parameter)(nil),                   // 35: flotilla.tfplugin.Function.Parameter
-	(*Function_Return)(nil),                      // 36: flotilla.tfplugin.Function.Return
-	(*GetProviderSchema_Request)(nil),            // 37: flotilla.tfplugin.GetProviderSchema.Request
-	(*GetProviderSchema_Response)(nil),           // 38: flotilla.tfplugin.GetProviderSchema.Response
-	nil,                                          // 39: flotilla.tfplugin.GetProviderSchema.Response.ResourceSchemasEntry
-	nil,                                          // 40: flotilla.tfplugin.GetProviderSchema.Response.DataSourceSchemasEntry
-	nil,                                          // 41: flotilla.tfplugin.GetProviderSchema.Response.FunctionsEntry
-	nil,                                          // 42: flotilla.tfplugin.GetProviderSchema.Response.EphemeralResourceSchemasEntry
-	nil,                                          // 43: flotilla.tfplugin.GetProviderSchema.Response.ListResourceSchemasEntry
-	nil,                                          // 44: flotilla.tfplugin.GetProviderSchema.Response.StateStoreSchemasEntry
-	nil,                                          // 45: flotilla.tfplugin.GetProviderSchema.Response.ActionSchemasEntry
-	(*ValidateProviderConfig_Request)(nil),       // 46: flotilla.tfplugin.ValidateProviderConfig.Request
-	(*ValidateProviderConfig_Response)(nil),      // 47: flotilla.tfplugin.ValidateProviderConfig.Response
-	(*UpgradeResourceState_Request)(nil),         // 48: flotilla.tfplugin.UpgradeResourceState.Request
-	(*UpgradeResourceState_Response)(nil),        // 49: flotilla.tfplugin.UpgradeResourceState.Response
-	(*ValidateResourceConfig_Request)(nil),       // 50: flotilla.tfplugin.ValidateResourceConfig.Request
-	(*ValidateResourceConfig_Response)(nil),      // 51: flotilla.tfplugin.ValidateResourceConfig.Response
-	(*ValidateDataResourceConfig_Request)(nil),   // 52: flotilla.tfplugin.ValidateDataResourceConfig.Request
-	(*ValidateDataResourceConfig_Response)(nil),  // 53: flotilla.tfplugin.ValidateDataResourceConfig.Response
-	(*ConfigureProvider_Request)(nil),            // 54: flotilla.tfplugin.ConfigureProvider.Request
-	(*ConfigureProvider_Response)(nil),           // 55: flotilla.tfplugin.ConfigureProvider.Response
-	(*ReadResource_Request)(nil),                 // 56: flotilla.tfplugin.ReadResource.Request
-	(*ReadResource_Response)(nil),                // 57: flotilla.tfplugin.ReadResource.Response
-	(*PlanResourceChange_Request)(nil),           // 58: flotilla.tfplugin.PlanResourceChange.Request
-	(*PlanResourceChange_Response)(nil),          // 59: flotilla.tfplugin.PlanResourceChange.Response
-	(*ApplyResourceChange_Request)(nil),          // 60: flotilla.tfplugin.ApplyResourceChange.Request
-	(*ApplyResourceChange_Response)(nil),         // 61: flotilla.tfplugin.ApplyResourceChange.Response
-	(*ImportResourceState_Request)(nil),          // 62: flotilla.tfplugin.ImportResourceState.Request
-	(*ImportResourceState_ImportedResource)(nil), // 63: flotilla.tfplugin.ImportResourceState.ImportedResource
-	(*ImportResourceState_Response)(nil),         // 64: flotilla.tfplugin.ImportResourceState.Response
-	(*MoveResourceState_Request)(nil),            // 65: flotilla.tfplugin.MoveResourceState.Request
-	(*MoveResourceState_Response)(nil),           // 66: flotilla.tfplugin.MoveResourceState.Response
-	(*ReadDataSource_Request)(nil),               // 67: flotilla.tfplugin.ReadDataSource.Request
-	(*ReadDataSource_Response)(nil),              // 68: flotilla.tfplugin.ReadDataSource.Response
-	(*CallFunction_Request)(nil),                 // 69: flotilla.tfplugin.CallFunction.Request
-	(*CallFunction_Response)(nil),                // 70: flotilla.tfplugin.CallFunction.Response
+	(StringKind)(0),                                  // 0: flotilla.tfplugin.StringKind
+	(Diagnostic_Severity)(0),                         // 1: flotilla.tfplugin.Diagnostic.Severity
+	(Schema_NestedBlock_NestingMode)(0),              // 2: flotilla.tfplugin.Schema.NestedBlock.NestingMode
+	(Schema_Object_NestingMode)(0),                   // 3: flotilla.tfplugin.Schema.Object.NestingMode
+	(Deferred_Reason)(0),                             // 4: flotilla.tfplugin.Deferred.Reason
+	(*DynamicValue)(nil),                             // 5: flotilla.tfplugin.DynamicValue
+	(*Diagnostic)(nil),                               // 6: flotilla.tfplugin.Diagnostic
+	(*FunctionError)(nil),                            // 7: flotilla.tfplugin.FunctionError
+	(*AttributePath)(nil),                            // 8: flotilla.tfplugin.AttributePath
+	(*RawState)(nil),                                 // 9: flotilla.tfplugin.RawState
+	(*Schema)(nil),                                   // 10: flotilla.tfplugin.Schema
+	(*ResourceIdentitySchema)(nil),                   // 11: flotilla.tfplugin.ResourceIdentitySchema
+	(*ResourceIdentityData)(nil),                     // 12: flotilla.tfplugin.ResourceIdentityData
+	(*Function)(nil),                                 // 13: flotilla.tfplugin.Function
+	(*ServerCapabilities)(nil),                       // 14: flotilla.tfplugin.ServerCapabilities
+	(*ClientCapabilities)(nil),                       // 15: flotilla.tfplugin.ClientCapabilities
+	(*Deferred)(nil),                                 // 16: flotilla.tfplugin.Deferred
+	(*GetProviderSchema)(nil),                        // 17: flotilla.tfplugin.GetProviderSchema
+	(*ValidateProviderConfig)(nil),                   // 18: flotilla.tfplugin.ValidateProviderConfig
+	(*UpgradeResourceState)(nil),                     // 19: flotilla.tfplugin.UpgradeResourceState
+	(*ValidateResourceConfig)(nil),                   // 20: flotilla.tfplugin.ValidateResourceConfig
+	(*ValidateDataResourceConfig)(nil),               // 21: flotilla.tfplugin.ValidateDataResourceConfig
+	(*ConfigureProvider)(nil),                        // 22: flotilla.tfplugin.ConfigureProvider
+	(*ReadResource)(nil),                             // 23: flotilla.tfplugin.ReadResource
+	(*PlanResourceChange)(nil),                       // 24: flotilla.tfplugin.PlanResourceChange
+	(*ApplyResourceChange)(nil),                      // 25: flotilla.tfplugin.ApplyResourceChange
+	(*ImportResourceState)(nil),                      // 26: flotilla.tfplugin.ImportResourceState
+	(*MoveResourceState)(nil),                        // 27: flotilla.tfplugin.MoveResourceState
+	(*ReadDataSource)(nil),                           // 28: flotilla.tfplugin.ReadDataSource
+	(*CallFunction)(nil),                             // 29: flotilla.tfplugin.CallFunction
+	(*GetResourceIdentitySchemas)(nil),               // 30: flotilla.tfplugin.GetResourceIdentitySchemas
+	(*AttributePath_Step)(nil),                       // 31: flotilla.tfplugin.AttributePath.Step
+	nil,                                              // 32: flotilla.tfplugin.RawState.FlatmapEntry
+	(*Schema_Block)(nil),                             // 33: flotilla.tfplugin.Schema.Block
+	(*Schema_Attribute)(nil),                         // 34: flotilla.tfplugin.Schema.Attribute
+	(*Schema_NestedBlock)(nil),                       // 35: flotilla.tfplugin.Schema.NestedBlock
+	(*Schema_Object)(nil),                            // 36: flotilla.tfplugin.Schema.Object
+	(*ResourceIdentitySchema_IdentityAttribute)(nil), // 37: flotilla.tfplugin.ResourceIdentitySchema.IdentityAttribute
+	(*Function_Parameter)(nil),                       // 38: flotilla.tfplugin.Function.Parameter
+	(*Function_Return)(nil),                          // 39: flotilla.tfplugin.Function.Return
+	(*GetProviderSchema_Request)(nil),                // 40: flotilla.tfplugin.GetProviderSchema.Request
+	(*GetProviderSchema_Response)(nil),               // 41: flotilla.tfplugin.GetProviderSchema.Response
+	nil,                                              // 42: flotilla.tfplugin.GetProviderSchema.Response.ResourceSchemasEntry
+	nil,                                              // 43: flotilla.tfplugin.GetProviderSchema.Response.DataSourceSchemasEntry
+	nil,                                              // 44: flotilla.tfplugin.GetProviderSchema.Response.FunctionsEntry
+	nil,                                              // 45: flotilla.tfplugin.GetProviderSchema.Response.EphemeralResourceSchemasEntry
+	nil,                                              // 46: flotilla.tfplugin.GetProviderSchema.Response.ListResourceSchemasEntry
+	nil,                                              // 47: flotilla.tfplugin.GetProviderSchema.Response.StateStoreSchemasEntry
+	nil,                                              // 48: flotilla.tfplugin.GetProviderSchema.Response.ActionSchemasEntry
+	(*ValidateProviderConfig_Request)(nil),           // 49: flotilla.tfplugin.ValidateProviderConfig.Request
+	(*ValidateProviderConfig_Response)(nil),          // 50: flotilla.tfplugin.ValidateProviderConfig.Response
+	(*UpgradeResourceState_Request)(nil),             // 51: flotilla.tfplugin.UpgradeResourceState.Request
+	(*UpgradeResourceState_Response)(nil),            // 52: flotilla.tfplugin.UpgradeResourceState.Response
+	(*ValidateResourceConfig_Request)(nil),           // 53: flotilla.tfplugin.ValidateResourceConfig.Request
+	(*ValidateResourceConfig_Response)(nil),          // 54: flotilla.tfplugin.ValidateResourceConfig.Response
+	(*ValidateDataResourceConfig_Request)(nil),       // 55: flotilla.tfplugin.ValidateDataResourceConfig.Request
+	(*ValidateDataResourceConfig_Response)(nil),      // 56: flotilla.tfplugin.ValidateDataResourceConfig.Response
+	(*ConfigureProvider_Request)(nil),                // 57: flotilla.tfplugin.ConfigureProvider.Request
+	(*ConfigureProvider_Response)(nil),               // 58: flotilla.tfplugin.ConfigureProvider.Response
+	(*ReadResource_Request)(nil),                     // 59: flotilla.tfplugin.ReadResource.Request
+	(*ReadResource_Response)(nil),                    // 60: flotilla.tfplugin.ReadResource.Response
+	(*PlanResourceChange_Request)(nil),               // 61: flotilla.tfplugin.PlanResourceChange.Request
+	(*PlanResourceChange_Response)(nil),              // 62: flotilla.tfplugin.PlanResourceChange.Response
+	(*ApplyResourceChange_Request)(nil),              // 63: flotilla.tfplugin.ApplyResourceChange.Request
+	(*ApplyResourceChange_Response)(nil),             // 64: flotilla.tfplugin.ApplyResourceChange.Response
+	(*ImportResourceState_Request)(nil),              // 65: flotilla.tfplugin.ImportResourceState.Request
+	(*ImportResourceState_ImportedResource)(nil),     // 66: flotilla.tfplugin.ImportResourceState.ImportedResource
+	(*ImportResourceState_Response)(nil),             // 67: flotilla.tfplugin.ImportResourceState.Response
+	(*MoveResourceState_Request)(nil),                // 68: flotilla.tfplugin.MoveResourceState.Request
+	(*MoveResourceState_Response)(nil),               // 69: flotilla.tfplugin.MoveResourceState.Response
+	(*ReadDataSource_Request)(nil),                   // 70: flotilla.tfplugin.ReadDataSource.Request
+	(*ReadDataSource_Response)(nil),                  // 71: flotilla.tfplugin.ReadDataSource.Response
+	(*CallFunction_Request)(nil),                     // 72: flotilla.tfplugin.CallFunction.Request
+	(*CallFunction_Response)(nil),                    // 73: flotilla.tfplugin.CallFunction.Response
+	(*GetResourceIdentitySchemas_Request)(nil),       // 74: flotilla.tfplugin.GetResourceIdentitySchemas.Request
+	(*GetResourceIdentitySchemas_Response)(nil),      // 75: flotilla.tfplugin.GetResourceIdentitySchemas.Response
+	nil, // 76: flotilla.tfplugin.GetResourceIdentitySchemas.Response.IdentitySchemasEntry
 }
 var file_flotilla_tfplugin_proto_depIdxs = []int32{
 	1,  // 0: flotilla.tfplugin.Diagnostic.severity:type_name -> flotilla.tfplugin.Diagnostic.Severity
 	8,  // 1: flotilla.tfplugin.Diagnostic.attribute:type_name -> flotilla.tfplugin.AttributePath
-	29, // 2: flotilla.tfplugin.AttributePath.steps:type_name -> flotilla.tfplugin.AttributePath.Step
-	30, // 3: flotilla.tfplugin.RawState.flatmap:type_name -> flotilla.tfplugin.RawState.FlatmapEntry
-	31, // 4: flotilla.tfplugin.Schema.block:type_name -> flotilla.tfplugin.Schema.Block
-	5,  // 5: flotilla.tfplugin.ResourceIdentityData.identity_data:type_name -> flotilla.tfplugin.DynamicValue
-	35, // 6: flotilla.tfplugin.Function.parameters:type_name -> flotilla.tfplugin.Function.Parameter
-	35, // 7: flotilla.tfplugin.Function.variadic_parameter:type_name -> flotilla.tfplugin.Function.Parameter
-	36, // 8: flotilla.tfplugin.Function.return:type_name -> flotilla.tfplugin.Function.Return
-	0,  // 9: flotilla.tfplugin.Function.description_kind:type_name -> flotilla.tfplugin.StringKind
-	4,  // 10: flotilla.tfplugin.Deferred.reason:type_name -> flotilla.tfplugin.Deferred.Reason
-	32, // 11: flotilla.tfplugin.Schema.Block.attributes:type_name -> flotilla.tfplugin.Schema.Attribute
-	33, // 12: flotilla.tfplugin.Schema.Block.block_types:type_name -> flotilla.tfplugin.Schema.NestedBlock
-	0,  // 13: flotilla.tfplugin.Schema.Block.description_kind:type_name -> flotilla.tfplugin.StringKind
-	34, // 14: flotilla.tfplugin.Schema.Attribute.nested_type:type_name -> flotilla.tfplugin.Schema.Object
-	0,  // 15: flotilla.tfplugin.Schema.Attribute.description_kind:type_name -> flotilla.tfplugin.StringKind
-	31, // 16: flotilla.tfplugin.Schema.NestedBlock.block:type_name -> flotilla.tfplugin.Schema.Block
-	2,  // 17: flotilla.tfplugin.Schema.NestedBlock.nesting:type_name -> flotilla.tfplugin.Schema.NestedBlock.NestingMode
-	32, // 18: flotilla.tfplugin.Schema.Object.attributes:type_name -> flotilla.tfplugin.Schema.Attribute
-	3,  // 19: flotilla.tfplugin.Schema.Object.nesting:type_name -> flotilla.tfplugin.Schema.Object.NestingMode
-	0,  // 20: flotilla.tfplugin.Function.Parameter.description_kind:type_name -> flotilla.tfplugin.StringKind
-	10, // 21: flotilla.tfplugin.GetProviderSchema.Response.provider:type_name -> flotilla.tfplugin.Schema
-	39, // 22: flotilla.tfplugin.GetProviderSchema.Response.resource_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.ResourceSchemasEntry
-	40, // 23: flotilla.tfplugin.GetProviderSchema.Response.data_source_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.DataSourceSchemasEntry
-	6,  // 24: flotilla.tfplugin.GetProviderSchema.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	10, // 25: flotilla.tfplugin.GetProviderSchema.Response.provider_meta:type_name -> flotilla.tfplugin.Schema
-	13, // 26: flotilla.tfplugin.GetProviderSchema.Response.server_capabilities:type_name -> flotilla.tfplugin.ServerCapabilities
-	41, // 27: flotilla.tfplugin.GetProviderSchema.Response.functions:type_name -> flotilla.tfplugin.GetProviderSchema.Response.FunctionsEntry
-	42, // 28: flotilla.tfplugin.GetProviderSchema.Response.ephemeral_resource_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.EphemeralResourceSchemasEntry
-	43, // 29: flotilla.tfplugin.GetProviderSchema.Response.list_resource_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.ListResourceSchemasEntry
-	44, // 30: flotilla.tfplugin.GetProviderSchema.Response.state_store_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.StateStoreSchemasEntry
-	45, // 31: flotilla.tfplugin.GetProviderSchema.Response.action_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.ActionSchemasEntry
-	12, // 32: flotilla.tfplugin.GetProviderSchema.Response.FunctionsEntry.value:type_name -> flotilla.tfplugin.Function
-	5,  // 33: flotilla.tfplugin.ValidateProviderConfig.Request.config:type_name -> flotilla.tfplugin.DynamicValue
-	6,  // 34: flotilla.tfplugin.ValidateProviderConfig.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	9,  // 35: flotilla.tfplugin.UpgradeResourceState.Request.raw_state:type_name -> flotilla.tfplugin.RawState
-	5,  // 36: flotilla.tfplugin.UpgradeResourceState.Response.upgraded_state:type_name -> flotilla.tfplugin.DynamicValue
-	6,  // 37: flotilla.tfplugin.UpgradeResourceState.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	5,  // 38: flotilla.tfplugin.ValidateResourceConfig.Request.config:type_name -> flotilla.tfplugin.DynamicValue
-	14, // 39: flotilla.tfplugin.ValidateResourceConfig.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
-	6,  // 40: flotilla.tfplugin.ValidateResourceConfig.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	5,  // 41: flotilla.tfplugin.ValidateDataResourceConfig.Request.config:type_name -> flotilla.tfplugin.DynamicValue
-	6,  // 42: flotilla.tfplugin.ValidateDataResourceConfig.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	5,  // 43: flotilla.tfplugin.ConfigureProvider.Request.config:type_name -> flotilla.tfplugin.DynamicValue
-	14, // 44: flotilla.tfplugin.ConfigureProvider.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
-	6,  // 45: flotilla.tfplugin.ConfigureProvider.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	5,  // 46: flotilla.tfplugin.ReadResource.Request.current_state:type_name -> flotilla.tfplugin.DynamicValue
-	5,  // 47: flotilla.tfplugin.ReadResource.Request.provider_meta:type_name -> flotilla.tfplugin.DynamicValue
-	14, // 48: flotilla.tfplugin.ReadResource.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
-	11, // 49: flotilla.tfplugin.ReadResource.Request.current_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
-	5,  // 50: flotilla.tfplugin.ReadResource.Response.new_state:type_name -> flotilla.tfplugin.DynamicValue
-	6,  // 51: flotilla.tfplugin.ReadResource.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	15, // 52: flotilla.tfplugin.ReadResource.Response.deferred:type_name -> flotilla.tfplugin.Deferred
-	11, // 53: flotilla.tfplugin.ReadResource.Response.new_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
-	5,  // 54: flotilla.tfplugin.PlanResourceChange.Request.prior_state:type_name -> flotilla.tfplugin.DynamicValue
-	5,  // 55: flotilla.tfplugin.PlanResourceChange.Request.proposed_new_state:type_name -> flotilla.tfplugin.DynamicValue
-	5,  // 56: flotilla.tfplugin.PlanResourceChange.Request.config:type_name -> flotilla.tfplugin.DynamicValue
-	5,  // 57: flotilla.tfplugin.PlanResourceChange.Request.provider_meta:type_name -> flotilla.tfplugin.DynamicValue
-	14, // 58: flotilla.tfplugin.PlanResourceChange.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
-	11, // 59: flotilla.tfplugin.PlanResourceChange.Request.prior_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
-	5,  // 60: flotilla.tfplugin.PlanResourceChange.Response.planned_state:type_name -> flotilla.tfplugin.DynamicValue
-	8,  // 61: flotilla.tfplugin.PlanResourceChange.Response.requires_replace:type_name -> flotilla.tfplugin.AttributePath
-	6,  // 62: flotilla.tfplugin.PlanResourceChange.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	15, // 63: flotilla.tfplugin.PlanResourceChange.Response.deferred:type_name -> flotilla.tfplugin.Deferred
-	11, // 64: flotilla.tfplugin.PlanResourceChange.Response.planned_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
-	5,  // 65: flotilla.tfplugin.ApplyResourceChange.Request.prior_state:type_name -> flotilla.tfplugin.DynamicValue
-	5,  // 66: flotilla.tfplugin.ApplyResourceChange.Request.planned_state:type_name -> flotilla.tfplugin.DynamicValue
-	5,  // 67: flotilla.tfplugin.ApplyResourceChange.Request.config:type_name -> flotilla.tfplugin.DynamicValue
-	5,  // 68: flotilla.tfplugin.ApplyResourceChange.Request.provider_meta:type_name -> flotilla.tfplugin.DynamicValue
-	11, // 69: flotilla.tfplugin.ApplyResourceChange.Request.planned_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
-	5,  // 70: flotilla.tfplugin.ApplyResourceChange.Response.new_state:type_name -> flotilla.tfplugin.DynamicValue
-	6,  // 71: flotilla.tfplugin.ApplyResourceChange.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	11, // 72: flotilla.tfplugin.ApplyResourceChange.Response.new_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
-	14, // 73: flotilla.tfplugin.ImportResourceState.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
-	11, // 74: flotilla.tfplugin.ImportResourceState.Request.identity:type_name -> flotilla.tfplugin.ResourceIdentityData
-	5,  // 75: flotilla.tfplugin.ImportResourceState.ImportedResource.state:type_name -> flotilla.tfplugin.DynamicValue
-	11, // 76: flotilla.tfplugin.ImportResourceState.ImportedResource.identity:type_name -> flotilla.tfplugin.ResourceIdentityData
-	63, // 77: flotilla.tfplugin.ImportResourceState.Response.imported_resources:type_name -> flotilla.tfplugin.ImportResourceState.ImportedResource
-	6,  // 78: flotilla.tfplugin.ImportResourceState.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	15, // 79: flotilla.tfplugin.ImportResourceState.Response.deferred:type_name -> flotilla.tfplugin.Deferred
-	9,  // 80: flotilla.tfplugin.MoveResourceState.Request.source_state:type_name -> flotilla.tfplugin.RawState
-	9,  // 81: flotilla.tfplugin.MoveResourceState.Request.source_identity:type_name -> flotilla.tfplugin.RawState
-	5,  // 82: flotilla.tfplugin.MoveResourceState.Response.target_state:type_name -> flotilla.tfplugin.DynamicValue
-	6,  // 83: flotilla.tfplugin.MoveResourceState.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	11, // 84: flotilla.tfplugin.MoveResourceState.Response.target_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
-	5,  // 85: flotilla.tfplugin.ReadDataSource.Request.config:type_name -> flotilla.tfplugin.DynamicValue
-	5,  // 86: flotilla.tfplugin.ReadDataSource.Request.provider_meta:type_name -> flotilla.tfplugin.DynamicValue
-	14, // 87: flotilla.tfplugin.ReadDataSource.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
-	5,  // 88: flotilla.tfplugin.ReadDataSource.Response.state:type_name -> flotilla.tfplugin.DynamicValue
-	6,  // 89: flotilla.tfplugin.ReadDataSource.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	15, // 90: flotilla.tfplugin.ReadDataSource.Response.deferred:type_name -> flotilla.tfplugin.Deferred
-	5,  // 91: flotilla.tfplugin.CallFunction.Request.arguments:type_name -> flotilla.tfplugin.DynamicValue
-	5,  // 92: flotilla.tfplugin.CallFunction.Response.result:type_name -> flotilla.tfplugin.DynamicValue
-	7,  // 93: flotilla.tfplugin.CallFunction.Response.error:type_name -> flotilla.tfplugin.FunctionError
-	94, // [94:94] is the sub-list for method output_type
-	94, // [94:94] is the sub-list for method input_type
-	94, // [94:94] is the sub-list for extension type_name
-	94, // [94:94] is the sub-list for extension extendee
-	0,  // [0:94] is the sub-list for field type_name
+	31, // 2: flotilla.tfplugin.AttributePath.steps:type_name -> flotilla.tfplugin.AttributePath.Step
+	32, // 3: flotilla.tfplugin.RawState.flatmap:type_name -> flotilla.tfplugin.RawState.FlatmapEntry
+	33, // 4: flotilla.tfplugin.Schema.block:type_name -> flotilla.tfplugin.Schema.Block
+	37, // 5: flotilla.tfplugin.ResourceIdentitySchema.identity_attributes:type_name -> flotilla.tfplugin.ResourceIdentitySchema.IdentityAttribute
+	5,  // 6: flotilla.tfplugin.ResourceIdentityData.identity_data:type_name -> flotilla.tfplugin.DynamicValue
+	38, // 7: flotilla.tfplugin.Function.parameters:type_name -> flotilla.tfplugin.Function.Parameter
+	38, // 8: flotilla.tfplugin.Function.variadic_parameter:type_name -> flotilla.tfplugin.Function.Parameter
+	39, // 9: flotilla.tfplugin.Function.return:type_name -> flotilla.tfplugin.Function.Return
+	0,  // 10: flotilla.tfplugin.Function.description_kind:type_name -> flotilla.tfplugin.StringKind
+	4,  // 11: flotilla.tfplugin.Deferred.reason:type_name -> flotilla.tfplugin.Deferred.Reason
+	34, // 12: flotilla.tfplugin.Schema.Block.attributes:type_name -> flotilla.tfplugin.Schema.Attribute
+	35, // 13: flotilla.tfplugin.Schema.Block.block_types:type_name -> flotilla.tfplugin.Schema.NestedBlock
+	0,  // 14: flotilla.tfplugin.Schema.Block.description_kind:type_name -> flotilla.tfplugin.StringKind
+	36, // 15: flotilla.tfplugin.Schema.Attribute.nested_type:type_name -> flotilla.tfplugin.Schema.Object
+	0,  // 16: flotilla.tfplugin.Schema.Attribute.description_kind:type_name -> flotilla.tfplugin.StringKind
+	33, // 17: flotilla.tfplugin.Schema.NestedBlock.block:type_name -> flotilla.tfplugin.Schema.Block
+	2,  // 18: flotilla.tfplugin.Schema.NestedBlock.nesting:type_name -> flotilla.tfplugin.Schema.NestedBlock.NestingMode
+	34, // 19: flotilla.tfplugin.Schema.Object.attributes:type_name -> flotilla.tfplugin.Schema.Attribute
+	3,  // 20: flotilla.tfplugin.Schema.Object.nesting:type_name -> flotilla.tfplugin.Schema.Object.NestingMode
+	0,  // 21: flotilla.tfplugin.Function.Parameter.description_kind:type_name -> flotilla.tfplugin.StringKind
+	10, // 22: flotilla.tfplugin.GetProviderSchema.Response.provider:type_name -> flotilla.tfplugin.Schema
+	42, // 23: flotilla.tfplugin.GetProviderSchema.Response.resource_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.ResourceSchemasEntry
+	43, // 24: flotilla.tfplugin.GetProviderSchema.Response.data_source_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.DataSourceSchemasEntry
+	6,  // 25: flotilla.tfplugin.GetProviderSchema.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	10, // 26: flotilla.tfplugin.GetProviderSchema.Response.provider_meta:type_name -> flotilla.tfplugin.Schema
+	14, // 27: flotilla.tfplugin.GetProviderSchema.Response.server_capabilities:type_name -> flotilla.tfplugin.ServerCapabilities
+	44, // 28: flotilla.tfplugin.GetProviderSchema.Response.functions:type_name -> flotilla.tfplugin.GetProviderSchema.Response.FunctionsEntry
+	45, // 29: flotilla.tfplugin.GetProviderSchema.Response.ephemeral_resource_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.EphemeralResourceSchemasEntry
+	46, // 30: flotilla.tfplugin.GetProviderSchema.Response.list_resource_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.ListResourceSchemasEntry
+	47, // 31: flotilla.tfplugin.GetProviderSchema.Response.state_store_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.StateStoreSchemasEntry
+	48, // 32: flotilla.tfplugin.GetProviderSchema.Response.action_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.ActionSchemasEntry
+	13, // 33: flotilla.tfplugin.GetProviderSchema.Response.FunctionsEntry.value:type_name -> flotilla.tfplugin.Function
+	5,  // 34: flotilla.tfplugin.ValidateProviderConfig.Request.config:type_name -> flotilla.tfplugin.DynamicValue
+	6,  // 35: flotilla.tfplugin.ValidateProviderConfig.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	9,  // 36: flotilla.tfplugin.UpgradeResourceState.Request.raw_state:type_name -> flotilla.tfplugin.RawState
+	5,  // 37: flotilla.tfplugin.UpgradeResourceState.Response.upgraded_state:type_name -> flotilla.tfplugin.DynamicValue
+	6,  // 38: flotilla.tfplugin.UpgradeResourceState.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	5,  // 39: flotilla.tfplugin.ValidateResourceConfig.Request.config:type_name -> flotilla.tfplugin.DynamicValue
+	15, // 40: flotilla.tfplugin.ValidateResourceConfig.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
+	6,  // 41: flotilla.tfplugin.ValidateResourceConfig.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	5,  // 42: flotilla.tfplugin.ValidateDataResourceConfig.Request.config:type_name -> flotilla.tfplugin.DynamicValue
+	6,  // 43: flotilla.tfplugin.ValidateDataResourceConfig.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	5,  // 44: flotilla.tfplugin.ConfigureProvider.Request.config:type_name -> flotilla.tfplugin.DynamicValue
+	15, // 45: flotilla.tfplugin.ConfigureProvider.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
+	6,  // 46: flotilla.tfplugin.ConfigureProvider.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	5,  // 47: flotilla.tfplugin.ReadResource.Request.current_state:type_name -> flotilla.tfplugin.DynamicValue
+	5,  // 48: flotilla.tfplugin.ReadResource.Request.provider_meta:type_name -> flotilla.tfplugin.DynamicValue
+	15, // 49: flotilla.tfplugin.ReadResource.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
+	12, // 50: flotilla.tfplugin.ReadResource.Request.current_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
+	5,  // 51: flotilla.tfplugin.ReadResource.Response.new_state:type_name -> flotilla.tfplugin.DynamicValue
+	6,  // 52: flotilla.tfplugin.ReadResource.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	16, // 53: flotilla.tfplugin.ReadResource.Response.deferred:type_name -> flotilla.tfplugin.Deferred
+	12, // 54: flotilla.tfplugin.ReadResource.Response.new_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
+	5,  // 55: flotilla.tfplugin.PlanResourceChange.Request.prior_state:type_name -> flotilla.tfplugin.DynamicValue
+	5,  // 56: flotilla.tfplugin.PlanResourceChange.Request.proposed_new_state:type_name -> flotilla.tfplugin.DynamicValue
+	5,  // 57: flotilla.tfplugin.PlanResourceChange.Request.config:type_name -> flotilla.tfplugin.DynamicValue
+	5,  // 58: flotilla.tfplugin.PlanResourceChange.Request.provider_meta:type_name -> flotilla.tfplugin.DynamicValue
+	15, // 59: flotilla.tfplugin.PlanResourceChange.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
+	12, // 60: flotilla.tfplugin.PlanResourceChange.Request.prior_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
+	5,  // 61: flotilla.tfplugin.PlanResourceChange.Response.planned_state:type_name -> flotilla.tfplugin.DynamicValue
+	8,  // 62: flotilla.tfplugin.PlanResourceChange.Response.requires_replace:type_name -> flotilla.tfplugin.AttributePath
+	6,  // 63: flotilla.tfplugin.PlanResourceChange.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	16, // 64: flotilla.tfplugin.PlanResourceChange.Response.deferred:type_name -> flotilla.tfplugin.Deferred
+	12, // 65: flotilla.tfplugin.PlanResourceChange.Response.planned_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
+	5,  // 66: flotilla.tfplugin.ApplyResourceChange.Request.prior_state:type_name -> flotilla.tfplugin.DynamicValue
+	5,  // 67: flotilla.tfplugin.ApplyResourceChange.Request.planned_state:type_name -> flotilla.tfplugin.DynamicValue
+	5,  // 68: flotilla.tfplugin.ApplyResourceChange.Request.config:type_name -> flotilla.tfplugin.DynamicValue
+	5,  // 69: flotilla.tfplugin.ApplyResourceChange.Request.provider_meta:type_name -> flotilla.tfplugin.DynamicValue
+	12, // 70: flotilla.tfplugin.ApplyResourceChange.Request.planned_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
+	5,  // 71: flotilla.tfplugin.ApplyResourceChange.Response.new_state:type_name -> flotilla.tfplugin.DynamicValue
+	6,  // 72: flotilla.tfplugin.ApplyResourceChange.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	12, // 73: flotilla.tfplugin.ApplyResourceChange.Response.new_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
+	15, // 74: flotilla.tfplugin.ImportResourceState.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
+	12, // 75: flotilla.tfplugin.ImportResourceState.Request.identity:type_name -> flotilla.tfplugin.ResourceIdentityData
+	5,  // 76: flotilla.tfplugin.ImportResourceState.ImportedResource.state:type_name -> flotilla.tfplugin.DynamicValue
+	12, // 77: flotilla.tfplugin.ImportResourceState.ImportedResource.identity:type_name -> flotilla.tfplugin.ResourceIdentityData
+	66, // 78: flotilla.tfplugin.ImportResourceState.Response.imported_resources:type_name -> flotilla.tfplugin.ImportResourceState.ImportedResource
+	6,  // 79: flotilla.tfplugin.ImportResourceState.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	16, // 80: flotilla.tfplugin.ImportResourceState.Response.deferred:type_name -> flotilla.tfplugin.Deferred
+	9,  // 81: flotilla.tfplugin.MoveResourceState.Request.source_state:type_name -> flotilla.tfplugin.RawState
+	9,  // 82: flotilla.tfplugin.MoveResourceState.Request.source_identity:type_name -> flotilla.tfplugin.RawState
+	5,  // 83: flotilla.tfplugin.MoveResourceState.Response.target_state:type_name -> flotilla.tfplugin.DynamicValue
+	6,  // 84: flotilla.tfplugin.MoveResourceState.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	12, // 85: flotilla.tfplugin.MoveResourceState.Response.target_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
+	5,  // 86: flotilla.tfplugin.ReadDataSource.Request.config:type_name -> flotilla.tfplugin.DynamicValue
+	5,  // 87: flotilla.tfplugin.ReadDataSource.Request.provider_meta:type_name -> flotilla.tfplugin.DynamicValue
+	15, // 88: flotilla.tfplugin.ReadDataSource.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
+	5,  // 89: flotilla.tfplugin.ReadDataSource.Response.state:type_name -> flotilla.tfplugin.DynamicValue
+	6,  // 90: flotilla.tfplugin.ReadDataSource.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	16, // 91: flotilla.tfplugin.ReadDataSource.Response.deferred:type_name -> flotilla.tfplugin.Deferred
+	5,  // 92: flotilla.tfplugin.CallFunction.Request.arguments:type_name -> flotilla.tfplugin.DynamicValue
+	5,  // 93: flotilla.tfplugin.CallFunction.Response.result:type_name -> flotilla.tfplugin.DynamicValue
+	7,  // 94: flotilla.tfplugin.CallFunction.Response.error:type_name -> flotilla.tfplugin.FunctionError
+	76, // 95: flotilla.tfplugin.GetResourceIdentitySchemas.Response.identity_schemas:type_name -> flotilla.tfplugin.GetResourceIdentitySchemas.Response.IdentitySchemasEntry
+	6,  // 96: flotilla.tfplugin.GetResourceIdentitySchemas.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	11, // 97: flotilla.tfplugin.GetResourceIdentitySchemas.Response.IdentitySchemasEntry.value:type_name -> flotilla.tfplugin.ResourceIdentitySchema
+	98, // [98:98] is the sub-list for method output_type
+	98, // [98:98] is the sub-list for method input_type
+	98, // [98:98] is the sub-list for extension type_name
+	98, // [98:98] is the sub-list for extension extendee
+	0,  // [0:98] is the sub-list for field type_name
 }
 
 func init() { file_flotilla_tfplugin_proto_init() }
@@ -4251,7 +4530,7 @@ func file_flotilla_tfplugin_proto_init() {
 		return
 	}
 	file_flotilla_tfplugin_proto_msgTypes[2].OneofWrappers = []any{}
-	file_flotilla_tfplugin_proto_msgTypes[24].OneofWrappers = []any{
+	file_flotilla_tfplugin_proto_msgTypes[26].OneofWrappers = []any{
 		(*AttributePath_Step_AttributeName)(nil),
 		(*AttributePath_Step_ElementKeyString)(nil),
 		(*AttributePath_Step_ElementKeyInt)(nil),
@@ -4262,7 +4541,7 @@ func file_flotilla_tfplugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flotilla_tfplugin_proto_rawDesc), len(file_flotilla_tfplugin_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   66,
+			NumMessages:   72,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

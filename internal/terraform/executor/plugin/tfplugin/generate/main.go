@@ -31,7 +31,7 @@ var used = strings.Fields(`DynamicValue Diagnostic FunctionError AttributePath R
 	ResourceIdentityData Function ServerCapabilities ClientCapabilities Deferred GetProviderSchema
 	ValidateProviderConfig UpgradeResourceState ValidateResourceConfig ValidateDataResourceConfig
 	ConfigureProvider ReadResource PlanResourceChange ApplyResourceChange ImportResourceState
-	MoveResourceState ReadDataSource CallFunction`)
+	MoveResourceState ReadDataSource CallFunction GetResourceIdentitySchemas ResourceIdentitySchema`)
 
 func main() {
 	if len(os.Args) != 2 {
