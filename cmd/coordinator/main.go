@@ -15,7 +15,6 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/fleet/connect"
 	"github.com/flotilla-iac/flotilla/internal/fleet/daemon"
 	"github.com/flotilla-iac/flotilla/internal/store/seal"
-	"github.com/flotilla-iac/flotilla/internal/store/state"
 )
 
 func main() {
@@ -26,6 +25,8 @@ func main() {
 	connect.StringSetting(d.Flags, os.Getenv, &keyFile, "state-key-file", "A `file` that holds the state key")
 	runMemory := d.Flags.Int("run-memory", evaluator.DefaultMemory, d.Setting("run-memory", "The most memory, in `MiB`, that the evaluation of one run may use"))
 	reseal := d.Flags.Bool("reseal", false, "Encrypt all stored data with the first state key, and exit")
+	restored := d.Flags.Bool("restored", false, "Note that etcd has gone back in time, as after a restore of its disk, and exit")
+	admit := d.Flags.Bool("admit-new-stacks", false, "After a restore, let stacks that etcd lacks be applied without a check, and exit")
 
 	d.Main(func(ctx context.Context) (err error) {
 		if key == "" && keyFile == "" {
@@ -42,8 +43,13 @@ func main() {
 			return err
 		}
 		defer cfg.Etcd.Close()
-		if *reseal {
+		switch {
+		case *reseal:
 			return resealAll(ctx, cfg)
+		case *restored:
+			return markRestored(ctx, cfg)
+		case *admit:
+			return admitNewStacks(ctx, cfg)
 		}
 		if cfg.NATS, cfg.User, err = d.NATS(ctx); err != nil {
 			return err
@@ -69,16 +75,4 @@ func serve(ctx context.Context, d *daemon.Daemon, cfg coordinator.Config) error 
 	d.ReadyWhen(c.Ready)
 	<-ctx.Done()
 	return nil
-}
-
-func resealAll(ctx context.Context, cfg coordinator.Config) error {
-	store, err := state.Open(ctx, cfg.Etcd, cfg.Ring)
-	if err != nil {
-		return err
-	}
-	count, err := store.Reseal(ctx)
-	if err == nil {
-		fmt.Printf("Encrypted %d values anew. The older keys are no longer needed.\n", count)
-	}
-	return err
 }

@@ -49,7 +49,7 @@ func showPending(env *command.Env, list []engine.Pending) {
 		}
 		field("Action:", string(p.Action))
 		field("Since:", p.Since.Local().Format(time.DateTime+" MST"))
-		field("Run:", p.Run)
+		field("Run:", cmp.Or(p.Run, "not known"))
 		field("Worker:", cmp.Or(p.Worker, "not known"))
 		field("Reason:", p.Reason)
 		field("Planned:", plannedLines(p.Values)...)

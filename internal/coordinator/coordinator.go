@@ -189,6 +189,9 @@ func (c *Coordinator) begin(ctx, life context.Context) (*term, error) {
 		err = t.closeInterrupted(ctx)
 	}
 	if err == nil {
+		err = t.noticeRestore(ctx)
+	}
+	if err == nil {
 		err = t.Bus.Listen(t.receive)
 	}
 	if err != nil {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
@@ -56,7 +58,11 @@ func (t *term) writeState(from wire.Peer, w messages.WriteState) (after engine.S
 		case stack.Revision != w.Revision:
 			return engine.ErrMoved
 		}
-		err := hold.Commit(t.ctx, []journal.Entry{journal.EditEntry("edit", w.Edit)}, nil, nil)
+		var with []clientv3.Op
+		if w.Edit.Checked {
+			with = append(with, state.MarkChecked(w.Stack))
+		}
+		err := hold.Commit(t.ctx, []journal.Entry{journal.EditEntry("edit", w.Edit)}, with, nil)
 		if err == nil {
 			after.Revision, err = t.Store.Revision(t.ctx, w.Stack)
 		}

@@ -136,10 +136,19 @@ func (t *term) workers() ([]messages.Worker, error) {
 }
 
 func (t *term) writers(from wire.Peer, stack string) ([]engine.Writer, error) {
+	if err := t.noticeRestore(t.ctx); err != nil {
+		return nil, err
+	}
+	restore, err := t.Store.LatestRestore(t.ctx, stack)
+	if err != nil {
+		return nil, err
+	}
 	runs, err := t.Store.Runs(t.ctx)
 	writers := []engine.Writer{}
 	for _, run := range runs {
-		if run.Stack == stack && run.Changes {
+		// A run from before a restore may have got further than etcd now says, so it vouches for nothing.
+		forgotten := !run.Ended.IsZero() && run.Started.Before(restore.Noticed)
+		if run.Stack == stack && run.Changes && !forgotten {
 			writers = append(writers, engine.Writer{Run: run.ID, Command: run.Command, Open: run.Ended.IsZero(), Own: run.Client == from})
 		}
 	}

@@ -63,6 +63,9 @@ func (t *term) start(from wire.Peer, s messages.Start) (none messages.Empty, err
 	if !slices.Contains(t.languages, req.Language) {
 		return none, fmt.Errorf("coordinator %s does not know the language %q; it may be of an older release", t.owner.ID, req.Language)
 	}
+	if err := t.refuseUnchecked(req); err != nil {
+		return none, err
+	}
 	saved := map[string][]byte{}
 	if !t.Embedded {
 		if saved[run.RequestName], err = run.StoredRequest(req); err != nil {
@@ -184,6 +187,10 @@ func (t *term) orphans(ctx context.Context) ([]state.Active, error) {
 }
 
 func (t *term) takeOver(orphan state.Active) error {
+	if err := t.noticeRestore(t.ctx); err != nil {
+		t.unclaim(orphan.Run)
+		return err
+	}
 	hold, err := t.Store.TakeOver(t.ctx, t.owner, orphan)
 	if err != nil {
 		t.unclaim(orphan.Run)

@@ -76,6 +76,8 @@ type Request struct {
 	Policy []byte `msgpack:"policy,omitempty"`
 	// Changes says that the run may write. A stack has one such run at a time.
 	Changes bool `msgpack:"changes,omitempty"`
+	// Checking says that it is part of the check that a restored stack needs, and changes no object.
+	Checking bool `msgpack:"checking,omitempty"`
 	// Mirror is set for a stack whose true state is in a backend.
 	Mirror *Mirror `msgpack:"mirror,omitempty"`
 	// Approved answers Host.Approve in advance.

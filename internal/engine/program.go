@@ -121,6 +121,8 @@ type Edit struct {
 	// Pends lists pending creates that come from elsewhere, with the state. Each takes
 	// the place of any that the stack has at its address.
 	Pends []Pending `msgpack:"pends,omitempty"`
+	// Checked, in a Client.Write, says that the stack has been checked since its fleet was restored.
+	Checked bool `msgpack:"checked,omitempty"`
 }
 
 // Pending is a create or provisioner whose outcome is unknown. A Program must
@@ -137,7 +139,10 @@ type Pending struct {
 	// ImportID is set when a batch adapter named the object but it has not been
 	// imported yet. A Program adopts such an object unasked.
 	ImportID string `msgpack:"import_id,omitempty" json:"import_id,omitempty"`
-	// Locator is set only if it found nothing just before the create's intent.
+	// Forgotten says that no Run is known to have sent it: a check has listed it after a restore.
+	Forgotten bool `msgpack:"forgotten,omitempty" json:"forgotten,omitempty"`
+	// Locator is set only if it found nothing just before the create's intent, or if
+	// the user has said that what it finds is the stack's.
 	Locator Locator `msgpack:"locator,omitempty" json:"locator,omitzero"`
 	// Values is the create's Scope.ShownValues.
 	Values json.RawMessage `msgpack:"values,omitempty" json:"values,omitempty"`

@@ -158,7 +158,7 @@ func (e *Env) conclude(ending engine.Ending) error {
 		advice += "\n\nAn object whose provisioner is pending is in the state already. After -retry the next apply replaces it if it is tainted; \"flotilla untaint\" keeps it."
 	}
 	e.UI.Warnf(Count(len(ending.Pending), "pending create"),
-		"These calls were sent and never answered, so their objects may exist. Flotilla will not repeat them, and holds back what depends on them.\n\n%s\n%s",
+		"What came of these calls is not known, so their objects may exist. Flotilla will not repeat them, and holds back what depends on them.\n\n%s\n%s",
 		names.String(), advice)
 	return err
 }

@@ -53,6 +53,10 @@ func (r *Run) read(read host.Read) (found host.Found, err error) {
 	case host.ListFiles:
 		found.Paths, err = r.files.List(read.Name)
 	case host.ReadStack:
+		// Its outputs may be out of date.
+		if err := r.shared.Store.MustBeChecked(r.ctx, read.Name); err != nil {
+			return found, err
+		}
 		var stack state.Stack
 		stack, err = r.shared.Store.Read(r.ctx, read.Name, 0)
 		if stack.Revision != 0 {

@@ -64,9 +64,7 @@ func (r *request) declare(flags *command.Flags) {
 	flags.IntVar(&r.parallelism, "parallelism", 0, "Have at most `N` calls in flight. The default is 10 for each provider process.")
 	flags.Alias("parallel", "parallelism")
 	flags.Alias("p", "parallelism")
-	flags.StringVar(&r.configFile, "config-file", "", "Read the stack's configuration from `FILE`.")
-	flags.Func("config", "Set `KEY=VALUE` in the configuration, for this run only. May be repeated.", appendTo(&r.config))
-	flags.Alias("c", "config")
+	r.declareConfig(flags)
 	// These change only what Pulumi or OpenTofu would show or ask.
 	for _, name := range []string{"diff", "suppress-progress", "suppress-permalink", "input", "lock"} {
 		flags.Bool(name, false, "")
@@ -76,6 +74,12 @@ func (r *request) declare(flags *command.Flags) {
 	for name, why := range refusedFlags {
 		flags.Refuse(name, why)
 	}
+}
+
+func (r *request) declareConfig(flags *command.Flags) {
+	flags.StringVar(&r.configFile, "config-file", "", "Read the stack's configuration from `FILE`.")
+	flags.Func("config", "Set `KEY=VALUE` in the configuration, for this run only. May be repeated.", appendTo(&r.config))
+	flags.Alias("c", "config")
 }
 
 func appendTo(lists ...*[]string) func(string) error {

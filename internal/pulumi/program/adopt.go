@@ -129,11 +129,7 @@ func (s *stepper) adoptMade(n *node, id string) {
 // unlessReplaced goes on if an update is enough for an object that was made for the node.
 // Any other stays pending: stored, it would be deleted by the next update.
 func (s *stepper) unlessReplaced(n *node, made *record.Resource, then func()) {
-	c := n.call("")
-	c.Key = "plan-batched/" + n.res.URN
-	c.Paths = s.providers.paths.of(n.provider, c.Address, n.res.Inputs, n.source)
-	job := &task.PlanJob{New: n.res, Old: made, Seed: s.work.seed("check", n.res.URN)}
-	query(s.work, n.provider, c, task.Job{Plan: job}, func(plan *task.Plan) {
+	s.planAgainst(n, made, func(plan *task.Plan) {
 		if plan.Op != task.OpReplace {
 			then()
 			return
@@ -143,6 +139,15 @@ func (s *stepper) unlessReplaced(n *node, made *record.Resource, then func()) {
 				"To keep it, make the inputs match or name those in ignoreChanges. To have the next update replace it, "+
 				"run `flotilla state resolve '%s' -id '%[1]s'`.", made.ID, strings.Join(plan.Replaces, ", "), n.res.URN)
 	})
+}
+
+// planAgainst plans a node as if an object were its own.
+func (s *stepper) planAgainst(n *node, made *record.Resource, then func(*task.Plan)) {
+	c := n.call("")
+	c.Key = "plan-batched/" + n.res.URN
+	c.Paths = s.providers.paths.of(n.provider, c.Address, n.res.Inputs, n.source)
+	job := &task.PlanJob{New: n.res, Old: made, Seed: s.work.seed("check", n.res.URN)}
+	query(s.work, n.provider, c, task.Job{Plan: job}, then)
 }
 
 // inspect gives the record that an existing object would have as the node's.
@@ -193,6 +198,11 @@ func (s *stepper) resolve(a task.Adoption, then func()) {
 func (s *stepper) takePending(pending engine.Pending, id string, then func(taken *record.Resource)) {
 	n := &node{res: record.FromPending(pending), pending: &pending, old: s.stack.live(pending.Address)}
 	s.stack.stored.Mend(n.res)
+	// A provider that was forgotten too has since been stored under another id.
+	providerURN, _ := urn.SplitReference(n.res.Provider)
+	if stored := s.stack.live(providerURN); pending.Forgotten && stored != nil {
+		n.res.Provider = urn.Reference(stored.URN, stored.ID)
+	}
 	s.providers.with(pending.Address, n.res.Provider, func(p *provider) {
 		n.provider = p
 		s.inspect(n, id, false, func(taken *record.Resource) {

@@ -1,6 +1,8 @@
 package program
 
 import (
+	"maps"
+
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
@@ -42,6 +44,10 @@ func newDeployment(host engine.Host, in *task.Input, preview bool, approved map[
 	d.report = newReport(in.Operation, preview)
 	d.work = newWork(host, d.report, preview, d.advance)
 	d.stack = newInventory(d.work, &in.Project)
+	if in.Operation == task.Check {
+		// A check begins afresh.
+		maps.DeleteFunc(d.stack.pending, func(_ string, p engine.Pending) bool { return p.Forgotten })
+	}
 	d.targets = &targets{work: d.work, stack: d.stack, in: in}
 	d.paths = newPaths(host.Run().Fleet, &in.Project, preview)
 	d.providers = newProviders(d.work, d.stack, d.paths)
@@ -54,6 +60,9 @@ func newDeployment(host engine.Host, in *task.Input, preview bool, approved map[
 		finder:   newFinder(d.work, d.stack, d.providers)}
 	d.monitor = &monitor{work: d.work, stack: d.stack, providers: d.providers, components: d.components, sessions: d.sessions,
 		stepper: d.stepper, transforms: &transforms{work: d.work}}
+	if in.Operation == task.Check {
+		d.stepper.checker = &checker{stepper: d.stepper}
+	}
 	// These two are the only ways from a part to one below it.
 	d.sessions.serve = d.monitor.serve
 	d.providers.registerDefault = d.monitor.registerDefault
@@ -74,7 +83,7 @@ func (d *deployment) start() {
 
 func (d *deployment) operate() {
 	switch d.in.Operation {
-	case task.Up:
+	case task.Up, task.Check:
 		d.stepper.finder.settleEarlier(d.runProgram)
 	case task.Destroy:
 		d.stepper.finder.settleEarlier(func() {

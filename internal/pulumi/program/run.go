@@ -3,6 +3,7 @@ package program
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
@@ -192,6 +193,9 @@ func (r *run) expectNoChanges(d *deployment) {
 
 func (r *run) conclude(d *deployment) {
 	r.outcome.Changes = d.report.changes()
+	if c := d.stepper.checker; c != nil {
+		r.outcome.Forgotten = slices.SortedFunc(slices.Values(c.forgotten), func(a, b engine.Pending) int { return strings.Compare(a.Address, b.Address) })
+	}
 	r.host.Show(d.work.phase, task.Encode(d.report.message()))
 	r.finish(d.report.diags)
 }

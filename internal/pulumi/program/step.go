@@ -30,6 +30,8 @@ type stepper struct {
 	deleter   *deleter
 	cascades  *cascades
 	finder    *finder
+	// checker is nil outside a check.
+	checker *checker
 	// heldBack says that a pending create has held part of the program back.
 	heldBack bool
 }
@@ -141,7 +143,11 @@ func (s *stepper) plan(n *node) {
 			p.config.ID, p.config.Inputs = job.Configuration(plan, p.config.ID)
 			plan.Outputs = task.Config(plan.Inputs)
 		}
-		s.planned(n, plan)
+		if s.checker.doubts(n, plan) {
+			s.checker.checkCreate(n, func() { s.planned(n, plan) })
+		} else {
+			s.planned(n, plan)
+		}
 	})
 }
 

@@ -21,6 +21,7 @@ func Language() command.Language {
 			[]command.Command{
 				validateCommand, planCommand, applyCommand, destroyCommand, refreshCommand, importCommand,
 				outputCommand, showCommand, graphCommand, providersCommand, taintCommand, untaintCommand, forceUnlockCommand, chooseCommand,
+				checkCommand,
 			},
 			stateReadCommands, stateEditCommands, workspaceCommands, refusedCommands,
 		),

@@ -1,6 +1,7 @@
 package program
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -77,11 +78,15 @@ func pendingError(p engine.Pending) diag.List {
 	if p.Action == engine.ActionProvision {
 		what, question = "provisioner", "whether the command ran to its end"
 	}
+	story := fmt.Sprintf("Run %s started the %s of %s, but no answer came (%s).", p.Run, what, p.Address, p.Reason)
+	if p.Forgotten {
+		story = fmt.Sprintf("The state lacks %s. %s", p.Address, p.Reason)
+	}
 	return diag.Errorf("The outcome of an earlier "+what+" is unknown",
-		"Run %s started the %s of %s, but no answer came (%s). It is not tried again, and what depends on it is held back, "+
+		"%s It is not tried again, and what depends on it is held back, "+
 			"as is the deletion of what it depends on or replaces.\n\nFind out %s, then run one of:\n"+
 			"  flotilla state resolve '%s' -id ID    if so\n  flotilla state resolve '%s' -retry    if not",
-		p.Run, what, p.Address, p.Reason, question, p.Address, p.Address).About(p.Address)
+		story, question, p.Address, p.Address).About(p.Address)
 }
 
 // hold protects what a pending create replaces or depends on.

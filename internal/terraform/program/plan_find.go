@@ -39,6 +39,9 @@ func (p *planner) pendingOf(n *graph.Node) []addrs.Instance {
 
 // findPending looks for those that can be found. What goes wrong leaves them pending.
 func (p *planner) findPending(n *graph.Node, priority int, then func()) {
+	if p.checking() && n.Managed() {
+		p.checkWitnesses[n] = p.witness(n)
+	}
 	findable := slices.DeleteFunc(p.pendingOf(n), func(addr addrs.Instance) bool {
 		pending := p.pending[addr.String()]
 		// One that has moved would be adopted at its old address, and deleted there.
@@ -127,7 +130,7 @@ func (p *planner) locateStored(n *graph.Node, o *tfstate.Object) engine.Locator 
 // adoption says how to import the object of a pending create, if it is known to exist:
 // a batch has named it, or this plan has found it.
 func (p *planner) adoption(id objectID) engine.Locator {
-	if len(p.pending) == 0 || id.deposed != "" || p.plan.Mode == plan.RefreshOnly {
+	if len(p.pending)+len(p.found) == 0 || id.deposed != "" || p.plan.Mode == plan.RefreshOnly {
 		return engine.Locator{}
 	}
 	address := id.addr.String()

@@ -169,7 +169,17 @@ func (p *planner) declared(in *instance, importID string, done func(ok bool)) {
 		in.imported = c.ImportID != ""
 		p.awaitProvisioners(in, c)
 		p.recordOrder(in, c.Action == plan.NoOp)
-		done(p.add(in, c) && p.settle(in, c.After))
+		if !p.doubts(in, c) {
+			done(p.add(in, c) && p.settle(in, c.After))
+			return
+		}
+		p.checkCreate(in, c, *request, func(found bool) {
+			if found {
+				p.declared(in, "", done)
+			} else {
+				done(p.add(in, c) && p.settle(in, c.After))
+			}
+		})
 	})
 }
 

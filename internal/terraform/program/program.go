@@ -76,6 +76,8 @@ func Run(host engine.Host) {
 		r.plan(func(p *plan.Plan) { r.show(p, true) })
 	case job.Apply:
 		r.apply()
+	case job.Check:
+		r.check()
 	default:
 		r.fail(diag.Errorf("Unknown operation", "This coordinator does not know operation %d. Upgrade it to the version of the CLI.", r.input.Operation))
 	}
@@ -111,11 +113,15 @@ func (r *run) load() bool {
 	}
 	r.claims = engine.Claims{}
 	for _, p := range r.host.Pending() {
+		// A check begins afresh.
+		if p.Forgotten && r.checking() {
+			continue
+		}
 		r.pending[p.Address] = p
 		r.claims.Add(p.Address, p.Type, p.Locator)
 	}
 	r.movePending()
-	if op := r.input.Operation; op == job.Plan || op == job.Apply || op == job.Import {
+	if op := r.input.Operation; op == job.Plan || op == job.Apply || op == job.Import || op == job.Check {
 		return r.report(r.readVariables())
 	}
 	return true

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/urn"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
@@ -92,6 +93,8 @@ const (
 	Import  Operation = "import"
 	// Resolve adopts the object of a pending create.
 	Resolve Operation = "resolve"
+	// Check is a preview of Up that gives Outcome.Forgotten.
+	Check Operation = "check"
 )
 
 // Input asks for a run.
@@ -185,4 +188,6 @@ func (r *Report) Changed() bool {
 type Outcome struct {
 	// Changes says that a resource or an output changed, or would.
 	Changes bool `msgpack:"changes,omitempty"`
+	// Forgotten lists the creates that a restored fleet may have made already.
+	Forgotten []engine.Pending `msgpack:"forgotten,omitempty"`
 }

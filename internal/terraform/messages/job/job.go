@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
@@ -40,6 +41,8 @@ const (
 	Schemas
 	// Graph sends the dependency graph.
 	Graph
+	// Check plans, and gives Summary.Forgotten.
+	Check
 )
 
 // Input is the engine.Request.Input of a Terraform run.
@@ -104,6 +107,8 @@ type Summary struct {
 	Done    plan.Counts `msgpack:"done,omitempty"`
 	// Mode is that of the plan.
 	Mode plan.Mode `msgpack:"mode,omitempty"`
+	// Forgotten lists the creates that a restored fleet may have made already.
+	Forgotten []engine.Pending `msgpack:"forgotten,omitempty"`
 }
 
 // Selection returns the installed form of a provider, and whether there is one.
