@@ -12,7 +12,7 @@ export FLOTILLA_TOOLS
 export CGO_ENABLED := $(if $(findstring -race,$(TESTFLAGS)),1,0)
 export GOFLAGS     := $(filter-out -trimpath,$(shell $(GO) env GOFLAGS)) -trimpath
 
-.PHONY: build run test test-all test-long lint tools dist bench chaos simulate runners record
+.PHONY: build run test test-all test-long lint tools dist bench chaos stalls simulate runners record
 
 build:
 	$(GO) build -o bin/ ./cmd/...
@@ -64,7 +64,11 @@ bench:
 	$(BENCHMARK) $$($(GO) list -tags realtools ./test/... | grep -v /test/bench$$)
 
 chaos:
-	$(GO) test -timeout 0 -count 1 -v $(TESTFLAGS) ./test/chaos -runs 200
+	$(GO) test -timeout 0 -count 1 -v -parallel 5 $(TESTFLAGS) -run RandomFaults ./test/chaos -runs 200
+
+# Stalls of 5, 14 and 60 s of each process, with the default lease, cutoff and quarantine.
+stalls:
+	$(GO) test -timeout 0 -count 1 -v -parallel 12 $(TESTFLAGS) -run AStall ./test/chaos -defaults
 
 simulate:
 	$(GO) test -tags realtools -timeout 0 -count 1 -v $(TESTFLAGS) ./test/simulation -schedules 10000 -projects 25

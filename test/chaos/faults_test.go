@@ -1,23 +1,13 @@
 package chaos
 
 import (
-	"flag"
-	"fmt"
-	"maps"
-	"math/rand/v2"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/flotilla-iac/flotilla/test/harness"
 	"github.com/flotilla-iac/flotilla/test/simcloud"
-)
-
-var (
-	runs = flag.Int("runs", 0, "how many random trials to run")
-	seed = flag.Uint64("seed", 1, "the seed of the random trials")
 )
 
 type fault struct {
@@ -29,6 +19,8 @@ type fault struct {
 	// late says that every pending create must get its late result.
 	late     bool
 	embedded bool
+	// local says that it strikes a worker and needs no fleet to do so. It can come on top of one that is not.
+	local bool
 }
 
 var faults = map[string]fault{
@@ -61,7 +53,7 @@ var faults = map[string]fault{
 		owner.Resume()
 		return owner.WaitReady
 	}},
-	"kill a worker": {strike: func(tr *trial, victim simcloud.Call, during func()) func() {
+	"kill a worker": {local: true, strike: func(tr *trial, victim simcloud.Call, during func()) func() {
 		w := tr.rig.Worker(victim.PPID)
 		w.Kill()
 		harness.Eventually(tr.t, "the provider to die with its worker", func() bool { return !alive(victim.PID) })
@@ -76,20 +68,29 @@ var faults = map[string]fault{
 		w.Wait().OK()
 		return w.Restart
 	}},
-	"pause a worker": {late: true, strike: func(tr *trial, victim simcloud.Call, during func()) func() {
+	"pause a worker past its cutoff": {local: true, strike: func(tr *trial, victim simcloud.Call, during func()) func() {
 		w := tr.rig.Worker(victim.PPID)
 		w.Pause()
 		during()
 		return func() { w.Resume(); w.WaitReady() }
 	}},
-	"cut a worker off": {late: true, strike: func(tr *trial, victim simcloud.Call, during func()) func() {
+	"cut a worker off": {local: true, late: true, strike: func(tr *trial, victim simcloud.Call, during func()) func() {
 		w := tr.rig.Worker(victim.PPID)
 		mend := tr.rig.cables[w].cut()
 		tr.t.Cleanup(mend)
 		during()
 		return func() { mend(); w.WaitReady() }
 	}},
-	"kill a provider": {strike: func(_ *trial, victim simcloud.Call, during func()) func() {
+	"stall a worker": {local: true, harmless: true, strike: func(tr *trial, victim simcloud.Call, during func()) func() {
+		return tr.stall(during, tr.rig.Worker(victim.PPID))
+	}},
+	"stall etcd": {harmless: true, strike: func(tr *trial, _ simcloud.Call, during func()) func() {
+		return tr.stall(during, tr.rig.Etcd...)
+	}},
+	"stall NATS": {harmless: true, strike: func(tr *trial, _ simcloud.Call, during func()) func() {
+		return tr.stall(during, tr.rig.NATS)
+	}},
+	"kill a provider": {local: true, strike: func(_ *trial, victim simcloud.Call, during func()) func() {
 		if p, err := os.FindProcess(victim.PID); err == nil {
 			_ = p.Kill() // in a random trial the run may be over already
 		}
@@ -129,8 +130,39 @@ var faults = map[string]fault{
 	}},
 }
 
+// stall pauses daemons for longer than a lease.
+func (tr *trial) stall(during func(), daemons ...*harness.Daemon) (heal func()) {
+	over := time.After(lease + 1500*time.Millisecond)
+	for _, d := range daemons {
+		d.Pause()
+	}
+	during()
+	<-over
+	for _, d := range daemons {
+		d.Resume()
+	}
+	return func() {
+		for _, d := range daemons {
+			d.WaitReady()
+		}
+	}
+}
+
+// with gives the fault that is a local one in the middle of f.
+func (f fault) with(local fault) fault {
+	return fault{strike: func(tr *trial, victim simcloud.Call, during func()) func() {
+		var healLocal func()
+		heal := f.strike(tr, victim, func() { healLocal = local.strike(tr, victim, during) })
+		return func() {
+			healLocal()
+			heal()
+			tr.rig.waitReady()
+		}
+	}}
+}
+
 // try runs one fault against an apply that has been started, and returns how many
-// creates were pending after it.
+// creates a person then had to settle.
 func (tr *trial) try(f fault, victim simcloud.Call, during func()) (code, pending int) {
 	heal := f.strike(tr, victim, during)
 	result := tr.apply.Wait()
@@ -147,12 +179,15 @@ func (tr *trial) try(f fault, victim simcloud.Call, during func()) (code, pendin
 			result.Says(address)
 		}
 	}
-	if pending = len(left); f.late {
+	if f.late {
 		harness.Eventually(tr.t, "the late results", func() bool { return len(tr.pending()) == 0 })
 		left = nil
 	}
 	tr.finish(left)
-	return result.Code, pending
+	if tr.findable {
+		return result.Code, 0
+	}
+	return result.Code, len(left)
 }
 
 // Each fault strikes while six creates are in flight.
@@ -173,54 +208,4 @@ func TestEachFault(t *testing.T) {
 			}
 		})
 	}
-}
-
-// A random fault strikes at a random moment of an apply with 100 ms calls.
-func TestRandomFaults(t *testing.T) {
-	type figures struct{ trials, clean, pending int }
-	rng, names, byFault := rand.New(rand.NewPCG(*seed, 0)), slices.Sorted(maps.Keys(faults)), map[string]figures{}
-	trials, lanes := max(*runs, 2), min(max(*runs/10, 1), 4)
-	results := make(chan func(), trials)
-	t.Run("lanes", func(t *testing.T) {
-		for lane := range lanes {
-			rng := rand.New(rand.NewPCG(rng.Uint64(), 0))
-			t.Run(fmt.Sprint(lane), func(t *testing.T) {
-				t.Parallel()
-				r := startRig(t, 2, 3)
-				for i := lane; i < trials; i += lanes {
-					name, moment := names[rng.IntN(len(names))], 1+rng.IntN(objects-1)
-					if !t.Run(fmt.Sprintf("%d %s at create %d", i, name, moment), func(t *testing.T) {
-						code, pending := randomTrial(t, r, faults[name], moment)
-						results <- func() {
-							f := byFault[name]
-							byFault[name] = figures{f.trials + 1, f.clean + max(1-max(code, -code), 0), f.pending + pending}
-						}
-					}) {
-						return
-					}
-				}
-			})
-		}
-	})
-	for len(results) > 0 {
-		(<-results)()
-	}
-	t.Log("| Fault | Trials | Applies that exited 0 | Creates named as pending |")
-	for _, name := range names {
-		t.Logf("| %s | %d | %d | %d |", name, byFault[name].trials, byFault[name].clean, byFault[name].pending)
-	}
-}
-
-func randomTrial(t *testing.T, r *rig, f fault, moment int) (code, pending int) {
-	if f.embedded {
-		r = nil
-	}
-	tr := newTrial(t, r)
-	creates := simcloud.Match{Op: simcloud.Create}
-	tr.cloud.Delay(creates, 100*time.Millisecond)
-	// Only the last create waits for the fault, so that there is a run to strike.
-	last := tr.cloud.Hold(simcloud.Match{Op: simcloud.Create, Name: "sim_thing.last"})
-	tr.apply = tr.Start("apply", "-auto-approve")
-	tr.cloud.WaitFor(t, func(l simcloud.Ledger) bool { return len(l.Matching(creates)) >= moment })
-	return tr.try(f, tr.cloud.Ledger().Matching(creates)[moment-1], last.Release)
 }

@@ -13,8 +13,8 @@ func TestASupersededLateResultIsReportedAndNotWritten(t *testing.T) {
 	tr := newTrial(t, startRig(t, 1, 1))
 	hold := tr.cloud.HoldAnswer(simcloud.Match{Op: simcloud.Create, Name: "sim_thing.first"})
 	apply := tr.Start("apply", "-auto-approve")
-	w := tr.rig.Worker(hold.Wait(t, 1)[0].PPID)
-	w.Pause()
+	mend := tr.rig.cables[tr.rig.Worker(hold.Wait(t, 1)[0].PPID)].cut()
+	t.Cleanup(mend)
 	hold.Release()
 	apply.Wait().Exits(1).Says("sim_thing.first", "state resolve")
 
@@ -24,7 +24,7 @@ func TestASupersededLateResultIsReportedAndNotWritten(t *testing.T) {
 	}
 	tr.Flotilla("state", "resolve", "sim_thing.first", "-retry").OK()
 	tr.Flotilla("apply", "-auto-approve").OK()
-	w.Resume()
+	mend()
 	tr.rig.Coordinators[0].WaitFor("superseded")
 	tr.Flotilla("apply", "-auto-approve", "-lock-timeout=1m").OK().Says("late result", "sim_thing.first-1")
 	tr.Flotilla("state", "show", "sim_thing.first").OK().Says("sim_thing.first-2")

@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	lease = 4 * time.Second
-	width = 6
+	lease  = 4 * time.Second
+	cutoff = 8 * time.Second
+	width  = 6
 	// objects counts those of the configuration.
 	objects = 2*width + 2
 )
@@ -59,7 +60,9 @@ type rig struct {
 
 func startRig(t *testing.T, coordinators, etcdMembers int) *rig {
 	r := &rig{cables: map[*harness.Daemon]*cable{}}
-	r.Fleet = harness.StartServers(t, harness.FleetOptions{EtcdMembers: etcdMembers, Lease: lease, Quarantine: time.Second})
+	r.Fleet = harness.StartServers(t, harness.FleetOptions{
+		EtcdMembers: etcdMembers, Lease: lease, Cutoff: cutoff, Quarantine: time.Second, Env: []string{"TOY_CLOUD=" + t.TempDir()},
+	})
 	for range coordinators {
 		r.AddCoordinator()
 	}
@@ -82,17 +85,38 @@ type trial struct {
 	cloud *simcloud.Cloud
 	stack string
 	apply *harness.Process
+	// pulumi says that it is a Pulumi program, and findable that its policy has a find rule.
+	pulumi, findable bool
 }
 
 var stacks atomic.Int64
 
 func newTrial(t *testing.T, r *rig) *trial {
-	tr := &trial{t: t, rig: r, cloud: simcloud.Start(t), stack: fmt.Sprint("stack", stacks.Add(1))}
-	tr.Project = harness.NewProject(t, fmt.Sprintf(configuration, tr.cloud.URL, width, tr.stack))
-	if r != nil {
-		tr.Env = append(tr.Env, r.Env())
-	}
+	tr := emptyTrial(t, r)
+	tr.checkOut(fmt.Sprintf(configuration, tr.cloud.URL, width, tr.stack))
 	tr.Flotilla("init").OK()
+	return tr
+}
+
+func emptyTrial(t *testing.T, r *rig) *trial {
+	return &trial{t: t, rig: r, cloud: simcloud.Start(t), stack: fmt.Sprint("stack", stacks.Add(1))}
+}
+
+func (tr *trial) checkOut(files string, env ...string) {
+	tr.Project = harness.NewProject(tr.t, files, append(env, "FLOTILLA_QUARANTINE=1s")...)
+	if tr.rig != nil {
+		tr.Env = append(tr.Env, tr.rig.Env())
+	}
+}
+
+// letFind gives the policy a rule by which every object can be looked for.
+func (tr *trial) letFind() *trial {
+	tr.findable = true
+	tr.Write("flotilla.hcl", tr.Read("flotilla.hcl")+`
+find "by_name" {
+  types = ["sim_thing", "toy:index:Thing"]
+  id    = "name=${self.name}"
+}`)
 	return tr
 }
 
@@ -110,7 +134,9 @@ func (tr *trial) run() runInfo {
 	var runs []runInfo
 	tr.Flotilla("runs", "-json").OK().JSON(&runs)
 	slices.SortStableFunc(runs, func(a, b runInfo) int { return strings.Compare(b.ID, a.ID) })
-	return runs[slices.IndexFunc(runs, func(r runInfo) bool { return r.Stack == tr.stack && r.Command == "apply" })]
+	return runs[slices.IndexFunc(runs, func(r runInfo) bool {
+		return strings.HasSuffix(r.Stack, tr.stack) && (r.Command == "apply" || r.Command == "up")
+	})]
 }
 
 func (tr *trial) owner() *harness.Daemon {
@@ -123,12 +149,16 @@ func (tr *trial) pending() []string {
 	tr.Flotilla("state", "pending", "-json").OK().JSON(&list)
 	var addresses []string
 	for _, p := range list {
-		addresses = append(addresses, p.Address)
+		// A Pulumi resource has its object's name at the end of its URN.
+		addresses = append(addresses, p.Address[strings.LastIndex(p.Address, ":")+1:])
 	}
 	return addresses
 }
 
 func (tr *trial) storedIDs() []string {
+	if tr.pulumi {
+		return tr.exportedIDs()
+	}
 	var state struct {
 		Resources []struct {
 			Instances []struct{ Attributes struct{ ID string } }
@@ -180,9 +210,12 @@ func (tr *trial) audit() []string {
 	return pending
 }
 
-// finish settles what is pending as a user would, and applies to the end.
+// finish settles what is pending as a user would, and applies to the end. What can be found needs no user.
 func (tr *trial) finish(pending []string) {
 	tr.t.Helper()
+	if tr.findable {
+		pending = nil
+	}
 	made := tr.cloud.Objects()
 	for _, address := range pending {
 		args := []string{"state", "resolve", address, "-retry"}
@@ -197,7 +230,13 @@ func (tr *trial) finish(pending []string) {
 			})
 		}
 	}
-	tr.Flotilla("apply", "-auto-approve", "-lock-timeout=1m").OK()
+	var last harness.Result
+	// A late result holds the stack for a moment.
+	harness.Eventually(tr.t, "the stack to be free", func() bool {
+		last = tr.Flotilla("apply", "-auto-approve")
+		return !strings.Contains(last.Stderr, "is locked by")
+	})
+	last.OK()
 	ledger := tr.cloud.Ledger()
 	if twice := ledger.MadeTwice(); len(twice) > 0 {
 		tr.t.Fatalf("made twice: %v\n%s", twice, ledger)

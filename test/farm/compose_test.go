@@ -137,10 +137,19 @@ func documented(t *testing.T, heading string) string {
 	return strings.ReplaceAll(script, "docker compose", os.Getenv("COMPOSE"))
 }
 
+// restore applies 6 objects, takes a snapshot, applies 6 more, and goes back to the snapshot.
 func (f *farm) restore(t *testing.T) {
+	grown := f.project(t, strings.Replace(things("grown", 6, 1), "sim_thing", "sim_named", 1))
+	grown.Flotilla("apply", "-auto-approve").OK()
 	t.Setenv("SNAPSHOT", filepath.Join(t.TempDir(), "etcd.db"))
 	run(t, "sh", "-ec", documented(t, "Backup"))
+	grown.Edit("main.tf", "count = 6", "count = 12")
+	grown.Flotilla("apply", "-auto-approve").OK()
+
 	compose(t, "down", "--volumes")
 	run(t, "sh", "-ec", documented(t, "Restore"))
-	f.up(t)
+	grown.Flotilla("apply", "-auto-approve").Exits(1).Says("restored from a snapshot", "flotilla state check")
+	grown.Flotilla("state", "check", "-adopt").OK().Says("6 found")
+	grown.Flotilla("apply", "-auto-approve").OK().Says("6 imported, 0 added")
+	settled(t, grown, f.sim, "grown", 12)
 }

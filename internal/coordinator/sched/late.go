@@ -84,11 +84,28 @@ func judgeLate(s journal.Stack, from wire.Peer, late messages.Late, past []journ
 		if intent.Batch {
 			id = answers[m.Address].ID
 		}
-		if !settled[m.Address] && (len(result.Writes) > 0 || id != "") {
+		if !settled[m.Address] && (len(result.Writes) > 0 || id != "") && !reachedAgain(past, m.Address, id) {
 			superseded = append(superseded, supersededText(late.Run, string(intent.Action), m.Address, id))
 		}
 	}
 	return entry, superseded
+}
+
+// reachedAgain reports whether the run has itself stored that very object since, as it does
+// when it adopts a lost create or repeats a lost update.
+func reachedAgain(past []journal.Entry, address, id string) bool {
+	attempts := map[uint64]bool{}
+	for _, e := range past {
+		switch {
+		case e.Intent != nil:
+			attempts[e.Intent.Attempt] = e.Intent.Members[0].Address == address
+		case e.End != nil && attempts[e.End.Attempt]:
+			if verdict := e.End.Verdicts[0]; verdict.Status == engine.OK && id != "" && verdict.ID == id {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func find(entries []journal.Entry, attempt uint64) (intent *journal.Intent, end *journal.End) {

@@ -1,6 +1,8 @@
 // Command toy is a Pulumi provider, pulumi-resource-toy, of a cloud in the folder
 // $TOY_CLOUD: one file for each object, and a ledger of all calls.
 //
+// With the setting "endpoint" it makes and reads its objects in that simcloud instead.
+//
 // An object notes $ACCT_KEY as its "account", if that is set.
 //
 // Its one type is toy:index:Thing, whose inputs say how it behaves:

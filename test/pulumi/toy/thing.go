@@ -78,6 +78,9 @@ func (p *provider) Create(ctx context.Context, req *pulumirpc.CreateRequest) (*p
 	if req.Preview {
 		return &pulumirpc.CreateResponse{Properties: in}, nil
 	}
+	if p.simulated() {
+		return p.createSimulated(ctx, in)
+	}
 	needs := text(in, "needs")
 	if needs != "" && p.cloud.get(needs) == nil {
 		return nil, fmt.Errorf("%s does not exist", needs)
@@ -136,7 +139,10 @@ func (p *provider) dawdle(ctx context.Context, in *structpb.Struct) {
 	}
 }
 
-func (p *provider) Read(_ context.Context, req *pulumirpc.ReadRequest) (*pulumirpc.ReadResponse, error) {
+func (p *provider) Read(ctx context.Context, req *pulumirpc.ReadRequest) (*pulumirpc.ReadResponse, error) {
+	if p.simulated() {
+		return p.readSimulated(ctx, req.Id)
+	}
 	object := p.cloud.get(req.Id)
 	if object == nil {
 		return &pulumirpc.ReadResponse{}, nil
