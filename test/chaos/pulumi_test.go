@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/flotilla-iac/flotilla/test/harness"
+	"github.com/flotilla-iac/flotilla/test/simcloud"
 )
 
 const pulumiProject = `
@@ -32,14 +33,14 @@ func newPulumiTrial(t *testing.T, r *rig) *trial {
 	tr.pulumi = true
 	var program strings.Builder
 	thing := func(name, inputs string) {
-		fmt.Fprintf(&program, "thing sim_thing.%[1]s name=sim_thing.%[1]s %s\n", name, inputs)
+		fmt.Fprintf(&program, "thing %[1]s name=sim_thing.%[1]s %s\n", name, inputs)
 	}
 	thing("first", "")
 	needs := ""
 	for i := range width {
-		thing(fmt.Sprintf("a[%d]", i), "value=@sim_thing.first.id")
-		thing(fmt.Sprintf("b[%d]", i), fmt.Sprintf("parent=%s value=@sim_thing.a[%d].id", tr.stack, i))
-		needs += fmt.Sprintf(" b%d=@sim_thing.b[%[1]d].id", i)
+		thing(fmt.Sprintf("a[%d]", i), "value=@first.id")
+		thing(fmt.Sprintf("b[%d]", i), fmt.Sprintf("parent=%s value=@a[%d].id", tr.stack, i))
+		needs += fmt.Sprintf(" b%d=@b[%[1]d].id", i)
 	}
 	thing("last", needs)
 	harness.Binary(t, harness.ToyProvider)
@@ -60,4 +61,11 @@ func (tr *trial) exportedIDs() (ids []string) {
 		}
 	}
 	return ids
+}
+
+func (tr *trial) addressOf(o simcloud.Object) string {
+	if !tr.pulumi {
+		return o.Name
+	}
+	return "urn:pulumi:" + tr.stack + "::demo::toy:index:Thing::" + strings.TrimPrefix(o.Name, "sim_thing.")
 }

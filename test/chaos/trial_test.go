@@ -149,8 +149,7 @@ func (tr *trial) pending() []string {
 	tr.Flotilla("state", "pending", "-json").OK().JSON(&list)
 	var addresses []string
 	for _, p := range list {
-		// A Pulumi resource has its object's name at the end of its URN.
-		addresses = append(addresses, p.Address[strings.LastIndex(p.Address, ":")+1:])
+		addresses = append(addresses, p.Address)
 	}
 	return addresses
 }
@@ -203,7 +202,7 @@ func (tr *trial) audit() []string {
 	// In this order, because a late result moves an object from the first to the second.
 	pending, stored := tr.pending(), tr.storedIDs()
 	for _, o := range tr.cloud.Objects() {
-		if !slices.Contains(stored, o.ID) && !slices.Contains(pending, o.Name) {
+		if !slices.Contains(stored, o.ID) && !slices.Contains(pending, tr.addressOf(o)) {
 			tr.t.Fatalf("%s is neither in the state nor pending\n%s", o.ID, tr.cloud.Ledger())
 		}
 	}
