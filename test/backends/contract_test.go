@@ -136,13 +136,13 @@ func wantDocument(t testing.TB, state backend.State, serial int) {
 	}
 }
 
-func wantLocked(t testing.TB, err error, id string) *backend.Locked {
+func wantLocked(t testing.TB, err error, id string) backend.Locked {
 	t.Helper()
 	locked, ok := errors.AsType[*backend.Locked](err)
 	if !ok || locked.ID != id {
 		t.Fatalf("got %v, want the lock %s", err, id)
 	}
-	return locked
+	return *locked
 }
 
 // wantHolder takes an empty id for a free lock.

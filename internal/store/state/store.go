@@ -7,6 +7,8 @@
 //	/flotilla/heads/<stack>                   its latest version; written with every change
 //	/flotilla/locks/<stack>                   the run that may change it
 //	/flotilla/active/<run>                    owner, epoch and number of its last write
+//	/flotilla/lead                            how far the revision led Raft's index after the last restore
+//	/flotilla/restore/                        when that was noticed, and the stacks checked since
 //	/flotilla/chunks/<key> <id>/<n>           the parts of a value too large for one key
 //	/flotilla/data/salt                       for names that must not give a secret away
 //	/flotilla/data/stacks/<stack>/record/<h>  one record
