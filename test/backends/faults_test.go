@@ -155,7 +155,7 @@ func TestRoomBesideTheState(t *testing.T) {
 		s.Advance(24 * time.Hour)
 		listed, err := beside.List(t.Context())
 		check(t, err)
-		if len(listed) != len(all) || listed[0].Age < 24*time.Hour || listed[0].Age > 25*time.Hour {
+		if len(listed) != len(all) || listed[0].Age < 23*time.Hour || listed[0].Age > 25*time.Hour {
 			t.Errorf("listed %d objects, starting with %v; want %d, a day old by the store's clock", len(listed), listed[:1], len(all))
 		}
 

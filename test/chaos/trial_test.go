@@ -43,7 +43,6 @@ resource "sim_thing" "last" {
   value = join(",", sim_thing.b[*].id)
 }
 -- flotilla.hcl --
-stack = %[3]q
 provider "sim" { processes = 2 }
 limit "parent" {
   types = ["sim_thing"]
@@ -94,6 +93,9 @@ var stacks atomic.Int64
 func newTrial(t *testing.T, r *rig) *trial {
 	tr := emptyTrial(t, r)
 	tr.checkOut(fmt.Sprintf(configuration, tr.cloud.URL, width, tr.stack))
+	if r != nil {
+		tr.Write("flotilla.hcl", fmt.Sprintf("stack = %q\n", tr.stack)+tr.Read("flotilla.hcl"))
+	}
 	tr.Flotilla("init").OK()
 	return tr
 }

@@ -177,6 +177,12 @@ func TestWhatCannotBeKnownStaysPending(t *testing.T) {
 			}},
 		"the rule finds nothing": {config: strings.Replace(one, "named", "thing", 1) + fmt.Sprintf(follower, "sim_thing", "b"), lost: "b",
 			policy: findRule("sim_thing", `"wrong/${self.name}"`), says: "should exist"},
+		"the rule finds nothing that an earlier run made": {config: strings.Replace(one, "named", "thing", 1), lost: "b",
+			policy: findRule("sim_thing", `"wrong/${self.name}"`), says: "should exist",
+			prepare: func(_ *simcloud.Cloud, p *harness.Project) {
+				p.Flotilla("apply", "-auto-approve").OK()
+				p.Write("more.tf", fmt.Sprintf(follower, "sim_thing", "b"))
+			}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

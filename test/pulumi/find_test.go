@@ -3,6 +3,7 @@ package pulumi
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/flotilla-iac/flotilla/test/harness"
@@ -34,7 +35,8 @@ func TestALostCreateIsFoundInTheSameUpdate(t *testing.T) {
 func TestALostCreateIsFoundByTheNextUpdate(t *testing.T) {
 	s := findable(t, "thing a gate=open value=old\nthing b needs=@a.id")
 	s.killAfter("a-1")
-	s.Flotilla("state", "pending").OK().Says(`value = "old"`, "looks for a-1")
+	s.Flotilla("state", "pending").OK().Says(`value = "old"`)
+	harness.Eventually(t, "the quarantine to pass", func() bool { return strings.Contains(s.Flotilla("state", "pending").Stdout, "looks for a-1") })
 	s.with("thing a gate=open value=new\nthing b needs=@a.id").up().OK()
 	s.has("a-1", "b-1")
 	s.inOrder("Create a", "Update a", "Create b")

@@ -20,7 +20,8 @@ func largeCatalog() *plugin.Catalog {
 		ServerCapabilities: &pb.ServerCapabilities{GetProviderSchemaOptional: true},
 		ResourceSchemas:    map[string][]byte{"x_unused": make([]byte, minCached), "x_used": must(proto.Marshal(&pb.Schema{Version: 3}))},
 	}
-	return must(plugin.DecodeCatalog(append([]byte{6}, must(proto.Marshal(response))...)))
+	// Protocol 6, and no identities.
+	return must(plugin.DecodeCatalog(append([]byte{6, 0}, must(proto.Marshal(response))...)))
 }
 
 func TestALargeCatalogIsCachedUntilItIsDamaged(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/step"
-	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/seats"
 )
 
@@ -27,16 +26,6 @@ type creation struct {
 // key names a step of the present try.
 func (c *creation) key(what string) string {
 	return what + " " + strconv.Itoa(c.tries) + " " + c.addr.String()
-}
-
-// witnessKey names the objects that are looked for in the same way.
-type witnessKey struct {
-	provider     *graph.Node
-	resourceType string
-}
-
-func (in *instance) witnessKey() witnessKey {
-	return witnessKey{in.node.Resource.Provider, in.addr.Resource.Type}
 }
 
 // create makes an object. With an item a batch may make it instead, and it is then adopted.
@@ -80,7 +69,11 @@ func (a *applier) tryCreate(c *creation) {
 func (a *applier) recover(c *creation, l engine.Locator, lost seats.Reply) {
 	// Which other creates have been made depends on the order of their ends, so it is recorded.
 	made := engine.Recorded(a.host, c.key("witness"), func() engine.Locator { return a.witnesses[c.witnessKey()] })
-	a.search(c.instance, c.key("look"), l, witness{locator: made}, func(found sighting) {
+	known := witness{locator: made}
+	if made.IsZero() {
+		known = a.storedWitness(c.instance)
+	}
+	a.search(c.instance, c.key("look"), l, known, func(found sighting) {
 		if found.Present {
 			found.doubt = engine.Recorded(a.host, c.key("rival"), func() string { return a.contest(c.instance, l, found.ID) })
 		}

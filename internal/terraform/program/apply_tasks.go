@@ -27,8 +27,9 @@ func (r *run) newApplier(p *plan.Plan) (*applier, bool) {
 			return nil, r.report(diag.Errorf("Invalid plan", "The plan changes %s, which is not in its configuration or state.", c.Address))
 		}
 	}
-	// The plan has changed the objects since it asked who owns them.
+	// The plan has changed the objects since these were built.
 	r.owned = nil
+	r.firstStored = nil
 	loose := map[schedule.Link]bool{}
 	for {
 		a := &applier{

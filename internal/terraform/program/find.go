@@ -4,6 +4,8 @@ package program
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
@@ -11,6 +13,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/step"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/seats"
@@ -67,6 +70,43 @@ type witness struct {
 	stored *tfstate.Object
 }
 
+// witnessKey names the objects that are looked for in the same way.
+type witnessKey struct {
+	provider     *graph.Node
+	resourceType string
+}
+
+func (in *instance) witnessKey() witnessKey {
+	return witnessKey{in.node.Resource.Provider, in.addr.Resource.Type}
+}
+
+// storedWitness picks a stored object of an instance's type and provider, if there is one.
+func (w *walk) storedWitness(in *instance) witness {
+	if w.firstStored == nil {
+		w.firstStored = map[witnessKey]*tfstate.Object{}
+		for _, id := range slices.SortedFunc(maps.Keys(w.stack.objects), objectID.compare) {
+			key := witnessKey{w.owner(id).Resource.Provider, id.addr.Resource.Type}
+			if id.addr.Resource.Mode == addrs.Managed && w.firstStored[key] == nil {
+				w.firstStored[key] = w.stack.objects[id]
+			}
+		}
+	}
+	o := w.firstStored[in.witnessKey()]
+	if o == nil {
+		return witness{}
+	}
+	return witness{w.locateStored(in.node, o), o}
+}
+
+// locateStored says how an object of a resource's type would be looked for.
+func (w *walk) locateStored(n *graph.Node, o *tfstate.Object) engine.Locator {
+	value, err := o.UnmarkedValue(n.Resource.Schema.Block.ImpliedType())
+	if err != nil {
+		return engine.Locator{}
+	}
+	return w.locate(n, func() engine.Scope { return w.scope(n, schema.Mark(value, o.Sensitive)) })
+}
+
 // search is look for an object that a lost create may have made.
 func (w *walk) search(in *instance, key string, l engine.Locator, known witness, done func(sighting)) {
 	w.look(in, key, l, func(found sighting) {
@@ -93,7 +133,10 @@ func (w *walk) bearsOut(in *instance, key string, known witness, done func(ok bo
 			return
 		}
 		target, _ := w.target(in) // The look has reported what is wrong with it.
-		w.quietCall(in, engine.Call{}, step.Request{Plan: &step.Plan{Target: target, Prior: known.stored, RefreshOnly: true}}, func(r seats.Reply) {
+		if key != "" {
+			key += " refresh"
+		}
+		w.quietCall(in, engine.Call{Key: key}, step.Request{Plan: &step.Plan{Target: target, Prior: known.stored, RefreshOnly: true}}, func(r seats.Reply) {
 			done(r.OK() && r.Answer.Planned != nil && r.Answer.Planned.Gone)
 		})
 	})

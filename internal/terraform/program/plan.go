@@ -52,8 +52,6 @@ type planner struct {
 	// found and absent hold, by address, the pending creates that a look has settled.
 	found  map[string]engine.Locator
 	absent map[string]bool
-	// checkWitnesses has each resource's witness, in a check.
-	checkWitnesses map[*graph.Node]witness
 }
 
 // plan validates and plans. next gets a plan without errors.
@@ -87,7 +85,7 @@ func (r *run) newPlanner(mode plan.Mode) *planner {
 		stored: map[*graph.Node][]objectID{}, changes: map[addrs.Instance]*plan.Change{},
 		changing: map[*graph.Node]map[addrs.ModuleInstance]bool{}, replaced: map[addrs.AbsResource]bool{},
 		expansions: map[addrs.AbsResource]*eval.Expansion{}, awaited: map[*graph.Node][]*graph.Node{}, sources: map[*graph.Node][]*graph.Node{},
-		found: map[string]engine.Locator{}, absent: map[string]bool{}, checkWitnesses: map[*graph.Node]witness{},
+		found: map[string]engine.Locator{}, absent: map[string]bool{},
 	}
 	for id := range r.stack.objects {
 		n := r.owner(id)

@@ -48,7 +48,7 @@ func (p *planner) checkCreate(in *instance, c *plan.Change, request step.Plan, d
 		return
 	}
 	p.claims.Add(address, in.addr.Resource.Type, l)
-	p.search(in, "", l, p.checkWitnesses[in.node], func(seen sighting) {
+	p.search(in, "", l, p.storedWitness(in), func(seen sighting) {
 		if seen.Present {
 			seen.doubt = p.contest(in, l, seen.ID)
 		}

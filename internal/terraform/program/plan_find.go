@@ -11,11 +11,9 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
-	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/plan"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/schedule"
-	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
 // pendingOf lists the pending creates of a resource that the plan covers.
@@ -39,9 +37,6 @@ func (p *planner) pendingOf(n *graph.Node) []addrs.Instance {
 
 // findPending looks for those that can be found. What goes wrong leaves them pending.
 func (p *planner) findPending(n *graph.Node, priority int, then func()) {
-	if p.checking() && n.Managed() {
-		p.checkWitnesses[n] = p.witness(n)
-	}
 	findable := slices.DeleteFunc(p.pendingOf(n), func(addr addrs.Instance) bool {
 		pending := p.pending[addr.String()]
 		// One that has moved would be adopted at its old address, and deleted there.
@@ -51,10 +46,9 @@ func (p *planner) findPending(n *graph.Node, priority int, then func()) {
 		then()
 		return
 	}
-	known := p.witness(n)
 	schedule.Spread(len(findable), func(i int, done func(bool)) {
 		in := &instance{objectID: objectID{addr: findable[i]}, node: n, priority: priority}
-		p.findOne(in, known, func(doubt string) {
+		p.findOne(in, func(doubt string) {
 			if doubt != "" {
 				p.report(staysPending(in.addr.String(), doubt))
 			}
@@ -63,7 +57,7 @@ func (p *planner) findPending(n *graph.Node, priority int, then func()) {
 	}, func(bool) { then() })
 }
 
-func (p *planner) findOne(in *instance, known witness, done func(doubt string)) {
+func (p *planner) findOne(in *instance, done func(doubt string)) {
 	address := in.addr.String()
 	pending := p.pending[address]
 	l := pending.Locator
@@ -75,7 +69,7 @@ func (p *planner) findOne(in *instance, known witness, done func(doubt string)) 
 		done("its provider is configured otherwise than for the create, and may look in another place")
 		return
 	}
-	p.search(in, "", l, known, func(found sighting) {
+	p.search(in, "", l, p.storedWitness(in), func(found sighting) {
 		if found.Present {
 			found.doubt = p.contest(in, l, found.ID)
 		}
@@ -107,24 +101,6 @@ func (p *planner) contest(in *instance, l engine.Locator, id string) string {
 		}
 	}
 	return ""
-}
-
-// witness picks one of a resource's stored objects, if it has any.
-func (p *planner) witness(n *graph.Node) witness {
-	if len(p.stored[n]) == 0 {
-		return witness{}
-	}
-	o := p.stack.objects[slices.MinFunc(p.stored[n], objectID.compare)]
-	return witness{p.locateStored(n, o), o}
-}
-
-// locateStored says how an object of a resource's type would be looked for.
-func (p *planner) locateStored(n *graph.Node, o *tfstate.Object) engine.Locator {
-	value, err := o.UnmarkedValue(n.Resource.Schema.Block.ImpliedType())
-	if err != nil {
-		return engine.Locator{}
-	}
-	return p.locate(n, func() engine.Scope { return p.scope(n, schema.Mark(value, o.Sensitive)) })
 }
 
 // adoption says how to import the object of a pending create, if it is known to exist:

@@ -49,8 +49,9 @@ type run struct {
 	movingPending map[addrs.Instance]bool
 	// claims holds the names under which pending creates, and this run's, expect their objects.
 	claims engine.Claims
-	// owned is built by owners.
-	owned map[ownedKey][]*tfstate.Object
+	// owned is built by owners, and firstStored by storedWitness.
+	owned       map[ownedKey][]*tfstate.Object
+	firstStored map[witnessKey]*tfstate.Object
 
 	problems problems
 	summary  job.Summary

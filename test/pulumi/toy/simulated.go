@@ -32,6 +32,8 @@ func (p *provider) readSimulated(ctx context.Context, id string) (*pulumirpc.Rea
 	if err != nil || found == nil {
 		return &pulumirpc.ReadResponse{}, err
 	}
+	// The simulated cloud gives every object a size, which is no input here.
+	delete(found.Attrs, "size")
 	properties, err := structpb.NewStruct(found.Attrs)
 	return &pulumirpc.ReadResponse{Id: found.ID, Inputs: properties, Properties: properties}, err
 }
