@@ -90,7 +90,7 @@ func initRecord(t *testing.T, p *harness.Project) any {
 func TestTurnsWithOpenTofu(t *testing.T) {
 	t.Parallel()
 	moto := servers.Moto(t)
-	both := withTable(moto).With("encrypt", true).With("max_retries", 3).With("state_tags", object{"team": "a"}).With("allowed_account_ids", []string{servers.Account})
+	both := withTable(moto).With("encrypt", true).With("max_retries", 3).With("state_tags", object{"team": "a"})
 	for _, c := range []struct {
 		name    string
 		start   func(testing.TB) *servers.Server
@@ -166,10 +166,13 @@ data "terraform_remote_state" "app" {
 }
 output "theirs" { value = data.terraform_remote_state.app.outputs.size }
 `, backend, m.Config()), append(env, m.Env...)...)
+	if len(env) > 0 {
+		reader.Write("flotilla.hcl", `stack = "reader"`)
+	}
 	reader.Flotilla("plan", "-no-color").OK().Says(`"size 3"`)
 }
 
-var lockID = regexp.MustCompile(`lock ID: "(\S+)"|ID: +(\S+)`)
+var lockID = regexp.MustCompile(`lock ID: "(\S+)"|\bID: +(\S+)`)
 
 // locks has one tool die with the lock, which the other first respects and then forces.
 func (m team) locks(holder, other tool, next int) {
@@ -193,6 +196,13 @@ func (m team) locks(holder, other tool, next int) {
 		force()
 	}
 	other.run("apply", "-no-color", "-auto-approve", "-lock-timeout=1m", size(next)).OK().Says("1 added")
+	if holder == m.flotilla && m.Type != "http" && m.Type != "cloud" && m.Type != "remote" {
+		// Only its journal had the gate, so OpenTofu could not delete that.
+		holder.plan(next).Exits(2).Says("0 to add, 0 to change, 1 to destroy", "1 pending create")
+		holder.run("state", "resolve", "-all", "-retry").OK()
+		holder.apply(next).OK().Says("1 destroyed")
+		other.plan(next).OK()
+	}
 	holder.plan(next).OK()
 }
 

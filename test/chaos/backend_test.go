@@ -185,7 +185,8 @@ func TestCredentialsThatOnlyReadCanPlanOverADeadRunsJournal(t *testing.T) {
 }
 
 func lockID(refusal harness.Result) string {
-	_, rest, _ := strings.Cut(refusal.Says("Lock Info:").Stderr, "ID:")
+	_, info, _ := strings.Cut(refusal.Says("Lock Info:").Stderr, "Lock Info:")
+	_, rest, _ := strings.Cut(info, "ID:")
 	return strings.Fields(rest)[0]
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/flotilla-iac/flotilla/test/harness"
 )
 
-// The folder of an embedded run is on a small file system, which fills up while
+// The folder and the store of an embedded run are on a small file system, which fills up while
 // six creates are in flight.
 func TestAFullDisk(t *testing.T) {
 	const inside = "CHAOS_OWN_MOUNTS"
@@ -54,6 +54,7 @@ func moveToSmallDisk(t *testing.T, p *harness.Project) {
 	t.Cleanup(func() { _ = syscall.Unmount(disk, syscall.MNT_DETACH) })
 	p.Exec("cp", "-a", p.Dir, filepath.Join(disk, "project")).OK()
 	p.Dir = filepath.Join(disk, "project")
+	p.Env = append(p.Env, "FLOTILLA_STATE_DIR="+filepath.Join(disk, "state"))
 }
 
 // fill makes a file that leaves spare bytes free, and returns its path.
