@@ -9,7 +9,10 @@ import (
 	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/coordinator/driver"
+	"github.com/flotilla-iac/flotilla/internal/coordinator/host"
+	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
 )
 
@@ -91,6 +94,43 @@ func (c *call) auditEffect(what, arguments string) {
 		own := slices.ContainsFunc(c.made, func(o *object) bool { return o.id == used })
 		if !own && !c.run.stack.hasStored(used) {
 			c.w.fail("used before it was committed: %s, by %s of %s", used, what, c.run.id)
+		}
+	}
+}
+
+// valueAudit holds that user code gets no answer before the values that its program had recorded by then are committed.
+type valueAudit struct {
+	recorded, committed int
+	// needs has that count for each answer, by the answer's first byte.
+	needs map[*byte]int
+}
+
+func (v *valueAudit) noteRequests(requests []host.Request) {
+	if v.needs == nil {
+		v.needs = map[*byte]int{}
+	}
+	for _, r := range requests {
+		switch {
+		case r.Record != nil:
+			v.recorded++
+		case r.Answer != nil:
+			v.needs[&r.Answer.Data[0]] = v.recorded
+		}
+	}
+}
+
+func (v *valueAudit) noteCommit(c *sched.Commit) {
+	for _, e := range c.Entries {
+		if e.Value != nil {
+			v.committed++
+		}
+	}
+}
+
+func (v *valueAudit) audit(w *world, replies []messages.Reply) {
+	for _, r := range replies {
+		if v.needs[&r.Data[0]] > v.committed {
+			w.fail("answered before a value was committed: ask %d of attempt %x", r.Ask, r.Attempt)
 		}
 	}
 }

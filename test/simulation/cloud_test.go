@@ -86,7 +86,7 @@ func (c *call) begin(limits []limit) error {
 			took /= 20
 		}
 		c.ends = w.now.Add(took + 1)
-		c.unanswered = w.strikes(rough, 0.015)
+		c.unanswered = c.unanswered || w.strikes(rough, 0.015)
 		w.cloud.calls = append(w.cloud.calls, c)
 	}
 	for _, l := range limits {
@@ -127,6 +127,11 @@ func (c *call) idFor(address string) string {
 }
 
 func (c *call) create(typ, address string, f fields) (*object, error) {
+	c.disguiseStranger(typ, f)
+	// A lost create has the most ways to go wrong, so providers die most often over those.
+	if c.ends.IsZero() {
+		c.unanswered = c.w.strikes(rough, 0.08)
+	}
 	if err := c.begin(limitsOf(typ, f.Name)); err != nil {
 		return nil, err
 	}

@@ -79,6 +79,7 @@ type owner struct {
 	replies []host.Reply
 	// tickets wait to be put into etcd, or are on their way there.
 	tickets []turns.Request
+	values  valueAudit
 }
 
 // claim runs in etcd.
@@ -130,7 +131,10 @@ func (o *owner) step() {
 	}
 	o.enqueue(work.Enqueue)
 	if work.Commit != nil {
-		o.write(func() { o.run.commit(work.Commit) }, o.event(func(d *driver.Driver) { d.Committed(w.now) }))
+		o.write(func() {
+			o.run.commit(work.Commit)
+			o.values.noteCommit(work.Commit)
+		}, o.event(func(d *driver.Driver) { d.Committed(w.now) }))
 	}
 	for _, errand := range work.Errands {
 		o.runErrand(errand)
@@ -230,6 +234,7 @@ func (o *owner) runErrand(e driver.Errand) {
 func (o *owner) send(sends []sched.Send) {
 	w := o.w
 	for _, s := range sends {
+		o.values.audit(w, s.Orders.Replies)
 		wk := w.workerAt(s.To)
 		w.send(&o.c.process, &wk.process, func() {
 			wk.agenda.Orders(w.now, o.term, s.Orders)
@@ -256,7 +261,9 @@ func (o *owner) runProgram(d *driver.Driver) {
 	replies := o.replies
 	o.replies = nil
 	if o.program != nil {
-		d.Program(o.w.now, o.program.Step(replies))
+		requests := o.program.Step(replies)
+		o.values.noteRequests(requests)
+		d.Program(o.w.now, requests)
 	}
 }
 

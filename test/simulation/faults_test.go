@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"slices"
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/coordinator/driver"
@@ -95,6 +96,16 @@ var faults = []fault{
 	}},
 	{"cancel a run", rough, func(w *world) string { return w.someRun().stop(engine.Cancel) }},
 	{"abort a run", rough, func(w *world) string { return w.someRun().stop(engine.Abort) }},
+	{"abort a run whose call hangs on a paused worker", rough, func(w *world) string {
+		i := slices.IndexFunc(w.cloud.calls, func(c *call) bool { return c.lives() && c.stopped.IsZero() })
+		if i < 0 {
+			return "nobody"
+		}
+		c := w.cloud.calls[i]
+		c.worker.frozen = latest(c.worker.frozen, w.now.Add(5*leaseTTL))
+		c.ends = latest(c.ends, c.worker.frozen)
+		return c.run.stop(engine.Abort)
+	}},
 }
 
 func (w *world) planFaults() {

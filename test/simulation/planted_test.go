@@ -102,7 +102,7 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 			if p.replay {
 				test = "^TestTakeoverAfterEveryWrite$/" + p.language()
 			}
-			out, _ := run(p.name, "-test.run", test, "-schedules", "10000", "-projects", "25")
+			out, _ := run(p.name, "-test.run", test, "-schedules", "2000", "-projects", "25")
 			replay := replayLine.FindStringSubmatchIndex(out)
 			if replay == nil {
 				t.Fatalf("the simulation found nothing wrong:\n%s", out)

@@ -35,8 +35,7 @@ func (c *call) read(typ, id string) *object {
 	if !named {
 		return cl.find(id)
 	}
-	if sum := sha256.Sum256(fmt.Append(nil, c.w.seed, typ, name)); sum[0]%5 == 0 {
-		id = fmt.Sprintf("stranger-%x", sum[1:6])
+	if id := c.strangerID(typ, name); id != "" {
 		if cl.objects[id] == nil {
 			cl.objects[id] = &object{id: id, typ: typ, fields: fields{Name: name}}
 			c.w.seen["stranger"]++
@@ -49,6 +48,23 @@ func (c *call) read(typ, id string) *object {
 		}
 	}
 	return nil
+}
+
+// strangerID is empty if nobody else has the name.
+func (c *call) strangerID(typ, name string) string {
+	sum := sha256.Sum256(fmt.Append(nil, c.w.seed, typ, name))
+	if sum[0]%5 != 0 {
+		return ""
+	}
+	return fmt.Sprintf("stranger-%x", sum[1:6])
+}
+
+// disguiseStranger gives the stranger's object all that a create asks for, so that only
+// the first look can tell it from ours.
+func (c *call) disguiseStranger(typ string, f fields) {
+	if theirs := c.w.cloud.objects[c.strangerID(typ, f.Name)]; theirs != nil {
+		theirs.fields = f
+	}
 }
 
 // auditAdoptions holds that the state has no stranger's object, and none for two resources.
