@@ -7,6 +7,7 @@ import (
 	"path"
 	"regexp"
 	"strings"
+	"sync/atomic"
 
 	"github.com/rogpeppe/go-internal/txtar"
 
@@ -59,6 +60,10 @@ func smallScenario(rng *rand.Rand) *txtar.Archive {
 	}
 }
 
+// copies makes each module's text unique. A process shares the syntax trees of equal
+// modules, which is safe for its one run, but not for worlds that run side by side.
+var copies atomic.Uint64
+
 var moduleCall = regexp.MustCompile(`(?s)module "(\w+)" \{.*?source = "\./(\w+)"`)
 
 // addModule puts a module of the scenario into a bundle, with those that it calls.
@@ -67,7 +72,7 @@ func (p *terraformProject) addModule(bundle config.Bundle, folder, dir, keyPrefi
 		if f.Name != folder+path.Join(dir, "main.tf") {
 			continue
 		}
-		bundle.Dirs[dir] = []config.File{{Name: "main.tf", Data: f.Data}}
+		bundle.Dirs[dir] = []config.File{{Name: "main.tf", Data: fmt.Appendf(nil, "%s\n# %020d\n", f.Data, copies.Add(1))}}
 		for _, match := range moduleCall.FindAllStringSubmatch(string(f.Data), -1) {
 			key := keyPrefix + match[1]
 			bundle.Calls[key] = config.Origin{Source: "./" + match[2], Dir: path.Join(dir, match[2])}

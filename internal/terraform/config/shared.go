@@ -11,7 +11,8 @@ import (
 )
 
 // inUse maps the hash of a folder's files to its Module, for as long as some tree holds
-// that. An embedded coordinator so shares what the CLI has just parsed.
+// that. An embedded coordinator so shares what the CLI has just parsed. A run rewrites
+// the expressions of its modules, so a process must not evaluate two runs at once.
 var inUse sync.Map
 
 // sharedModule is parseModule, but for not parsing what this process already holds.
