@@ -91,7 +91,7 @@ func allowRetry(ctx context.Context, env *command.Env, client engine.Client, sta
 // stillRunning refuses and does not wait, since what the user saw in the cloud may not hold by then.
 func stillRunning(p engine.Pending) error {
 	why := fmt.Sprintf("The cloud may be working on it until %s.", moment(p.Until))
-	if p.Running {
+	if p.Running || p.InFlight {
 		why = "Its worker has not been heard to end it. If the run was on another fleet than this command, and you know that it has ended, add -force."
 	}
 	return command.Errorf(fmt.Sprintf("The call for %s may still be running", p.Address),

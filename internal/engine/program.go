@@ -150,13 +150,16 @@ type Pending struct {
 	// of one that has ended is over. See MayRun.
 	Running bool      `msgpack:"running,omitempty" json:"running,omitempty"`
 	Until   time.Time `msgpack:"until,omitempty" json:"until,omitzero"`
+	// InFlight says that it was under way when its command last wrote to a Mirror, and
+	// that no later command has waited for the cloud to finish it.
+	InFlight bool `msgpack:"in_flight,omitempty" json:"in_flight,omitempty"`
 }
 
 // MayRun reports whether the call may yet make its object, so that not finding one
 // proves nothing. A run that may change a stack starts only when this is false of all
 // that its own fleet or store sent. It can be true of what came with the state from
 // elsewhere, and in a run that changes nothing.
-func (p Pending) MayRun(now time.Time) bool { return p.Running || now.Before(p.Until) }
+func (p Pending) MayRun(now time.Time) bool { return p.Running || p.InFlight || now.Before(p.Until) }
 
 // Use is one resource type in use under one provider, or with no Type a provider
 // that is only read from. A type that is not known ahead is cty.DynamicPseudoType.

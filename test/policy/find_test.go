@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -239,6 +240,32 @@ func TestTheRunThatTakesOverALockFindsTheLostRunnersObjects(t *testing.T) {
 	killAmid(t, cloud, first, 10)
 	second.Flotilla("apply", "-auto-approve", "-lock-timeout=2m").OK().Says("Took over", "10 imported, 4 added")
 	wantSettled(t, cloud, second, 14)
+}
+
+// The lock is forced at once, while the cloud has yet to make what the dead runner asked for.
+func TestAForcedLockDoesNotHurryTheLook(t *testing.T) {
+	t.Parallel()
+	for name, start := range map[string]func(testing.TB) *servers.Server{"s3": servers.S3, "http": servers.HTTP} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			cloud, bucket := simcloud.Start(t), start(t)
+			config := bucket.Block() + things("sim_named", "a", "null", 2)
+			env := append(bucket.Env, "FLOTILLA_TEST_LOCK_SILENCE=10s")
+			first, second := project(t, cloud, config, "", env...), project(t, cloud, config, "", env...)
+			hold := cloud.Hold(creates)
+			killed := first.Start("apply", "-auto-approve")
+			hold.Wait(t, 2)
+			lock := regexp.MustCompile(`\bID: +(\S+)`).FindStringSubmatch(second.Flotilla("plan").Exits(1).Stderr)
+			killed.Kill()
+			second.Flotilla("force-unlock", "-force", lock[1]).OK()
+
+			apply := second.Start("apply", "-auto-approve")
+			apply.WaitFor("Waiting for the creates")
+			hold.Release()
+			apply.Wait().OK().Says("2 imported, 0 added")
+			wantSettled(t, cloud, second, 2)
+		})
+	}
 }
 
 func TestAStateFileBringsWhatIsNeededToLook(t *testing.T) {

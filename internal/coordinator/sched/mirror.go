@@ -66,7 +66,7 @@ func mayPend(effect engine.Effect, repeatable bool) bool {
 func (s *Scheduler) expect(m journal.Member, resourceType string, action engine.Action) {
 	s.mirror.pending[m.Address] = &engine.Pending{
 		Address: m.Address, Type: resourceType, Action: action, Run: s.cfg.Run, Since: s.now.UTC(), Reason: unanswered, Holds: m.Holds,
-		Locator: m.Locator, Values: m.Values,
+		Locator: m.Locator, Values: m.Values, InFlight: true,
 		// A fleet's workers go on with their calls when the command has ended.
 		Running: !s.cfg.AllLocal,
 	}

@@ -62,6 +62,8 @@ type Holder struct {
 	chain   string
 	claimed bool
 	found   Found
+	// lastHeard is the latest time at which an earlier holder may have been at work.
+	lastHeard time.Time
 	// others are the sealed chains that the next document will hold.
 	others []*chain
 	// appending and writing are held across requests, to the journal and to the document.
@@ -188,6 +190,7 @@ func (h *Holder) begin(document backend.Document, chains []*chain) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.found = found
+	h.lastHeard = lastHeard(chains)
 	h.document = document
 	h.compared = time.Now()
 	h.stored = found.stored

@@ -95,7 +95,8 @@ func (s Stack) EditTo(next Stack) (e engine.Edit) {
 	}
 	for _, p := range next.PendingList() {
 		old, was := s.Pending[p.Address]
-		if !was || old.Run != p.Run || old.Action != p.Action || old.Reason != p.Reason || old.ImportID != p.ImportID || old.Running != p.Running {
+		same := old.Run == p.Run && old.Action == p.Action && old.Reason == p.Reason && old.ImportID == p.ImportID
+		if !was || !same || old.Running != p.Running || old.InFlight != p.InFlight {
 			e.Pends = append(e.Pends, p)
 		}
 	}

@@ -94,6 +94,9 @@ func (s *Session) reconcileOnce(ctx context.Context) error {
 		return engine.ErrMoved
 	}
 	if s.holder.Claimed() && !s.options.Overwriting {
+		if err := s.holder.Outwait(ctx, found.Stack); err != nil {
+			return err
+		}
 		s.format.noteLineage(snapshot.Records[tfstate.MetaKey])
 		err := s.holder.Save(ctx, found.Stack, false)
 		// Credentials that may only read and lock can still plan.
@@ -158,6 +161,7 @@ func (s *Session) settlePending(truth, local holder.Stack, writers []engine.Writ
 		}
 		// Only the engine that sent a call can tell that it has ended.
 		p.Running = local.Pending[p.Address].Running
+		p.InFlight = false
 		truth.Pending[p.Address] = p
 		if own, pending := local.Pending[p.Address]; pending {
 			if own.Run == p.Run && own.ImportID != "" {
@@ -226,7 +230,8 @@ func (s *Session) adopt(ctx context.Context, snapshot engine.Snapshot, truth hol
 	edit := local.EditTo(truth)
 	// The engine's own record of a pending create is what lets it take a late result.
 	edit.Pends = slices.DeleteFunc(edit.Pends, func(p engine.Pending) bool {
-		return local.Pending[p.Address].Run == p.Run && local.Pending[p.Address].ImportID == p.ImportID
+		own := local.Pending[p.Address]
+		return own.Run == p.Run && own.ImportID == p.ImportID && (p.InFlight || !own.InFlight)
 	})
 	old, _ := tfstate.DecodeMeta(snapshot.Records[tfstate.MetaKey]) // combine has read it
 	meta := s.Meta()
