@@ -75,7 +75,7 @@ simulate:
 
 # Kills a runner in the middle of an apply: 100 times on s3, 20 on each other backend with a journal, 5 under OpenTofu.
 runners:
-	$(GO) test -tags realtools -timeout 0 -count 1 -v $(TESTFLAGS) -run AKilledRunner ./test/chaos -runners 100
+	$(GO) test -tags realtools -timeout 0 -count 1 -v -parallel 4 $(TESTFLAGS) -run AKilledRunner ./test/chaos -runners 100
 
 # Asks OpenTofu again for the answers that `make test` replays.
 record:
