@@ -21,20 +21,22 @@ type plant struct {
 	name, file, from, to string
 	// replay says that taking a run over after every write must find it.
 	replay bool
+	// rare says that it takes many schedules to find, so only `make simulate` looks for it.
+	rare bool
 }
 
 var plants = []plant{
 	{name: "the scheduler repeats a create of unknown outcome", file: "coordinator/sched/settle.go",
 		from: "in.Effect != engine.Create || in.Repeatable", to: "SAME || PLANTED"},
-	{name: "the scheduler frees the permit of an unknown outcome", file: "coordinator/sched/settle.go",
+	{name: "the scheduler frees the permit of an unknown outcome", file: "coordinator/sched/settle.go", rare: true,
 		from: "case unsettled == nil:", to: "case unsettled == nil || PLANTED:"},
 	{name: "the scheduler takes a worker without a lease for lost", file: "coordinator/sched/lost.go",
 		from: "absence := w.absences", to: "SAME; if PLANTED { s.WorkerLost(s.now, w.ID) }"},
 	{name: "the scheduler skips the quarantine", file: "coordinator/sched/lost.go",
 		from: "a.quiet = s.now.Add(s.cfg.Quarantine)", to: "SAME; if PLANTED { a.quiet = s.now }"},
-	{name: "the scheduler takes an aborted call for ended", file: "coordinator/sched/lost.go",
+	{name: "the scheduler takes an aborted call for ended", file: "coordinator/sched/lost.go", rare: true,
 		from: "case done != nil || a.worker.lost:", to: "case done != nil || a.worker.lost || PLANTED:"},
-	{name: "the scheduler lets a later run overtake a call", file: "coordinator/sched/settle.go",
+	{name: "the scheduler lets a later run overtake a call", file: "coordinator/sched/settle.go", rare: true,
 		from: "entry.Unsettled = unsettled", to: "if !PLANTED { SAME }"},
 	{name: "the scheduler repeats a change without a read", file: "coordinator/sched/settle.go",
 		from: "c.unsure || ru.Unsure", to: "SAME && !PLANTED"},
@@ -51,19 +53,19 @@ var plants = []plant{
 		from: "request := d.cfg.Request\n", to: "SAME if PLANTED { d.cfg.Past.Values = nil }\n"},
 	{name: "the driver answers with a value that is not committed", file: "coordinator/driver/values.go",
 		from: "len(v.uncommitted) > 0", to: "SAME && !PLANTED"},
-	{name: "the driver waits at an earlier owner's barrier", file: "coordinator/driver/barrier.go",
+	{name: "the driver waits at an earlier owner's barrier", file: "coordinator/driver/barrier.go", rare: true,
 		from: "func (b *barrier) name() string {", to: "SAME if PLANTED { return b.session };"},
 
-	{name: "the worker obeys an earlier owner", file: "worker/attempts/attempts.go",
+	{name: "the worker obeys an earlier owner", file: "worker/attempts/attempts.go", rare: true,
 		from: "if o.Epoch < r.epoch", to: "SAME && !PLANTED"},
 	{name: "the worker forgets an attempt", file: "worker/attempts/attempts.go",
 		from: "r.seen[pt.Attempt] = struct{}{}", to: "if !PLANTED { SAME }"},
 	{name: "the worker starts a task without its lease", file: "worker/attempts/attempts.go",
 		from: "if leased {", to: "if leased || PLANTED {"},
-	{name: "the worker lets one answer overtake another", file: "worker/attempts/run.go",
+	{name: "the worker lets one answer overtake another", file: "worker/attempts/run.go", rare: true,
 		from: "t.early[reply.Seq] = reply", to: "SAME; if PLANTED && !t.answered[reply.Ask] { t.answered[reply.Ask] = true; t.recent = append(t.recent, reply.Ask); due = append(due, reply) }"},
 
-	{name: "Terraform evaluates uuid again after a takeover", file: "terraform/program/outside/functions.go", replay: true,
+	{name: "Terraform evaluates uuid again after a takeover", file: "terraform/program/outside/functions.go", rare: true, replay: true,
 		from: "return d.ownKey(name)", to: `if PLANTED && name == "uuid" { return d.host.Now().String() }; SAME`},
 	{name: "Terraform makes a deferred read again after a takeover", file: "terraform/program/walk.go", replay: true,
 		from: `call.Key = "read " + in.addr.String()`, to: "SAME; if PLANTED { call.Key += w.host.Now().String() }"},
@@ -98,6 +100,9 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 	}
 	for _, p := range plants {
 		t.Run(p.name, func(t *testing.T) {
+			if p.rare && *schedules == quickShare() {
+				t.Skip("`make simulate` looks for it")
+			}
 			test := "^TestSchedules$"
 			if p.replay {
 				test = "^TestTakeoverAfterEveryWrite$/" + p.language()
