@@ -133,7 +133,7 @@ func (s *stack) submit() {
 	r.description = journal.Run{
 		// Ids in the state follow from Started, so it does not depend on the schedule.
 		ID: r.id, Stack: s.name, Status: journal.Planning, Started: w.began.Add(time.Duration(round)),
-		Client: r.cli.peer, Changes: true, Parallelism: w.rng.IntN(2) * 3,
+		Client: r.cli.peer, Changes: true, Parallelism: w.rng.IntN(2) * 3, Recording: true,
 	}
 	s.runs = append(s.runs, r)
 	w.runs = append(w.runs, r)
