@@ -75,14 +75,24 @@ func (s *Scheduler) expect(m journal.Member, resourceType string, action engine.
 // mustAnnounce reports whether a unit has yet to pass the mirror.
 func (s *Scheduler) mustAnnounce(u *unit) bool {
 	changes := u.effect() == engine.Create || u.effect() == engine.Change
-	if s.mirror == nil || !changes || !u.announced.IsZero() {
-		return false
+	return s.mirror != nil && changes && u.announced.IsZero()
+}
+
+// passHarmless queues the calls that have no outside effect, and so need no intent, as slots
+// come free. They wait for the mirror only when that has fallen behind.
+func (s *Scheduler) passHarmless() {
+	m := s.mirror
+	if m == nil || s.now.Sub(m.kept) >= time.Second+3*m.took {
+		return
 	}
-	// A call with no outside effect needs no intent. It passes while the mirror keeps up and
-	// a slot is free, so that a long chain of them does not wait for the mirror at each link.
-	p := u.provider
-	keepsUp := s.now.Sub(s.mirror.kept) < time.Second+3*s.mirror.took
-	return !u.calls[0].Harmless || !keepsUp || len(p.unannounced) > 0 || len(p.queue) >= s.demand(p)
+	for _, p := range m.providers {
+		for room := s.demand(p) - len(p.queue); room > 0 && len(p.unannounced) > 0 && p.unannounced[0].calls[0].Harmless; room-- {
+			u := heap.Pop(&p.unannounced).(*unit)
+			u.announced = s.now
+			s.waiting--
+			s.enqueue(u)
+		}
+	}
 }
 
 func (s *Scheduler) holdForMirror(u *unit) {

@@ -228,6 +228,7 @@ func (s *Scheduler) Step(now time.Time) Output {
 	s.now = now
 	s.timers.fire(now)
 	s.formBatches()
+	s.passHarmless()
 	s.dispatch()
 	// What has just started makes room for looks, which start at once.
 	s.startLooks()
