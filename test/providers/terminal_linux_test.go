@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -47,6 +48,8 @@ func applyOnATerminal(t *testing.T, p *harness.Project) *terminal {
 		Path: harness.Binary(t, harness.Flotilla), Args: []string{"flotilla", "apply", "-auto-approve"}, Dir: p.Dir, Env: p.Env,
 		Stdin: tty, Stdout: tty, Stderr: tty, SysProcAttr: &syscall.SysProcAttr{Setsid: true, Setctty: true},
 	}
+	// Under nohup the apply would inherit our deafness to a hang-up. A handler is not inherited.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	check(term.apply.Start())
 	go func() { _, _ = io.Copy(&term.screen, term.keyboard) }()
 	go func() {
