@@ -272,9 +272,10 @@ func TestAStateFileBringsWhatIsNeededToLook(t *testing.T) {
 	t.Parallel()
 	cloud := simcloud.Start(t)
 	config := things("sim_named", "a", "null", 2)
-	first := project(t, cloud, config, "", quickly...)
+	// There is no quarantine, so the file says at once that the calls have ended.
+	first := project(t, cloud, config, "")
 	killAmid(t, cloud, first, 2)
-	second := project(t, cloud, config, "", quickly...)
+	second := project(t, cloud, config, "")
 	second.Write("terraform.tfstate", first.Flotilla("state", "pull").OK().Stdout)
 	second.Flotilla("apply", "-auto-approve").OK().Says("2 imported")
 	wantSettled(t, cloud, second, 2)

@@ -44,6 +44,12 @@ func (a *applier) tryCreate(c *creation) {
 		call.Locator = a.locate(c.node, c.scope)
 	}
 	l := call.Locator
+	if l.IsZero() && c.item == nil {
+		// Nothing can follow that needs the request, so a queued call need not keep it in memory.
+		in, done := c.instance, c.done
+		a.call(in, keyed(call, c.request), step.Request{Apply: c.request}, func(r seats.Reply) { a.created(in, r, done) })
+		return
+	}
 	if !l.IsZero() {
 		a.claims.Add(c.addr.String(), c.addr.Resource.Type, l)
 		call.Look = step.Request{Look: &step.Look{Target: c.request.Target, Locator: l, First: true}}.Encode()
