@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
 )
 
@@ -73,15 +72,7 @@ func (s *Scheduler) startLooks() {
 // nextInLine reports whether a unit would get one of the slots that are free, or that come free next.
 func (s *Scheduler) nextInLine(u *unit) bool {
 	p := u.provider
-	slots := messages.CallsPerSeat * max(p.spec.Processes, 1)
-	free := slots
-	for _, st := range p.seats {
-		free -= st.busy
-	}
-	if s.cfg.Parallelism > 0 {
-		slots = s.cfg.Parallelism
-		free = slots - s.busy
-	}
+	slots, free := s.slots(p)
 	room := free
 	if !u.look.outwaited {
 		room += slots

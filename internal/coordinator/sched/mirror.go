@@ -134,15 +134,22 @@ func (s *Scheduler) announce() {
 	}
 }
 
-// demand is how many of a provider's calls could start before the next group is kept.
-func (s *Scheduler) demand(p *provider) int {
-	free := messages.CallsPerSeat * max(p.spec.Processes, 1)
+// slots is how many of a provider's calls may be open at once, and how many more than now.
+func (s *Scheduler) slots(p *provider) (all, free int) {
+	if s.cfg.Parallelism > 0 {
+		return s.cfg.Parallelism, s.cfg.Parallelism - s.busy
+	}
+	all = messages.CallsPerSeat * max(p.spec.Processes, 1)
+	free = all
 	for _, st := range p.seats {
 		free -= st.busy
 	}
-	if s.cfg.Parallelism > 0 {
-		free = s.cfg.Parallelism - s.busy
-	}
+	return all, free
+}
+
+// demand is how many of a provider's calls could start before the next group is kept.
+func (s *Scheduler) demand(p *provider) int {
+	_, free := s.slots(p)
 	since := s.now.Add(-2 * s.mirror.took)
 	p.briefEnds = slices.DeleteFunc(p.briefEnds, func(at time.Time) bool { return at.Before(since) })
 	return max(free, 0) + len(p.briefEnds)

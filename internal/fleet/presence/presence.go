@@ -42,13 +42,13 @@ type Member struct {
 // Key is that of a worker's record.
 func Key(id string) string { return messages.WorkersPrefix + id }
 
-// List returns the workers whose ids start with a prefix, and the revision of the read.
-func List(ctx context.Context, etcd clientv3.KV, prefix string) (members []Member, revision int64, err error) {
+// list returns the workers whose ids start with a prefix.
+func list(ctx context.Context, etcd clientv3.KV, prefix string) ([]Member, error) {
 	resp, err := etcd.Get(ctx, Key(prefix), clientv3.WithPrefix())
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	return Decode(resp.Kvs), resp.Header.Revision, nil
+	return Decode(resp.Kvs), nil
 }
 
 // Decode reads keys under messages.WorkersPrefix, and passes over those that are no worker's.
@@ -75,7 +75,7 @@ func Decode(kvs []*mvccpb.KeyValue) (members []Member) {
 
 // Find returns one worker, or ErrGone.
 func Find(ctx context.Context, etcd clientv3.KV, id string) (Member, error) {
-	members, _, err := List(ctx, etcd, id)
+	members, err := list(ctx, etcd, id)
 	if err != nil {
 		return Member{}, err
 	}
@@ -145,7 +145,7 @@ func Announce(ctx context.Context, etcd clientv3.KV, info messages.Worker) error
 // Leave says that a process has ended with all its providers, under whatever id it
 // last had. Only the workers that own accepts are removed.
 func Leave(ctx context.Context, etcd clientv3.KV, process string, own func(wire.Peer) bool) error {
-	members, _, err := List(ctx, etcd, process)
+	members, err := list(ctx, etcd, process)
 	for _, m := range members {
 		if m.Peer.ID == process && own(m.Peer) {
 			_, failure := etcd.Txn(ctx).Then(clientv3.OpDelete(Key(m.ID)), clientv3.OpDelete(Key(m.ID)+leaseSuffix)).Commit()

@@ -27,9 +27,12 @@ func (r *run) check() {
 // doubts reports whether a planned change may have made its object already. One that deletes
 // first has not, since the old object is still there.
 func (p *planner) doubts(in *instance, c *plan.Change) bool {
+	if !p.checking() {
+		return false
+	}
 	creates := c.Action == plan.Create || c.Action == plan.CreateThenDelete
 	repeatable := seats.Harmless(in.provider()) && len(provisioners(in.node, false)) == 0
-	return p.checking() && creates && !repeatable && !p.isOpen(in.addr)
+	return creates && !repeatable && !p.isOpen(in.addr)
 }
 
 // checkCreate notes a create as forgotten, unless its object is certainly absent.
