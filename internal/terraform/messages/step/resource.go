@@ -51,8 +51,9 @@ type Plan struct {
 	// bear the address that it is moving from; if that has another type, the
 	// provider is asked to move it.
 	Prior *tfstate.Object `msgpack:"prior,omitempty"`
-	// Import names the object to import if there is no Prior.
-	Import engine.Locator `msgpack:"import,omitempty"`
+	// Import names the object to import if there is no Prior. Under this key a worker
+	// that expects a bare id refuses the call; under another it would plan a create.
+	Import engine.Locator `msgpack:"import_id,omitempty"`
 	// Made says that the object to import was made from Config, by a batch or a lost create.
 	// It is taken as if the provider had made it, and refused if it would have to be
 	// replaced, unless that is forced.
@@ -131,8 +132,8 @@ type Apply struct {
 	Taint bool `msgpack:"taint,omitempty"`
 	// Adopt makes a Create take over the object that was made from Config, as under
 	// Plan.Made, and update it to match. Planned is then not checked. Such a call is
-	// an engine.Change.
-	Adopt engine.Locator `msgpack:"adopt,omitempty"`
+	// an engine.Change. Its key has the same reason as Plan.Import's.
+	Adopt engine.Locator `msgpack:"adopt_id,omitempty"`
 }
 
 // Keys lists the records that the apply may write.
