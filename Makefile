@@ -36,6 +36,8 @@ test-all:
 test-long:
 	FLOTILLA_TEST_LONG=1 $(MAKE) tools test-all
 
+# The linter's cache holds absolute paths, so each checkout has its own.
+lint: export GOLANGCI_LINT_CACHE = $(FLOTILLA_TOOLS)/lint-cache$(CURDIR)
 lint:
 	$(FLOTILLA_TOOLS)/conda/bin/golangci-lint run --allow-serial-runners
 	$(GO) vet -tags realtools ./...
