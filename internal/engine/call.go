@@ -116,6 +116,8 @@ type Action string
 const (
 	ActionRefresh   Action = "refresh"
 	ActionRead      Action = "read"
+	ActionOpen      Action = "open"
+	ActionClose     Action = "close"
 	ActionImport    Action = "import"
 	ActionCreate    Action = "create"
 	ActionUpdate    Action = "update"

@@ -27,6 +27,8 @@ type words struct {
 var wordings = map[engine.Action]words{
 	engine.ActionRefresh:   {"Refreshing state", "Refresh"},
 	engine.ActionRead:      {"Reading", "Read"},
+	engine.ActionOpen:      {"Opening", "Open"},
+	engine.ActionClose:     {"Closing", "Close"},
 	engine.ActionImport:    {"Importing", "Import"},
 	engine.ActionCreate:    {"Creating", "Creation"},
 	engine.ActionUpdate:    {"Modifying", "Modifications"},

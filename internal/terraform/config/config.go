@@ -15,7 +15,7 @@ import (
 )
 
 // LanguageVersion is the version of OpenTofu whose language this package reads.
-const LanguageVersion = "1.11.5"
+const LanguageVersion = "1.13.0"
 
 // Config is one place in the tree of module calls.
 type Config struct {

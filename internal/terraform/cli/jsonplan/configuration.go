@@ -11,7 +11,6 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install/versions"
-	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
 // describer turns a configuration into its document.
@@ -126,7 +125,7 @@ func (d describer) resource(c *config.Config, r *config.Resource) object {
 		"address": r.Addr.String(), "mode": r.Addr.Mode.String(), "type": r.Addr.Type, "name": r.Addr.Name,
 		"provider_config_key": d.provider(c, r.ProviderRef.Addr),
 	}
-	if s := tfstate.SchemaOf(d.schemas[r.Provider.String()], r.Addr); s != nil {
+	if s := d.schemas[r.Provider.String()].Of(r.Addr); s != nil {
 		resource["schema_version"] = s.Version
 		putEach(resource, "expressions", expressions(r.Config, s.Block))
 	}

@@ -18,7 +18,7 @@ import (
 var actions = map[plan.Action]tfjson.Actions{
 	plan.NoOp: {"no-op"}, plan.Create: {"create"}, plan.Read: {"read"}, plan.Update: {"update"},
 	plan.DeleteThenCreate: {"delete", "create"}, plan.CreateThenDelete: {"create", "delete"},
-	plan.Delete: {"delete"}, plan.Forget: {"forget"},
+	plan.Delete: {"delete"}, plan.Forget: {"forget"}, plan.ForgetThenCreate: {"forget", "create"},
 }
 
 // Plan gives the document of a Full plan and the configuration that it was made from.
@@ -114,7 +114,9 @@ func (d *planDocument) change(c *plan.Change) (_ json.RawMessage, after cty.Valu
 	for _, path := range c.ReplacePaths {
 		change.ReplacePaths = append(change.ReplacePaths, steps(path))
 	}
-	if c.ImportID != "" {
+	if c.ByIdentity {
+		change.Importing = &tfjson.Importing{Identity: json.RawMessage(c.ImportID)}
+	} else if c.ImportID != "" {
 		change.Importing = &tfjson.Importing{ID: c.ImportID}
 	}
 	entry := tfjson.ResourceChange{

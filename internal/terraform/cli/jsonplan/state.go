@@ -84,6 +84,12 @@ func (t moduleTree) addStored(o *tfstate.Object, schemas map[string]*schema.Prov
 	resource.DependsOn = o.Dependencies
 	resource.Tainted = o.Tainted
 	resource.DeposedKey = o.Deposed
+	if o.Identity != nil {
+		resource.IdentitySchemaVersion = o.IdentitySchemaVersion
+		if err := json.Unmarshal(o.Identity, &resource.IdentityValues); err != nil {
+			return fmt.Errorf("its identity cannot be read: %w", err)
+		}
+	}
 	return t.add(o.Address, resource, value)
 }
 

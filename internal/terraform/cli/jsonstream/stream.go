@@ -92,6 +92,7 @@ func describe(i addrs.Instance) resource {
 var actions = map[plan.Action]string{
 	plan.NoOp: "noop", plan.Create: "create", plan.Read: "read", plan.Update: "update",
 	plan.DeleteThenCreate: "replace", plan.CreateThenDelete: "replace", plan.Delete: "delete", plan.Forget: "remove",
+	plan.ForgetThenCreate: "replace",
 }
 
 var reasons = map[plan.Reason]string{
@@ -111,6 +112,9 @@ func change(c *plan.Change) (action string, f fields) {
 	}
 	if c.ImportID != "" {
 		f["importing"] = fields{"id": c.ImportID}
+		if c.ByIdentity {
+			f["importing"] = fields{"identity": json.RawMessage(c.ImportID)}
+		}
 		if c.Action == plan.NoOp {
 			action = "import"
 		}

@@ -23,6 +23,8 @@ func (p *printer) symbol(a plan.Action) string {
 		return s.Red("-") + "/" + s.Green("+")
 	case plan.CreateThenDelete:
 		return s.Green("+") + "/" + s.Red("-")
+	case plan.ForgetThenCreate:
+		return s.Red(".") + "/" + s.Green("+")
 	case plan.Read:
 		return " " + s.Cyan("<=")
 	case plan.Forget:
@@ -69,7 +71,7 @@ func (p *printer) subject(c *plan.Change) string {
 func (p *printer) heading(c *plan.Change) []string {
 	lines := []string{p.headline(c)}
 	note := func(text string) { lines = append(lines, "("+terminal.CleanLine(text)+")") }
-	if why := reason(c); why != "" && c.Action != plan.Forget {
+	if why := reason(c); why != "" {
 		note(why)
 	}
 	if c.Deposed != "" && c.Action == plan.Delete {
@@ -78,10 +80,12 @@ func (p *printer) heading(c *plan.Change) []string {
 	if c.Moved() && c.Action != plan.NoOp {
 		note("moved from " + c.Previous.String())
 	}
-	if c.ImportID != "" && (c.Action != plan.NoOp || c.Moved()) {
+	if c.ByIdentity {
+		note("imported by the identity " + c.ImportID)
+	} else if c.ImportID != "" && (c.Action != plan.NoOp || c.Moved()) {
 		note("imported from " + strconv.Quote(c.ImportID))
 	}
-	if c.ImportID != "" && c.Action.Replaces() {
+	if c.ImportID != "" && c.Action.Deletes() {
 		lines = append(lines, p.Style.Yellow("Warning: this will destroy the imported resource"))
 	}
 	if c.Pending {
@@ -104,6 +108,8 @@ func (p *printer) headline(c *plan.Change) string {
 		return name + " will be " + alarm("destroyed")
 	case c.Action == plan.Forget:
 		return name + " will be removed from the Flotilla state but will not be destroyed"
+	case c.Action == plan.ForgetThenCreate:
+		return name + " will be " + alarm("replaced") + ", and the old object forgotten instead of destroyed"
 	case c.Action == plan.NoOp && c.Moved():
 		return p.Style.Bold(terminal.CleanLine(c.Previous.String())) + " has moved to " + name
 	case c.Action == plan.NoOp:
@@ -120,6 +126,14 @@ func (p *printer) headline(c *plan.Change) string {
 
 func reason(c *plan.Change) string {
 	a := c.Address
+	switch {
+	case c.Reason == plan.ForgetBecauseOfConfig:
+		return "because its lifecycle block says destroy = false"
+	case c.Reason == plan.ForgetBecauseOfState:
+		return "because its lifecycle block said destroy = false when it was last applied"
+	case c.Action == plan.Forget:
+		return ""
+	}
 	switch c.Reason {
 	case plan.ReadBecauseConfigUnknown:
 		return "config refers to values not yet known"

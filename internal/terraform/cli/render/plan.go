@@ -91,6 +91,7 @@ var legend = []struct {
 	{plan.Delete, "destroy"},
 	{plan.DeleteThenCreate, "destroy and then create replacement"},
 	{plan.CreateThenDelete, "create replacement and then destroy"},
+	{plan.ForgetThenCreate, "forget and then create replacement"},
 	{plan.Read, "read (data resources)"},
 	{plan.Forget, "forget"},
 }

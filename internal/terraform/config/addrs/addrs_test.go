@@ -104,7 +104,7 @@ func TestReferences(t *testing.T) {
 		`var.a.b`: {"var.a", 1}, `self.id`: {"self", 1}, `tofu.workspace`: {"terraform.workspace", 0},
 		`a.b[0].c`: {"a.b[0]", 1}, `resource.var.b`: {"var.b", 0}, `data.a.b["k"]`: {`data.a.b["k"]`, 0},
 		`module.m`: {"module.m", 0}, `module.m[0].out.x`: {"module.m[0].out", 1},
-		`var`: {}, `var["a"]`: {}, `a`: {}, `a[0]`: {}, `data.a`: {}, `resource`: {}, `ephemeral.a.b`: {}, `lazy.a`: {},
+		`var`: {}, `var["a"]`: {}, `a`: {}, `a[0]`: {}, `data.a`: {}, `resource`: {}, `ephemeral.a`: {}, `lazy.a`: {},
 	} {
 		traversal, _ := hclsyntax.ParseTraversalAbs([]byte(text), "", hcl.InitialPos)
 		ref, diags := addrs.ParseReference(traversal)

@@ -103,11 +103,9 @@ func TargetFromTraversal(t hcl.Traversal) (Target, hcl.Diagnostics) {
 		return Target{Module: module}, diags
 	}
 	target := Target{Module: module}
-	switch stepName(t[0]) {
-	case "data":
-		target.Resource.Mode, t = Data, t[1:]
-	case "ephemeral":
-		return fail("Ephemeral resources are not supported.")
+	target.Resource.Mode = ModeOf(stepName(t[0]))
+	if target.Resource.Mode != Managed {
+		t = t[1:]
 	}
 	if len(t) < 2 || stepName(t[0]) == "" || stepName(t[1]) == "" {
 		return fail("Resource specification must include a resource type and name.")

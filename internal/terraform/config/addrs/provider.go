@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
 	tfaddr "github.com/hashicorp/terraform-registry-address"
 	svchost "github.com/hashicorp/terraform-svchost"
 )
@@ -105,10 +104,18 @@ type ProviderConfig struct {
 	Module   Module
 	Provider Provider
 	Alias    string
+	// Key names one instance of a block with for_each.
+	Key Key
+}
+
+// Block drops the key.
+func (c ProviderConfig) Block() ProviderConfig {
+	c.Key = NoKey
+	return c
 }
 
 func (c ProviderConfig) String() string {
-	return join(join(string(c.Module), "provider["+Quote(c.Provider.String())+"]"), c.Alias)
+	return join(join(string(c.Module), "provider["+Quote(c.Provider.String())+"]"), c.Alias) + c.Key.String()
 }
 
 // ParseProviderConfig undoes ProviderConfig.String. It also reads provider.NAME, as
@@ -143,11 +150,11 @@ func ParseProviderConfig(s string) (ProviderConfig, error) {
 	if len(t) > 2 {
 		c.Alias = stepName(t[2])
 	}
-	if _, keyed := t[len(t)-1].(hcl.TraverseIndex); keyed && len(t) == 4 {
-		return fail("provider for_each is not supported")
+	if len(t) > 3 {
+		c.Key, _ = stepKey(t[3])
 	}
-	if len(t) > 3 || len(t) == 3 && c.Alias == "" {
-		return fail("only an alias may follow the source")
+	if len(t) > 4 || len(t) > 2 && c.Alias == "" || len(t) > 3 && c.Key == NoKey {
+		return fail("only an alias, and then a key, may follow the source")
 	}
 	return c, nil
 }

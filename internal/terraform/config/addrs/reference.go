@@ -65,12 +65,8 @@ func ParseReference(t hcl.Traversal) (Reference, hcl.Diagnostics) {
 	switch root := t.RootName(); root {
 	case "self":
 		ref.Kind, ref.Remaining = RefSelf, t[1:]
-	case "data":
-		ref, diags = resourceReference(Data, t[1:], t.SourceRange())
-	case "resource":
-		ref, diags = resourceReference(Managed, t[1:], t.SourceRange())
-	case "ephemeral":
-		diags = invalid("Ephemeral resources are not supported", "Flotilla does not support ephemeral resources.", t.SourceRange())
+	case "resource", "data", "ephemeral":
+		ref, diags = resourceReference(ModeOf(root), t[1:], t.SourceRange())
 	case "template", "lazy", "arg":
 		diags = invalid("Reserved symbol name", fmt.Sprintf("The symbol name %q is reserved. If a provider has a resource "+
 			`type of this name, add the prefix "resource." to refer to it.`, root), t.SourceRange())
@@ -93,12 +89,22 @@ func ParseReferences(traversals []hcl.Traversal) ([]Reference, hcl.Diagnostics) 
 	refs := make([]Reference, 0, len(traversals))
 	var diags hcl.Diagnostics
 	for _, t := range traversals {
+		if IsTypeKeyword(t) {
+			continue
+		}
 		ref, more := ParseReference(t)
 		if diags = append(diags, more...); !more.HasErrors() {
 			refs = append(refs, ref)
 		}
 	}
 	return refs, diags
+}
+
+// IsTypeKeyword reports whether a traversal is the name of a type, as convert takes one.
+// It refers to nothing, and is an error when it is evaluated anywhere else.
+func IsTypeKeyword(t hcl.Traversal) bool {
+	name := t.RootName()
+	return len(t) == 1 && (name == "string" || name == "number" || name == "bool" || name == "any")
 }
 
 func refKind(word string) RefKind {
@@ -132,8 +138,8 @@ func namedReference(kind RefKind, t hcl.Traversal) (ref Reference, diags hcl.Dia
 func resourceReference(mode Mode, t hcl.Traversal, whole hcl.Range) (ref Reference, diags hcl.Diagnostics) {
 	if len(t) < 2 || stepName(t[0]) == "" || stepName(t[1]) == "" {
 		detail := "A reference to a resource type must be followed by at least one attribute access, specifying the resource name."
-		if mode == Data {
-			detail = `The "data" object must be followed by two attribute names: the data source type and the resource name.`
+		if mode != Managed {
+			detail = fmt.Sprintf("The %q object must be followed by two attribute names: the type and the resource name.", mode)
 		}
 		return ref, invalid("Invalid reference", detail, whole)
 	}

@@ -5,24 +5,36 @@ import (
 	"strings"
 )
 
-// Mode tells a resource block from a data block.
+// Mode tells resource, data and ephemeral blocks apart.
 type Mode uint8
 
 // The modes.
 const (
 	Managed Mode = iota
 	Data
+	Ephemeral
 )
 
 // String gives the mode as state and JSON plans spell it.
-func (m Mode) String() string {
-	if m == Data {
-		return "data"
-	}
-	return "managed"
+func (m Mode) String() string { return [...]string{"managed", "data", "ephemeral"}[m] }
+
+// Noun is what a type of this mode is called in messages.
+func (m Mode) Noun() string {
+	return [...]string{"resource type", "data source", "ephemeral resource type"}[m]
 }
 
-// Resource names a resource or data block within its module.
+// ModeOf gives the mode that a block's type, or the first word of an address, stands for.
+func ModeOf(word string) Mode {
+	switch word {
+	case "data":
+		return Data
+	case "ephemeral":
+		return Ephemeral
+	}
+	return Managed
+}
+
+// Resource names a resource, data or ephemeral block within its module.
 type Resource struct {
 	Mode Mode
 	Type string
@@ -30,8 +42,8 @@ type Resource struct {
 }
 
 func (r Resource) String() string {
-	if r.Mode == Data {
-		return "data." + r.Type + "." + r.Name
+	if r.Mode != Managed {
+		return r.Mode.String() + "." + r.Type + "." + r.Name
 	}
 	return r.Type + "." + r.Name
 }
@@ -42,7 +54,7 @@ func (r Resource) ImpliedProvider() string {
 	return name
 }
 
-// Compare puts data sources first, then orders by type and name.
+// Compare puts managed resources last, then orders by type and name.
 func (r Resource) Compare(o Resource) int {
 	return cmp.Or(cmp.Compare(o.Mode, r.Mode), strings.Compare(r.Type, o.Type), strings.Compare(r.Name, o.Name))
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hcldec"
 	"github.com/vmihailenco/msgpack/v5"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 )
 
 // Provider is a provider's schema, or the part of it that was asked for.
@@ -22,7 +24,21 @@ type Provider struct {
 	Meta        *Block               `msgpack:"meta,omitempty"`
 	Resources   map[string]*Resource `msgpack:"resources,omitempty"`
 	DataSources map[string]*Resource `msgpack:"data_sources,omitempty"`
+	Ephemerals  map[string]*Resource `msgpack:"ephemerals,omitempty"`
 	Functions   map[string]*Function `msgpack:"functions,omitempty"`
+}
+
+// Of finds the schema of a resource's type. It is nil if the provider, which may be nil, has none.
+func (p *Provider) Of(r addrs.Resource) *Resource {
+	switch {
+	case p == nil:
+		return nil
+	case r.Mode == addrs.Data:
+		return p.DataSources[r.Type]
+	case r.Mode == addrs.Ephemeral:
+		return p.Ephemerals[r.Type]
+	}
+	return p.Resources[r.Type]
 }
 
 // Resource is the schema of a resource type or data source.
@@ -30,7 +46,8 @@ type Resource struct {
 	Version uint64 `msgpack:"version,omitempty"`
 	Block   *Block `msgpack:"block"`
 	// Identity is empty unless the provider knows the type's objects by one.
-	Identity map[string]IdentityAttribute `msgpack:"identity,omitempty"`
+	Identity        map[string]IdentityAttribute `msgpack:"identity,omitempty"`
+	IdentityVersion uint64                       `msgpack:"identity_version,omitempty"`
 }
 
 // Block describes the body of a block.

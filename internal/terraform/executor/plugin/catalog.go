@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
 	pb "github.com/flotilla-iac/flotilla/internal/terraform/executor/plugin/tfplugin"
 )
@@ -25,6 +26,7 @@ type Catalog struct {
 
 	Resources   Types
 	DataSources Types
+	Ephemerals  Types
 
 	// PlansDestroy says that the provider wants to be asked before a deletion.
 	PlansDestroy bool
@@ -38,8 +40,13 @@ type Catalog struct {
 	identities *pb.GetResourceIdentitySchemas_Response
 }
 
-// Types is a provider's resource types, or its data sources.
+// Types is a provider's types of one mode.
 type Types map[string]func() (*schema.Resource, error)
+
+// Types gives the types of a mode.
+func (c *Catalog) Types(mode addrs.Mode) Types {
+	return [...]Types{c.Resources, c.DataSources, c.Ephemerals}[mode]
+}
 
 // Get returns the schema of a type, or nil if there is no such type.
 func (t Types) Get(name string) (*schema.Resource, error) {
@@ -76,6 +83,7 @@ func newCatalog(protocol int, r *pb.GetProviderSchema_Response, identities *pb.G
 		Functions:    make(map[string]*schema.Function, len(r.Functions)),
 		Resources:    lazyTypes(protocol, r.ResourceSchemas, identities.GetIdentitySchemas()),
 		DataSources:  lazyTypes(protocol, r.DataSourceSchemas, nil),
+		Ephemerals:   lazyTypes(protocol, r.EphemeralResourceSchemas, nil),
 		PlansDestroy: r.ServerCapabilities.GetPlanDestroy(),
 		Moves:        r.ServerCapabilities.GetMoveResourceState(),
 		Optional:     r.ServerCapabilities.GetGetProviderSchemaOptional(),
@@ -107,6 +115,7 @@ func lazyTypes(protocol int, encoded map[string][]byte, identities map[string]*p
 				conv.err = errors.New("its version is negative")
 			}
 			r := &schema.Resource{Version: uint64(s.Version), Block: conv.block(s.Block), Identity: identityAttributes(identities[name])}
+			r.IdentityVersion = uint64(identities[name].GetVersion())
 			if conv.err != nil {
 				return nil, fmt.Errorf("the provider's schema for %s is invalid: %w", name, conv.err)
 			}

@@ -91,7 +91,7 @@ func call[Response any](ctx context.Context, p *Process, m method, request any) 
 	if err := ctx.Err(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNotSent, err)
 	}
-	if p.stopped.Load() {
+	if p.stopped.Load() && m != closeEphemeral {
 		return nil, fmt.Errorf("%w: %w", ErrNotSent, ErrStopped)
 	}
 	if !p.Alive() {

@@ -28,6 +28,15 @@ type Provider interface {
 	CallFunction(context.Context, *pb.CallFunction_Request) (*pb.CallFunction_Response, error)
 }
 
+// Newer is what only a provider can be asked whose catalog has identities or ephemeral types.
+type Newer interface {
+	UpgradeIdentity(context.Context, *pb.UpgradeResourceIdentity_Request) (*pb.UpgradeResourceIdentity_Response, error)
+	ValidateEphemeral(context.Context, *pb.ValidateEphemeralResourceConfig_Request) (*pb.ValidateEphemeralResourceConfig_Response, error)
+	OpenEphemeral(context.Context, *pb.OpenEphemeralResource_Request) (*pb.OpenEphemeralResource_Response, error)
+	RenewEphemeral(context.Context, *pb.RenewEphemeralResource_Request) (*pb.RenewEphemeralResource_Response, error)
+	CloseEphemeral(context.Context, *pb.CloseEphemeralResource_Request) (*pb.CloseEphemeralResource_Response, error)
+}
+
 // method is the name of one method in protocols 5 and 6.
 type method struct{ v5, v6 string }
 
@@ -50,6 +59,11 @@ var (
 	apply              = named("ApplyResourceChange", "ApplyResourceChange")
 	readDataSource     = named("ReadDataSource", "ReadDataSource")
 	callFunction       = named("CallFunction", "CallFunction")
+	upgradeIdentity    = named("UpgradeResourceIdentity", "UpgradeResourceIdentity")
+	validateEphemeral  = named("ValidateEphemeralResourceConfig", "ValidateEphemeralResourceConfig")
+	openEphemeral      = named("OpenEphemeralResource", "OpenEphemeralResource")
+	renewEphemeral     = named("RenewEphemeralResource", "RenewEphemeralResource")
+	closeEphemeral     = named("CloseEphemeralResource", "CloseEphemeralResource")
 	stop               = named("Stop", "StopProvider")
 )
 
@@ -111,4 +125,29 @@ func (p *Process) ReadDataSource(ctx context.Context, r *pb.ReadDataSource_Reque
 // CallFunction calls one of the provider's functions.
 func (p *Process) CallFunction(ctx context.Context, r *pb.CallFunction_Request) (*pb.CallFunction_Response, error) {
 	return call[pb.CallFunction_Response](ctx, p, callFunction, r)
+}
+
+// UpgradeIdentity brings a stored identity to the current schema.
+func (p *Process) UpgradeIdentity(ctx context.Context, r *pb.UpgradeResourceIdentity_Request) (*pb.UpgradeResourceIdentity_Response, error) {
+	return call[pb.UpgradeResourceIdentity_Response](ctx, p, upgradeIdentity, r)
+}
+
+// ValidateEphemeral judges an ephemeral resource's configuration.
+func (p *Process) ValidateEphemeral(ctx context.Context, r *pb.ValidateEphemeralResourceConfig_Request) (*pb.ValidateEphemeralResourceConfig_Response, error) {
+	return call[pb.ValidateEphemeralResourceConfig_Response](ctx, p, validateEphemeral, r)
+}
+
+// OpenEphemeral opens an ephemeral resource.
+func (p *Process) OpenEphemeral(ctx context.Context, r *pb.OpenEphemeralResource_Request) (*pb.OpenEphemeralResource_Response, error) {
+	return call[pb.OpenEphemeralResource_Response](ctx, p, openEphemeral, r)
+}
+
+// RenewEphemeral extends the life of an open one.
+func (p *Process) RenewEphemeral(ctx context.Context, r *pb.RenewEphemeralResource_Request) (*pb.RenewEphemeralResource_Response, error) {
+	return call[pb.RenewEphemeralResource_Response](ctx, p, renewEphemeral, r)
+}
+
+// CloseEphemeral ends one. It is sent even after Stop, since a credential must not outlast the run.
+func (p *Process) CloseEphemeral(ctx context.Context, r *pb.CloseEphemeralResource_Request) (*pb.CloseEphemeralResource_Response, error) {
+	return call[pb.CloseEphemeralResource_Response](ctx, p, closeEphemeral, r)
 }

@@ -43,6 +43,8 @@ const (
 	Graph
 	// Check plans, and gives Summary.Forgotten.
 	Check
+	// Generate imports the objects of the resources in Input.Targets, and sends their blocks.
+	Generate
 )
 
 // Input is the engine.Request.Input of a Terraform run.
@@ -67,6 +69,8 @@ type Input struct {
 	Targets  []string `msgpack:"targets,omitempty"`
 	Excludes []string `msgpack:"excludes,omitempty"`
 	Replace  []string `msgpack:"replace,omitempty"`
+	// MayForget lets a destroy succeed though lifecycle blocks have kept objects.
+	MayForget bool `msgpack:"may_forget,omitempty"`
 	// Full asks for a plan that can be saved or given as JSON; see plan.Plan.Full.
 	Full bool `msgpack:"full,omitempty"`
 	// SavedPlan is the Message.Plan of a Full plan, to be applied. All else must be
@@ -94,6 +98,8 @@ type Message struct {
 	Schemas map[string]*schema.Provider `msgpack:"schemas,omitempty"`
 	// Graph answers the operation of that name, in the DOT language.
 	Graph string `msgpack:"graph,omitempty"`
+	// Generated answers Generate.
+	Generated string `msgpack:"generated,omitempty"`
 }
 
 // Summary is the engine.Summary.Data of a Terraform run.

@@ -18,10 +18,16 @@ const (
 	CreateThenDelete
 	Delete
 	Forget
+	ForgetThenCreate
 )
 
-// Replaces reports whether the action is a replacement in either order.
-func (a Action) Replaces() bool { return a == DeleteThenCreate || a == CreateThenDelete }
+// Replaces reports whether the action is a replacement of any kind.
+func (a Action) Replaces() bool {
+	return a == DeleteThenCreate || a == CreateThenDelete || a == ForgetThenCreate
+}
+
+// Deletes reports whether the action destroys an object.
+func (a Action) Deletes() bool { return a == Delete || a == DeleteThenCreate || a == CreateThenDelete }
 
 // Reason says why an action was chosen, spelled as a JSON plan's action_reason.
 type Reason string
@@ -39,6 +45,8 @@ const (
 	DeleteBecauseEachKey          Reason = "delete_because_each_key"
 	DeleteBecauseEnabledFalse     Reason = "delete_because_enabled_false"
 	DeleteBecauseNoMoveTarget     Reason = "delete_because_no_move_target"
+	ForgetBecauseOfConfig         Reason = "forgot_because_lifecycle_destroy_in_config"
+	ForgetBecauseOfState          Reason = "forgot_because_lifecycle_destroy_in_state"
 	ReadBecauseConfigUnknown      Reason = "read_because_config_unknown"
 	ReadBecauseDependencyPending  Reason = "read_because_dependency_pending"
 	ReadBecauseCheckNested        Reason = "read_because_check_nested"
@@ -61,8 +69,9 @@ type Change struct {
 	After  schema.Value `msgpack:"after,omitempty"`
 	// ReplacePaths lists the attributes that force a replacement.
 	ReplacePaths []schema.Path `msgpack:"replace_paths,omitempty"`
-	// ImportID is set when the object is imported first.
-	ImportID string `msgpack:"import_id,omitempty"`
+	// ImportID is set when the object is imported first. With ByIdentity it is a JSON object.
+	ImportID   string `msgpack:"import_id,omitempty"`
+	ByIdentity bool   `msgpack:"by_identity,omitempty"`
 	// Pending says that an earlier try has an unknown outcome, so an apply leaves
 	// this change undone until that is resolved.
 	Pending bool `msgpack:"pending,omitempty"`

@@ -119,6 +119,9 @@ func (p *Plan) Counts() Counts {
 			n.Destroy++
 		case Forget:
 			n.Forget++
+		case ForgetThenCreate:
+			n.Add++
+			n.Forget++
 		}
 	}
 	return n
@@ -134,14 +137,7 @@ func (p *Plan) HasChanges() bool {
 
 // Schema returns the schema of a change's values, or nil if the plan lacks it.
 func (p *Plan) Schema(c *Change) *schema.Resource {
-	provider := p.Schemas[c.Provider]
-	switch {
-	case provider == nil:
-		return nil
-	case c.Address.Resource.Mode == addrs.Data:
-		return provider.DataSources[c.Address.Resource.Type]
-	}
-	return provider.Resources[c.Address.Resource.Type]
+	return p.Schemas[c.Provider].Of(c.Address.Resource)
 }
 
 type envelope struct {

@@ -16,6 +16,8 @@ type Target struct {
 	// or updates, and into imported ones.
 	Dependencies        []string `msgpack:"dependencies,omitempty"`
 	CreateBeforeDestroy bool     `msgpack:"create_before_destroy,omitempty"`
+	// SkipDestroy is lifecycle.destroy = false, for a new record.
+	SkipDestroy bool `msgpack:"skip_destroy,omitempty"`
 	// Meta is the module's provider_meta block for this provider, if it has one.
 	Meta schema.Value `msgpack:"meta,omitempty"`
 }
@@ -92,7 +94,7 @@ type Planned struct {
 	Private []byte `msgpack:"private,omitempty"`
 }
 
-// Read reads a data source whose configuration is wholly known.
+// Read reads a data source, or opens an ephemeral resource, whose configuration is wholly known.
 type Read struct {
 	Target Target       `msgpack:"target"`
 	Config schema.Value `msgpack:"config"`

@@ -10,6 +10,7 @@ import (
 	"fmt"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
@@ -17,8 +18,11 @@ import (
 // Kind is the engine.Provider.Kind of every Terraform seat.
 const Kind = "terraform"
 
-// LocalExec is the Spec.Source of the seat that runs local-exec provisioners.
-const LocalExec = "local-exec"
+// The Spec.Source of the seats that run provisioners. RemoteExec runs the file provisioner too.
+const (
+	LocalExec  = "local-exec"
+	RemoteExec = "remote-exec"
+)
 
 // Spec is the engine.Provider.Spec of a seat.
 type Spec struct {
@@ -52,6 +56,10 @@ type Request struct {
 	Plan *Plan `msgpack:"plan,omitempty"`
 	// Read is answered by Answer.Value and Answer.Object, and writes nothing.
 	Read *Read `msgpack:"read,omitempty"`
+	// Open opens an ephemeral resource, and is answered by Answer.Value. The seat renews
+	// it until Close names it, or the seat itself is closed.
+	Open  *Read   `msgpack:"open,omitempty"`
+	Close *Target `msgpack:"close,omitempty"`
 	// Look is answered by Answer.Sighting, and writes nothing.
 	Look *Look `msgpack:"look,omitempty"`
 	// Replan stops where Apply would ask for the change, and so is a Read. It is
@@ -60,7 +68,7 @@ type Request struct {
 	// Apply writes records. If it leaves an object, even after an error, that is
 	// Answer.Value; Written finds its record.
 	Apply *Apply `msgpack:"apply,omitempty"`
-	// Provision goes to a LocalExec seat.
+	// Provision goes to a LocalExec or RemoteExec seat.
 	Provision *Provision `msgpack:"provision,omitempty"`
 }
 
@@ -80,6 +88,12 @@ func encode(v any) []byte {
 type Schemas struct {
 	Resources   []string `msgpack:"resources,omitempty"`
 	DataSources []string `msgpack:"data_sources,omitempty"`
+	Ephemerals  []string `msgpack:"ephemerals,omitempty"`
+}
+
+// Of gives the list for the types of a mode.
+func (s *Schemas) Of(mode addrs.Mode) *[]string {
+	return [...]*[]string{&s.Resources, &s.DataSources, &s.Ephemerals}[mode]
 }
 
 // Subject is what a configuration configures.
@@ -90,6 +104,7 @@ const (
 	OfResource Subject = iota
 	OfDataSource
 	OfProvider
+	OfEphemeral
 )
 
 // Validate asks the provider to judge a configuration, which may hold unknowns.
@@ -106,11 +121,14 @@ type Function struct {
 	Arguments []schema.Value `msgpack:"arguments,omitempty"`
 }
 
-// Provision runs one local-exec provisioner.
+// Provision runs one provisioner.
 type Provision struct {
-	// Config has the schema schema.LocalExec. If any of it is sensitive, the command
-	// and its output are not shown.
+	Type string `msgpack:"type,omitempty"`
+	// Config has the Type's schema in schema.Provisioners. If any of it is sensitive, the
+	// command and its output are not shown.
 	Config schema.Value `msgpack:"config"`
+	// Connection has the schema schema.Connection, and is zero for local-exec.
+	Connection schema.Value `msgpack:"connection,omitempty"`
 	// Continue is on_failure = continue: a failure counts as success.
 	Continue bool `msgpack:"continue,omitempty"`
 	// OnSuccess become the result's writes.

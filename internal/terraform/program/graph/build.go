@@ -16,17 +16,6 @@ import (
 // Schemas holds the schemas of all the providers and types in use.
 type Schemas map[addrs.Provider]*schema.Provider
 
-// Of returns the schema of a resource type or data source, or nil.
-func (s Schemas) Of(p addrs.Provider, r addrs.Resource) *schema.Resource {
-	switch {
-	case s[p] == nil:
-		return nil
-	case r.Mode == addrs.Data:
-		return s[p].DataSources[r.Type]
-	}
-	return s[p].Resources[r.Type]
-}
-
 type builder struct {
 	*Graph
 	schemas  Schemas

@@ -17,7 +17,7 @@ func (b *builder) resource(m *Module, addr addrs.ConfigResource, p addrs.Provide
 	if m.Config.Path == addr.Module {
 		b.within(m, n)
 	}
-	n.Resource = &ResourceBlock{Addr: addr, Spelling: addr.String(), Schema: b.schemas.Of(p, addr.Resource)}
+	n.Resource = &ResourceBlock{Addr: addr, Spelling: addr.String(), Schema: b.schemas[p].Of(addr.Resource)}
 	return n
 }
 

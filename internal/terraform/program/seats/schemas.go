@@ -102,7 +102,7 @@ func (s *Seats) missing(p addrs.Provider, types map[addrs.Resource]hcl.Range, kn
 		if r.Mode == addrs.Data {
 			what, same, other, hint = "data source", other, same, ` There is a resource type of that name, for a "resource" block.`
 		}
-		if s.Schemas.Of(p, r) != nil || r.Mode == addrs.Data && types[r].Filename == "" {
+		if s.Schemas[p].Of(r) != nil || r.Mode == addrs.Data && types[r].Filename == "" {
 			continue
 		}
 		if !slices.Contains(other, r.Type) {

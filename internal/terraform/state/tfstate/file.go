@@ -34,7 +34,7 @@ type (
 		Mode     string `json:"mode"`
 		Type     string `json:"type"`
 		Name     string `json:"name"`
-		Provider string `json:"provider"`
+		Provider string `json:"provider,omitempty"`
 	}
 
 	fileInstance struct {

@@ -16,19 +16,7 @@ func (o *Object) SchemaIn(schemas map[string]*schema.Provider) *schema.Resource 
 		return nil
 	}
 	source := AdoptProvider(stored.Provider, func(p addrs.Provider) bool { return schemas[p.String()] != nil })
-	return SchemaOf(schemas[source.String()], o.Address.Resource)
-}
-
-// SchemaOf finds the schema of a resource or data source. It is nil if the
-// provider, which may be nil, has none.
-func SchemaOf(provider *schema.Provider, r addrs.Resource) *schema.Resource {
-	switch {
-	case provider == nil:
-		return nil
-	case r.Mode == addrs.Data:
-		return provider.DataSources[r.Type]
-	}
-	return provider.Resources[r.Type]
+	return schemas[source.String()].Of(o.Address.Resource)
 }
 
 // ID is the object's id attribute, or empty.

@@ -38,10 +38,10 @@ type Object struct {
 	Sensitive []schema.Path `msgpack:"sensitive,omitempty"`
 	Private   []byte        `msgpack:"private,omitempty"`
 
-	// Identity is compact JSON. It is kept for the engines that use it.
+	// Identity is compact JSON in the identity schema of IdentitySchemaVersion.
 	Identity              []byte  `msgpack:"identity,omitempty"`
 	IdentitySchemaVersion *uint64 `msgpack:"identity_schema_version,omitempty"`
-	// SkipDestroy is set by engines that know `lifecycle { destroy = false }`.
+	// SkipDestroy says that its block had `lifecycle { destroy = false }` when it was last applied.
 	SkipDestroy bool `msgpack:"skip_destroy,omitempty"`
 }
 

@@ -2,6 +2,7 @@ package tfstate
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -123,15 +124,17 @@ func (s *State) addResource(f *fileResourceBody) error {
 	if err != nil {
 		return err
 	}
-	if f.Provider == "" && f.Instances[0].Provider != "" {
-		return fmt.Errorf("%s has a provider for each instance, and provider for_each is not supported", resource)
-	}
-	provider, err := addrs.ParseProviderConfig(f.Provider)
-	if err != nil {
-		return fmt.Errorf("%s: %w", resource, err)
-	}
-	spelling := provider.String()
+	// A file names the provider for each instance if that has for_each.
+	var written, spelling string
 	for i := range f.Instances {
+		if own := cmp.Or(f.Instances[i].Provider, f.Provider); own != written || i == 0 {
+			provider, err := addrs.ParseProviderConfig(own)
+			if err != nil {
+				return fmt.Errorf("%s: %w", resource, err)
+			}
+			written = own
+			spelling = provider.String()
+		}
 		o, err := f.Instances[i].object(resource, spelling)
 		if err != nil {
 			return fmt.Errorf("%s: %w", resource, err)
@@ -182,8 +185,6 @@ func (f *fileInstance) object(resource addrs.AbsResource, provider string) (*Obj
 		o.Attributes = []byte("{}")
 	}
 	switch {
-	case f.Provider != "":
-		return nil, errors.New("an instance has a provider of its own, and provider for_each is not supported")
 	case f.Status != "" && !o.Tainted:
 		return nil, fmt.Errorf("an instance has the unknown status %q", f.Status)
 	case f.Deposed != "" && len(f.Deposed) != 8:

@@ -65,7 +65,7 @@ func decode[T any](record []byte) (*T, error) {
 
 // LanguageVersion is the version of OpenTofu whose behaviour is matched. State
 // files and providers are told it.
-const LanguageVersion = "1.11.5"
+const LanguageVersion = "1.13.0"
 
 // Meta identifies a state and orders its versions.
 type Meta struct {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 )
@@ -77,19 +78,33 @@ func (f *fileWriter) value(v any) { _, _ = f.w.Write(f.encode(v)) }
 func (f *fileWriter) open(v any) { _, _ = f.w.Write(bytes.TrimSuffix(f.encode(v), []byte("}"))) }
 
 func (f *fileWriter) resource(objects []*Object) {
-	// The file has one provider for a resource. Its objects differ only while a
+	// The file has one provider block for a resource. Its objects differ only while a
 	// change of provider is half applied, and then either serves.
 	first := objects[0]
 	r := first.Address.Resource
-	f.open(fileResource{first.Address.Module.String(), r.Mode.String(), r.Type, r.Name, first.Provider})
+	header := fileResource{first.Address.Module.String(), r.Mode.String(), r.Type, r.Name, first.Provider}
+	if slices.ContainsFunc(objects, (*Object).hasProviderKey) {
+		header.Provider = ""
+	}
+	f.open(header)
 	f.text(`,"instances":[`)
 	for i, o := range objects {
 		if i > 0 {
 			f.text(",")
 		}
-		f.value(o.toFile())
+		instance := o.toFile()
+		if header.Provider == "" {
+			instance.Provider = o.Provider
+		}
+		f.value(instance)
 	}
 	f.text("]}")
+}
+
+// hasProviderKey reports whether the object's provider block has for_each. A key follows an alias.
+func (o *Object) hasProviderKey() bool {
+	_, aliased, _ := strings.Cut(o.Provider, `"].`)
+	return strings.HasSuffix(aliased, "]")
 }
 
 func (o *Object) toFile() *fileInstance {

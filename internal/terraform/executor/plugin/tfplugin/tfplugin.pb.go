@@ -14,6 +14,7 @@ package tfplugin
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -1426,6 +1427,150 @@ func (*CallFunction) Descriptor() ([]byte, []int) {
 	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{24}
 }
 
+type ValidateEphemeralResourceConfig struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ValidateEphemeralResourceConfig) Reset() {
+	*x = ValidateEphemeralResourceConfig{}
+	mi := &file_flotilla_tfplugin_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ValidateEphemeralResourceConfig) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ValidateEphemeralResourceConfig) ProtoMessage() {}
+
+func (x *ValidateEphemeralResourceConfig) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_tfplugin_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ValidateEphemeralResourceConfig.ProtoReflect.Descriptor instead.
+func (*ValidateEphemeralResourceConfig) Descriptor() ([]byte, []int) {
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{25}
+}
+
+type OpenEphemeralResource struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OpenEphemeralResource) Reset() {
+	*x = OpenEphemeralResource{}
+	mi := &file_flotilla_tfplugin_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OpenEphemeralResource) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OpenEphemeralResource) ProtoMessage() {}
+
+func (x *OpenEphemeralResource) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_tfplugin_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OpenEphemeralResource.ProtoReflect.Descriptor instead.
+func (*OpenEphemeralResource) Descriptor() ([]byte, []int) {
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{26}
+}
+
+type RenewEphemeralResource struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenewEphemeralResource) Reset() {
+	*x = RenewEphemeralResource{}
+	mi := &file_flotilla_tfplugin_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenewEphemeralResource) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenewEphemeralResource) ProtoMessage() {}
+
+func (x *RenewEphemeralResource) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_tfplugin_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenewEphemeralResource.ProtoReflect.Descriptor instead.
+func (*RenewEphemeralResource) Descriptor() ([]byte, []int) {
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{27}
+}
+
+type CloseEphemeralResource struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CloseEphemeralResource) Reset() {
+	*x = CloseEphemeralResource{}
+	mi := &file_flotilla_tfplugin_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CloseEphemeralResource) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CloseEphemeralResource) ProtoMessage() {}
+
+func (x *CloseEphemeralResource) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_tfplugin_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CloseEphemeralResource.ProtoReflect.Descriptor instead.
+func (*CloseEphemeralResource) Descriptor() ([]byte, []int) {
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{28}
+}
+
 type GetResourceIdentitySchemas struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1434,7 +1579,7 @@ type GetResourceIdentitySchemas struct {
 
 func (x *GetResourceIdentitySchemas) Reset() {
 	*x = GetResourceIdentitySchemas{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[25]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1446,7 +1591,7 @@ func (x *GetResourceIdentitySchemas) String() string {
 func (*GetResourceIdentitySchemas) ProtoMessage() {}
 
 func (x *GetResourceIdentitySchemas) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[25]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1459,7 +1604,43 @@ func (x *GetResourceIdentitySchemas) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetResourceIdentitySchemas.ProtoReflect.Descriptor instead.
 func (*GetResourceIdentitySchemas) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{25}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{29}
+}
+
+type UpgradeResourceIdentity struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpgradeResourceIdentity) Reset() {
+	*x = UpgradeResourceIdentity{}
+	mi := &file_flotilla_tfplugin_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpgradeResourceIdentity) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpgradeResourceIdentity) ProtoMessage() {}
+
+func (x *UpgradeResourceIdentity) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_tfplugin_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpgradeResourceIdentity.ProtoReflect.Descriptor instead.
+func (*UpgradeResourceIdentity) Descriptor() ([]byte, []int) {
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{30}
 }
 
 type AttributePath_Step struct {
@@ -1476,7 +1657,7 @@ type AttributePath_Step struct {
 
 func (x *AttributePath_Step) Reset() {
 	*x = AttributePath_Step{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[26]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1488,7 +1669,7 @@ func (x *AttributePath_Step) String() string {
 func (*AttributePath_Step) ProtoMessage() {}
 
 func (x *AttributePath_Step) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[26]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1575,7 +1756,7 @@ type Schema_Block struct {
 
 func (x *Schema_Block) Reset() {
 	*x = Schema_Block{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[28]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1587,7 +1768,7 @@ func (x *Schema_Block) String() string {
 func (*Schema_Block) ProtoMessage() {}
 
 func (x *Schema_Block) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[28]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1672,7 +1853,7 @@ type Schema_Attribute struct {
 
 func (x *Schema_Attribute) Reset() {
 	*x = Schema_Attribute{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[29]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1684,7 +1865,7 @@ func (x *Schema_Attribute) String() string {
 func (*Schema_Attribute) ProtoMessage() {}
 
 func (x *Schema_Attribute) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[29]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1797,7 +1978,7 @@ type Schema_NestedBlock struct {
 
 func (x *Schema_NestedBlock) Reset() {
 	*x = Schema_NestedBlock{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[30]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1809,7 +1990,7 @@ func (x *Schema_NestedBlock) String() string {
 func (*Schema_NestedBlock) ProtoMessage() {}
 
 func (x *Schema_NestedBlock) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[30]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1874,7 +2055,7 @@ type Schema_Object struct {
 
 func (x *Schema_Object) Reset() {
 	*x = Schema_Object{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[31]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1886,7 +2067,7 @@ func (x *Schema_Object) String() string {
 func (*Schema_Object) ProtoMessage() {}
 
 func (x *Schema_Object) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[31]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1945,7 +2126,7 @@ type ResourceIdentitySchema_IdentityAttribute struct {
 
 func (x *ResourceIdentitySchema_IdentityAttribute) Reset() {
 	*x = ResourceIdentitySchema_IdentityAttribute{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[32]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1957,7 +2138,7 @@ func (x *ResourceIdentitySchema_IdentityAttribute) String() string {
 func (*ResourceIdentitySchema_IdentityAttribute) ProtoMessage() {}
 
 func (x *ResourceIdentitySchema_IdentityAttribute) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[32]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2022,7 +2203,7 @@ type Function_Parameter struct {
 
 func (x *Function_Parameter) Reset() {
 	*x = Function_Parameter{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[33]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2034,7 +2215,7 @@ func (x *Function_Parameter) String() string {
 func (*Function_Parameter) ProtoMessage() {}
 
 func (x *Function_Parameter) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[33]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2101,7 +2282,7 @@ type Function_Return struct {
 
 func (x *Function_Return) Reset() {
 	*x = Function_Return{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[34]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2113,7 +2294,7 @@ func (x *Function_Return) String() string {
 func (*Function_Return) ProtoMessage() {}
 
 func (x *Function_Return) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[34]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2144,7 +2325,7 @@ type GetProviderSchema_Request struct {
 
 func (x *GetProviderSchema_Request) Reset() {
 	*x = GetProviderSchema_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[35]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2156,7 +2337,7 @@ func (x *GetProviderSchema_Request) String() string {
 func (*GetProviderSchema_Request) ProtoMessage() {}
 
 func (x *GetProviderSchema_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[35]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2191,7 +2372,7 @@ type GetProviderSchema_Response struct {
 
 func (x *GetProviderSchema_Response) Reset() {
 	*x = GetProviderSchema_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[36]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2203,7 +2384,7 @@ func (x *GetProviderSchema_Response) String() string {
 func (*GetProviderSchema_Response) ProtoMessage() {}
 
 func (x *GetProviderSchema_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[36]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2305,7 +2486,7 @@ type ValidateProviderConfig_Request struct {
 
 func (x *ValidateProviderConfig_Request) Reset() {
 	*x = ValidateProviderConfig_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[44]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2317,7 +2498,7 @@ func (x *ValidateProviderConfig_Request) String() string {
 func (*ValidateProviderConfig_Request) ProtoMessage() {}
 
 func (x *ValidateProviderConfig_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[44]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2349,7 +2530,7 @@ type ValidateProviderConfig_Response struct {
 
 func (x *ValidateProviderConfig_Response) Reset() {
 	*x = ValidateProviderConfig_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[45]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2361,7 +2542,7 @@ func (x *ValidateProviderConfig_Response) String() string {
 func (*ValidateProviderConfig_Response) ProtoMessage() {}
 
 func (x *ValidateProviderConfig_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[45]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2395,7 +2576,7 @@ type UpgradeResourceState_Request struct {
 
 func (x *UpgradeResourceState_Request) Reset() {
 	*x = UpgradeResourceState_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[46]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2407,7 +2588,7 @@ func (x *UpgradeResourceState_Request) String() string {
 func (*UpgradeResourceState_Request) ProtoMessage() {}
 
 func (x *UpgradeResourceState_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[46]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2454,7 +2635,7 @@ type UpgradeResourceState_Response struct {
 
 func (x *UpgradeResourceState_Response) Reset() {
 	*x = UpgradeResourceState_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[47]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2466,7 +2647,7 @@ func (x *UpgradeResourceState_Response) String() string {
 func (*UpgradeResourceState_Response) ProtoMessage() {}
 
 func (x *UpgradeResourceState_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[47]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2507,7 +2688,7 @@ type ValidateResourceConfig_Request struct {
 
 func (x *ValidateResourceConfig_Request) Reset() {
 	*x = ValidateResourceConfig_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[48]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2519,7 +2700,7 @@ func (x *ValidateResourceConfig_Request) String() string {
 func (*ValidateResourceConfig_Request) ProtoMessage() {}
 
 func (x *ValidateResourceConfig_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[48]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2565,7 +2746,7 @@ type ValidateResourceConfig_Response struct {
 
 func (x *ValidateResourceConfig_Response) Reset() {
 	*x = ValidateResourceConfig_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[49]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2577,7 +2758,7 @@ func (x *ValidateResourceConfig_Response) String() string {
 func (*ValidateResourceConfig_Response) ProtoMessage() {}
 
 func (x *ValidateResourceConfig_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[49]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2610,7 +2791,7 @@ type ValidateDataResourceConfig_Request struct {
 
 func (x *ValidateDataResourceConfig_Request) Reset() {
 	*x = ValidateDataResourceConfig_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[50]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2622,7 +2803,7 @@ func (x *ValidateDataResourceConfig_Request) String() string {
 func (*ValidateDataResourceConfig_Request) ProtoMessage() {}
 
 func (x *ValidateDataResourceConfig_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[50]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2661,7 +2842,7 @@ type ValidateDataResourceConfig_Response struct {
 
 func (x *ValidateDataResourceConfig_Response) Reset() {
 	*x = ValidateDataResourceConfig_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[51]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2673,7 +2854,7 @@ func (x *ValidateDataResourceConfig_Response) String() string {
 func (*ValidateDataResourceConfig_Response) ProtoMessage() {}
 
 func (x *ValidateDataResourceConfig_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[51]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2707,7 +2888,7 @@ type ConfigureProvider_Request struct {
 
 func (x *ConfigureProvider_Request) Reset() {
 	*x = ConfigureProvider_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[52]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2719,7 +2900,7 @@ func (x *ConfigureProvider_Request) String() string {
 func (*ConfigureProvider_Request) ProtoMessage() {}
 
 func (x *ConfigureProvider_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[52]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2765,7 +2946,7 @@ type ConfigureProvider_Response struct {
 
 func (x *ConfigureProvider_Response) Reset() {
 	*x = ConfigureProvider_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[53]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2777,7 +2958,7 @@ func (x *ConfigureProvider_Response) String() string {
 func (*ConfigureProvider_Response) ProtoMessage() {}
 
 func (x *ConfigureProvider_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[53]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2814,7 +2995,7 @@ type ReadResource_Request struct {
 
 func (x *ReadResource_Request) Reset() {
 	*x = ReadResource_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[54]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2826,7 +3007,7 @@ func (x *ReadResource_Request) String() string {
 func (*ReadResource_Request) ProtoMessage() {}
 
 func (x *ReadResource_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[54]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2897,7 +3078,7 @@ type ReadResource_Response struct {
 
 func (x *ReadResource_Response) Reset() {
 	*x = ReadResource_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[55]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2909,7 +3090,7 @@ func (x *ReadResource_Response) String() string {
 func (*ReadResource_Response) ProtoMessage() {}
 
 func (x *ReadResource_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[55]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2976,7 +3157,7 @@ type PlanResourceChange_Request struct {
 
 func (x *PlanResourceChange_Request) Reset() {
 	*x = PlanResourceChange_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[56]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2988,7 +3169,7 @@ func (x *PlanResourceChange_Request) String() string {
 func (*PlanResourceChange_Request) ProtoMessage() {}
 
 func (x *PlanResourceChange_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[56]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3075,7 +3256,7 @@ type PlanResourceChange_Response struct {
 
 func (x *PlanResourceChange_Response) Reset() {
 	*x = PlanResourceChange_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[57]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3087,7 +3268,7 @@ func (x *PlanResourceChange_Response) String() string {
 func (*PlanResourceChange_Response) ProtoMessage() {}
 
 func (x *PlanResourceChange_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[57]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3167,7 +3348,7 @@ type ApplyResourceChange_Request struct {
 
 func (x *ApplyResourceChange_Request) Reset() {
 	*x = ApplyResourceChange_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[58]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3179,7 +3360,7 @@ func (x *ApplyResourceChange_Request) String() string {
 func (*ApplyResourceChange_Request) ProtoMessage() {}
 
 func (x *ApplyResourceChange_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[58]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3257,7 +3438,7 @@ type ApplyResourceChange_Response struct {
 
 func (x *ApplyResourceChange_Response) Reset() {
 	*x = ApplyResourceChange_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[59]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3269,7 +3450,7 @@ func (x *ApplyResourceChange_Response) String() string {
 func (*ApplyResourceChange_Response) ProtoMessage() {}
 
 func (x *ApplyResourceChange_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[59]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3332,7 +3513,7 @@ type ImportResourceState_Request struct {
 
 func (x *ImportResourceState_Request) Reset() {
 	*x = ImportResourceState_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[60]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3344,7 +3525,7 @@ func (x *ImportResourceState_Request) String() string {
 func (*ImportResourceState_Request) ProtoMessage() {}
 
 func (x *ImportResourceState_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[60]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3400,7 +3581,7 @@ type ImportResourceState_ImportedResource struct {
 
 func (x *ImportResourceState_ImportedResource) Reset() {
 	*x = ImportResourceState_ImportedResource{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[61]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3412,7 +3593,7 @@ func (x *ImportResourceState_ImportedResource) String() string {
 func (*ImportResourceState_ImportedResource) ProtoMessage() {}
 
 func (x *ImportResourceState_ImportedResource) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[61]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3467,7 +3648,7 @@ type ImportResourceState_Response struct {
 
 func (x *ImportResourceState_Response) Reset() {
 	*x = ImportResourceState_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[62]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3479,7 +3660,7 @@ func (x *ImportResourceState_Response) String() string {
 func (*ImportResourceState_Response) ProtoMessage() {}
 
 func (x *ImportResourceState_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[62]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3532,7 +3713,7 @@ type MoveResourceState_Request struct {
 
 func (x *MoveResourceState_Request) Reset() {
 	*x = MoveResourceState_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[63]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3544,7 +3725,7 @@ func (x *MoveResourceState_Request) String() string {
 func (*MoveResourceState_Request) ProtoMessage() {}
 
 func (x *MoveResourceState_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[63]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3628,7 +3809,7 @@ type MoveResourceState_Response struct {
 
 func (x *MoveResourceState_Response) Reset() {
 	*x = MoveResourceState_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[64]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3640,7 +3821,7 @@ func (x *MoveResourceState_Response) String() string {
 func (*MoveResourceState_Response) ProtoMessage() {}
 
 func (x *MoveResourceState_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[64]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3696,7 +3877,7 @@ type ReadDataSource_Request struct {
 
 func (x *ReadDataSource_Request) Reset() {
 	*x = ReadDataSource_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[65]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3708,7 +3889,7 @@ func (x *ReadDataSource_Request) String() string {
 func (*ReadDataSource_Request) ProtoMessage() {}
 
 func (x *ReadDataSource_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[65]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3763,7 +3944,7 @@ type ReadDataSource_Response struct {
 
 func (x *ReadDataSource_Response) Reset() {
 	*x = ReadDataSource_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[66]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3775,7 +3956,7 @@ func (x *ReadDataSource_Response) String() string {
 func (*ReadDataSource_Response) ProtoMessage() {}
 
 func (x *ReadDataSource_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[66]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3822,7 +4003,7 @@ type CallFunction_Request struct {
 
 func (x *CallFunction_Request) Reset() {
 	*x = CallFunction_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[67]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3834,7 +4015,7 @@ func (x *CallFunction_Request) String() string {
 func (*CallFunction_Request) ProtoMessage() {}
 
 func (x *CallFunction_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[67]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3874,7 +4055,7 @@ type CallFunction_Response struct {
 
 func (x *CallFunction_Response) Reset() {
 	*x = CallFunction_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[68]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3886,7 +4067,7 @@ func (x *CallFunction_Response) String() string {
 func (*CallFunction_Response) ProtoMessage() {}
 
 func (x *CallFunction_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[68]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3916,6 +4097,446 @@ func (x *CallFunction_Response) GetError() *FunctionError {
 	return nil
 }
 
+type ValidateEphemeralResourceConfig_Request struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TypeName      string                 `protobuf:"bytes,1,opt,name=type_name,json=typeName,proto3" json:"type_name,omitempty"`
+	Config        *DynamicValue          `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ValidateEphemeralResourceConfig_Request) Reset() {
+	*x = ValidateEphemeralResourceConfig_Request{}
+	mi := &file_flotilla_tfplugin_proto_msgTypes[74]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ValidateEphemeralResourceConfig_Request) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ValidateEphemeralResourceConfig_Request) ProtoMessage() {}
+
+func (x *ValidateEphemeralResourceConfig_Request) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_tfplugin_proto_msgTypes[74]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ValidateEphemeralResourceConfig_Request.ProtoReflect.Descriptor instead.
+func (*ValidateEphemeralResourceConfig_Request) Descriptor() ([]byte, []int) {
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{25, 0}
+}
+
+func (x *ValidateEphemeralResourceConfig_Request) GetTypeName() string {
+	if x != nil {
+		return x.TypeName
+	}
+	return ""
+}
+
+func (x *ValidateEphemeralResourceConfig_Request) GetConfig() *DynamicValue {
+	if x != nil {
+		return x.Config
+	}
+	return nil
+}
+
+type ValidateEphemeralResourceConfig_Response struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Diagnostics   []*Diagnostic          `protobuf:"bytes,1,rep,name=diagnostics,proto3" json:"diagnostics,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ValidateEphemeralResourceConfig_Response) Reset() {
+	*x = ValidateEphemeralResourceConfig_Response{}
+	mi := &file_flotilla_tfplugin_proto_msgTypes[75]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ValidateEphemeralResourceConfig_Response) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ValidateEphemeralResourceConfig_Response) ProtoMessage() {}
+
+func (x *ValidateEphemeralResourceConfig_Response) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_tfplugin_proto_msgTypes[75]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ValidateEphemeralResourceConfig_Response.ProtoReflect.Descriptor instead.
+func (*ValidateEphemeralResourceConfig_Response) Descriptor() ([]byte, []int) {
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{25, 1}
+}
+
+func (x *ValidateEphemeralResourceConfig_Response) GetDiagnostics() []*Diagnostic {
+	if x != nil {
+		return x.Diagnostics
+	}
+	return nil
+}
+
+type OpenEphemeralResource_Request struct {
+	state              protoimpl.MessageState `protogen:"open.v1"`
+	TypeName           string                 `protobuf:"bytes,1,opt,name=type_name,json=typeName,proto3" json:"type_name,omitempty"`
+	Config             *DynamicValue          `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
+	ClientCapabilities *ClientCapabilities    `protobuf:"bytes,3,opt,name=client_capabilities,json=clientCapabilities,proto3" json:"client_capabilities,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *OpenEphemeralResource_Request) Reset() {
+	*x = OpenEphemeralResource_Request{}
+	mi := &file_flotilla_tfplugin_proto_msgTypes[76]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OpenEphemeralResource_Request) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OpenEphemeralResource_Request) ProtoMessage() {}
+
+func (x *OpenEphemeralResource_Request) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_tfplugin_proto_msgTypes[76]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OpenEphemeralResource_Request.ProtoReflect.Descriptor instead.
+func (*OpenEphemeralResource_Request) Descriptor() ([]byte, []int) {
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{26, 0}
+}
+
+func (x *OpenEphemeralResource_Request) GetTypeName() string {
+	if x != nil {
+		return x.TypeName
+	}
+	return ""
+}
+
+func (x *OpenEphemeralResource_Request) GetConfig() *DynamicValue {
+	if x != nil {
+		return x.Config
+	}
+	return nil
+}
+
+func (x *OpenEphemeralResource_Request) GetClientCapabilities() *ClientCapabilities {
+	if x != nil {
+		return x.ClientCapabilities
+	}
+	return nil
+}
+
+type OpenEphemeralResource_Response struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Diagnostics   []*Diagnostic          `protobuf:"bytes,1,rep,name=diagnostics,proto3" json:"diagnostics,omitempty"`
+	RenewAt       *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=renew_at,json=renewAt,proto3,oneof" json:"renew_at,omitempty"`
+	Result        *DynamicValue          `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
+	Private       []byte                 `protobuf:"bytes,4,opt,name=private,proto3,oneof" json:"private,omitempty"`
+	Deferred      *Deferred              `protobuf:"bytes,5,opt,name=deferred,proto3" json:"deferred,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OpenEphemeralResource_Response) Reset() {
+	*x = OpenEphemeralResource_Response{}
+	mi := &file_flotilla_tfplugin_proto_msgTypes[77]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OpenEphemeralResource_Response) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OpenEphemeralResource_Response) ProtoMessage() {}
+
+func (x *OpenEphemeralResource_Response) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_tfplugin_proto_msgTypes[77]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OpenEphemeralResource_Response.ProtoReflect.Descriptor instead.
+func (*OpenEphemeralResource_Response) Descriptor() ([]byte, []int) {
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{26, 1}
+}
+
+func (x *OpenEphemeralResource_Response) GetDiagnostics() []*Diagnostic {
+	if x != nil {
+		return x.Diagnostics
+	}
+	return nil
+}
+
+func (x *OpenEphemeralResource_Response) GetRenewAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RenewAt
+	}
+	return nil
+}
+
+func (x *OpenEphemeralResource_Response) GetResult() *DynamicValue {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+func (x *OpenEphemeralResource_Response) GetPrivate() []byte {
+	if x != nil {
+		return x.Private
+	}
+	return nil
+}
+
+func (x *OpenEphemeralResource_Response) GetDeferred() *Deferred {
+	if x != nil {
+		return x.Deferred
+	}
+	return nil
+}
+
+type RenewEphemeralResource_Request struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TypeName      string                 `protobuf:"bytes,1,opt,name=type_name,json=typeName,proto3" json:"type_name,omitempty"`
+	Private       []byte                 `protobuf:"bytes,2,opt,name=private,proto3,oneof" json:"private,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenewEphemeralResource_Request) Reset() {
+	*x = RenewEphemeralResource_Request{}
+	mi := &file_flotilla_tfplugin_proto_msgTypes[78]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenewEphemeralResource_Request) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenewEphemeralResource_Request) ProtoMessage() {}
+
+func (x *RenewEphemeralResource_Request) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_tfplugin_proto_msgTypes[78]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenewEphemeralResource_Request.ProtoReflect.Descriptor instead.
+func (*RenewEphemeralResource_Request) Descriptor() ([]byte, []int) {
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{27, 0}
+}
+
+func (x *RenewEphemeralResource_Request) GetTypeName() string {
+	if x != nil {
+		return x.TypeName
+	}
+	return ""
+}
+
+func (x *RenewEphemeralResource_Request) GetPrivate() []byte {
+	if x != nil {
+		return x.Private
+	}
+	return nil
+}
+
+type RenewEphemeralResource_Response struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Diagnostics   []*Diagnostic          `protobuf:"bytes,1,rep,name=diagnostics,proto3" json:"diagnostics,omitempty"`
+	RenewAt       *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=renew_at,json=renewAt,proto3,oneof" json:"renew_at,omitempty"`
+	Private       []byte                 `protobuf:"bytes,3,opt,name=private,proto3,oneof" json:"private,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenewEphemeralResource_Response) Reset() {
+	*x = RenewEphemeralResource_Response{}
+	mi := &file_flotilla_tfplugin_proto_msgTypes[79]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenewEphemeralResource_Response) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenewEphemeralResource_Response) ProtoMessage() {}
+
+func (x *RenewEphemeralResource_Response) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_tfplugin_proto_msgTypes[79]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenewEphemeralResource_Response.ProtoReflect.Descriptor instead.
+func (*RenewEphemeralResource_Response) Descriptor() ([]byte, []int) {
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{27, 1}
+}
+
+func (x *RenewEphemeralResource_Response) GetDiagnostics() []*Diagnostic {
+	if x != nil {
+		return x.Diagnostics
+	}
+	return nil
+}
+
+func (x *RenewEphemeralResource_Response) GetRenewAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RenewAt
+	}
+	return nil
+}
+
+func (x *RenewEphemeralResource_Response) GetPrivate() []byte {
+	if x != nil {
+		return x.Private
+	}
+	return nil
+}
+
+type CloseEphemeralResource_Request struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TypeName      string                 `protobuf:"bytes,1,opt,name=type_name,json=typeName,proto3" json:"type_name,omitempty"`
+	Private       []byte                 `protobuf:"bytes,2,opt,name=private,proto3,oneof" json:"private,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CloseEphemeralResource_Request) Reset() {
+	*x = CloseEphemeralResource_Request{}
+	mi := &file_flotilla_tfplugin_proto_msgTypes[80]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CloseEphemeralResource_Request) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CloseEphemeralResource_Request) ProtoMessage() {}
+
+func (x *CloseEphemeralResource_Request) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_tfplugin_proto_msgTypes[80]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CloseEphemeralResource_Request.ProtoReflect.Descriptor instead.
+func (*CloseEphemeralResource_Request) Descriptor() ([]byte, []int) {
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{28, 0}
+}
+
+func (x *CloseEphemeralResource_Request) GetTypeName() string {
+	if x != nil {
+		return x.TypeName
+	}
+	return ""
+}
+
+func (x *CloseEphemeralResource_Request) GetPrivate() []byte {
+	if x != nil {
+		return x.Private
+	}
+	return nil
+}
+
+type CloseEphemeralResource_Response struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Diagnostics   []*Diagnostic          `protobuf:"bytes,1,rep,name=diagnostics,proto3" json:"diagnostics,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CloseEphemeralResource_Response) Reset() {
+	*x = CloseEphemeralResource_Response{}
+	mi := &file_flotilla_tfplugin_proto_msgTypes[81]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CloseEphemeralResource_Response) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CloseEphemeralResource_Response) ProtoMessage() {}
+
+func (x *CloseEphemeralResource_Response) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_tfplugin_proto_msgTypes[81]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CloseEphemeralResource_Response.ProtoReflect.Descriptor instead.
+func (*CloseEphemeralResource_Response) Descriptor() ([]byte, []int) {
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{28, 1}
+}
+
+func (x *CloseEphemeralResource_Response) GetDiagnostics() []*Diagnostic {
+	if x != nil {
+		return x.Diagnostics
+	}
+	return nil
+}
+
 type GetResourceIdentitySchemas_Request struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -3924,7 +4545,7 @@ type GetResourceIdentitySchemas_Request struct {
 
 func (x *GetResourceIdentitySchemas_Request) Reset() {
 	*x = GetResourceIdentitySchemas_Request{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[69]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[82]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3936,7 +4557,7 @@ func (x *GetResourceIdentitySchemas_Request) String() string {
 func (*GetResourceIdentitySchemas_Request) ProtoMessage() {}
 
 func (x *GetResourceIdentitySchemas_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[69]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[82]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3949,7 +4570,7 @@ func (x *GetResourceIdentitySchemas_Request) ProtoReflect() protoreflect.Message
 
 // Deprecated: Use GetResourceIdentitySchemas_Request.ProtoReflect.Descriptor instead.
 func (*GetResourceIdentitySchemas_Request) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{25, 0}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{29, 0}
 }
 
 type GetResourceIdentitySchemas_Response struct {
@@ -3962,7 +4583,7 @@ type GetResourceIdentitySchemas_Response struct {
 
 func (x *GetResourceIdentitySchemas_Response) Reset() {
 	*x = GetResourceIdentitySchemas_Response{}
-	mi := &file_flotilla_tfplugin_proto_msgTypes[70]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[83]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3974,7 +4595,7 @@ func (x *GetResourceIdentitySchemas_Response) String() string {
 func (*GetResourceIdentitySchemas_Response) ProtoMessage() {}
 
 func (x *GetResourceIdentitySchemas_Response) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_tfplugin_proto_msgTypes[70]
+	mi := &file_flotilla_tfplugin_proto_msgTypes[83]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3987,7 +4608,7 @@ func (x *GetResourceIdentitySchemas_Response) ProtoReflect() protoreflect.Messag
 
 // Deprecated: Use GetResourceIdentitySchemas_Response.ProtoReflect.Descriptor instead.
 func (*GetResourceIdentitySchemas_Response) Descriptor() ([]byte, []int) {
-	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{25, 1}
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{29, 1}
 }
 
 func (x *GetResourceIdentitySchemas_Response) GetIdentitySchemas() map[string]*ResourceIdentitySchema {
@@ -4004,11 +4625,123 @@ func (x *GetResourceIdentitySchemas_Response) GetDiagnostics() []*Diagnostic {
 	return nil
 }
 
+type UpgradeResourceIdentity_Request struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TypeName      string                 `protobuf:"bytes,1,opt,name=type_name,json=typeName,proto3" json:"type_name,omitempty"`
+	Version       int64                  `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	RawIdentity   *RawState              `protobuf:"bytes,3,opt,name=raw_identity,json=rawIdentity,proto3" json:"raw_identity,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpgradeResourceIdentity_Request) Reset() {
+	*x = UpgradeResourceIdentity_Request{}
+	mi := &file_flotilla_tfplugin_proto_msgTypes[85]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpgradeResourceIdentity_Request) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpgradeResourceIdentity_Request) ProtoMessage() {}
+
+func (x *UpgradeResourceIdentity_Request) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_tfplugin_proto_msgTypes[85]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpgradeResourceIdentity_Request.ProtoReflect.Descriptor instead.
+func (*UpgradeResourceIdentity_Request) Descriptor() ([]byte, []int) {
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{30, 0}
+}
+
+func (x *UpgradeResourceIdentity_Request) GetTypeName() string {
+	if x != nil {
+		return x.TypeName
+	}
+	return ""
+}
+
+func (x *UpgradeResourceIdentity_Request) GetVersion() int64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *UpgradeResourceIdentity_Request) GetRawIdentity() *RawState {
+	if x != nil {
+		return x.RawIdentity
+	}
+	return nil
+}
+
+type UpgradeResourceIdentity_Response struct {
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	UpgradedIdentity *ResourceIdentityData  `protobuf:"bytes,1,opt,name=upgraded_identity,json=upgradedIdentity,proto3" json:"upgraded_identity,omitempty"`
+	Diagnostics      []*Diagnostic          `protobuf:"bytes,2,rep,name=diagnostics,proto3" json:"diagnostics,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *UpgradeResourceIdentity_Response) Reset() {
+	*x = UpgradeResourceIdentity_Response{}
+	mi := &file_flotilla_tfplugin_proto_msgTypes[86]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpgradeResourceIdentity_Response) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpgradeResourceIdentity_Response) ProtoMessage() {}
+
+func (x *UpgradeResourceIdentity_Response) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_tfplugin_proto_msgTypes[86]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpgradeResourceIdentity_Response.ProtoReflect.Descriptor instead.
+func (*UpgradeResourceIdentity_Response) Descriptor() ([]byte, []int) {
+	return file_flotilla_tfplugin_proto_rawDescGZIP(), []int{30, 1}
+}
+
+func (x *UpgradeResourceIdentity_Response) GetUpgradedIdentity() *ResourceIdentityData {
+	if x != nil {
+		return x.UpgradedIdentity
+	}
+	return nil
+}
+
+func (x *UpgradeResourceIdentity_Response) GetDiagnostics() []*Diagnostic {
+	if x != nil {
+		return x.Diagnostics
+	}
+	return nil
+}
+
 var File_flotilla_tfplugin_proto protoreflect.FileDescriptor
 
 const file_flotilla_tfplugin_proto_rawDesc = "" +
 	"\n" +
-	"\x17flotilla/tfplugin.proto\x12\x11flotilla.tfplugin\"<\n" +
+	"\x17flotilla/tfplugin.proto\x12\x11flotilla.tfplugin\x1a\x1fgoogle/protobuf/timestamp.proto\"<\n" +
 	"\fDynamicValue\x12\x18\n" +
 	"\amsgpack\x18\x01 \x01(\fR\amsgpack\x12\x12\n" +
 	"\x04json\x18\x02 \x01(\fR\x04json\"\xf3\x01\n" +
@@ -4311,7 +5044,48 @@ const file_flotilla_tfplugin_proto_rawDesc = "" +
 	"\targuments\x18\x02 \x03(\v2\x1f.flotilla.tfplugin.DynamicValueR\targuments\x1a{\n" +
 	"\bResponse\x127\n" +
 	"\x06result\x18\x01 \x01(\v2\x1f.flotilla.tfplugin.DynamicValueR\x06result\x126\n" +
-	"\x05error\x18\x02 \x01(\v2 .flotilla.tfplugin.FunctionErrorR\x05error\"\xdc\x02\n" +
+	"\x05error\x18\x02 \x01(\v2 .flotilla.tfplugin.FunctionErrorR\x05error\"\xcf\x01\n" +
+	"\x1fValidateEphemeralResourceConfig\x1a_\n" +
+	"\aRequest\x12\x1b\n" +
+	"\ttype_name\x18\x01 \x01(\tR\btypeName\x127\n" +
+	"\x06config\x18\x02 \x01(\v2\x1f.flotilla.tfplugin.DynamicValueR\x06config\x1aK\n" +
+	"\bResponse\x12?\n" +
+	"\vdiagnostics\x18\x01 \x03(\v2\x1d.flotilla.tfplugin.DiagnosticR\vdiagnostics\"\x85\x04\n" +
+	"\x15OpenEphemeralResource\x1a\xb7\x01\n" +
+	"\aRequest\x12\x1b\n" +
+	"\ttype_name\x18\x01 \x01(\tR\btypeName\x127\n" +
+	"\x06config\x18\x02 \x01(\v2\x1f.flotilla.tfplugin.DynamicValueR\x06config\x12V\n" +
+	"\x13client_capabilities\x18\x03 \x01(\v2%.flotilla.tfplugin.ClientCapabilitiesR\x12clientCapabilities\x1a\xb1\x02\n" +
+	"\bResponse\x12?\n" +
+	"\vdiagnostics\x18\x01 \x03(\v2\x1d.flotilla.tfplugin.DiagnosticR\vdiagnostics\x12:\n" +
+	"\brenew_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampH\x00R\arenewAt\x88\x01\x01\x127\n" +
+	"\x06result\x18\x03 \x01(\v2\x1f.flotilla.tfplugin.DynamicValueR\x06result\x12\x1d\n" +
+	"\aprivate\x18\x04 \x01(\fH\x01R\aprivate\x88\x01\x01\x127\n" +
+	"\bdeferred\x18\x05 \x01(\v2\x1b.flotilla.tfplugin.DeferredR\bdeferredB\v\n" +
+	"\t_renew_atB\n" +
+	"\n" +
+	"\b_private\"\xad\x02\n" +
+	"\x16RenewEphemeralResource\x1aQ\n" +
+	"\aRequest\x12\x1b\n" +
+	"\ttype_name\x18\x01 \x01(\tR\btypeName\x12\x1d\n" +
+	"\aprivate\x18\x02 \x01(\fH\x00R\aprivate\x88\x01\x01B\n" +
+	"\n" +
+	"\b_private\x1a\xbf\x01\n" +
+	"\bResponse\x12?\n" +
+	"\vdiagnostics\x18\x01 \x03(\v2\x1d.flotilla.tfplugin.DiagnosticR\vdiagnostics\x12:\n" +
+	"\brenew_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampH\x00R\arenewAt\x88\x01\x01\x12\x1d\n" +
+	"\aprivate\x18\x03 \x01(\fH\x01R\aprivate\x88\x01\x01B\v\n" +
+	"\t_renew_atB\n" +
+	"\n" +
+	"\b_private\"\xb8\x01\n" +
+	"\x16CloseEphemeralResource\x1aQ\n" +
+	"\aRequest\x12\x1b\n" +
+	"\ttype_name\x18\x01 \x01(\tR\btypeName\x12\x1d\n" +
+	"\aprivate\x18\x02 \x01(\fH\x00R\aprivate\x88\x01\x01B\n" +
+	"\n" +
+	"\b_private\x1aK\n" +
+	"\bResponse\x12?\n" +
+	"\vdiagnostics\x18\x01 \x03(\v2\x1d.flotilla.tfplugin.DiagnosticR\vdiagnostics\"\xdc\x02\n" +
 	"\x1aGetResourceIdentitySchemas\x1a\t\n" +
 	"\aRequest\x1a\xb2\x02\n" +
 	"\bResponse\x12v\n" +
@@ -4319,7 +5093,15 @@ const file_flotilla_tfplugin_proto_rawDesc = "" +
 	"\vdiagnostics\x18\x02 \x03(\v2\x1d.flotilla.tfplugin.DiagnosticR\vdiagnostics\x1am\n" +
 	"\x14IdentitySchemasEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12?\n" +
-	"\x05value\x18\x02 \x01(\v2).flotilla.tfplugin.ResourceIdentitySchemaR\x05value:\x028\x01*%\n" +
+	"\x05value\x18\x02 \x01(\v2).flotilla.tfplugin.ResourceIdentitySchemaR\x05value:\x028\x01\"\xc0\x02\n" +
+	"\x17UpgradeResourceIdentity\x1a\x80\x01\n" +
+	"\aRequest\x12\x1b\n" +
+	"\ttype_name\x18\x01 \x01(\tR\btypeName\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x03R\aversion\x12>\n" +
+	"\fraw_identity\x18\x03 \x01(\v2\x1b.flotilla.tfplugin.RawStateR\vrawIdentity\x1a\xa1\x01\n" +
+	"\bResponse\x12T\n" +
+	"\x11upgraded_identity\x18\x01 \x01(\v2'.flotilla.tfplugin.ResourceIdentityDataR\x10upgradedIdentity\x12?\n" +
+	"\vdiagnostics\x18\x02 \x03(\v2\x1d.flotilla.tfplugin.DiagnosticR\vdiagnostics*%\n" +
 	"\n" +
 	"StringKind\x12\t\n" +
 	"\x05PLAIN\x10\x00\x12\f\n" +
@@ -4338,7 +5120,7 @@ func file_flotilla_tfplugin_proto_rawDescGZIP() []byte {
 }
 
 var file_flotilla_tfplugin_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_flotilla_tfplugin_proto_msgTypes = make([]protoimpl.MessageInfo, 72)
+var file_flotilla_tfplugin_proto_msgTypes = make([]protoimpl.MessageInfo, 87)
 var file_flotilla_tfplugin_proto_goTypes = []any{
 	(StringKind)(0),                                  // 0: flotilla.tfplugin.StringKind
 	(Diagnostic_Severity)(0),                         // 1: flotilla.tfplugin.Diagnostic.Severity
@@ -4370,158 +5152,188 @@ var file_flotilla_tfplugin_proto_goTypes = []any{
 	(*MoveResourceState)(nil),                        // 27: flotilla.tfplugin.MoveResourceState
 	(*ReadDataSource)(nil),                           // 28: flotilla.tfplugin.ReadDataSource
 	(*CallFunction)(nil),                             // 29: flotilla.tfplugin.CallFunction
-	(*GetResourceIdentitySchemas)(nil),               // 30: flotilla.tfplugin.GetResourceIdentitySchemas
-	(*AttributePath_Step)(nil),                       // 31: flotilla.tfplugin.AttributePath.Step
-	nil,                                              // 32: flotilla.tfplugin.RawState.FlatmapEntry
-	(*Schema_Block)(nil),                             // 33: flotilla.tfplugin.Schema.Block
-	(*Schema_Attribute)(nil),                         // 34: flotilla.tfplugin.Schema.Attribute
-	(*Schema_NestedBlock)(nil),                       // 35: flotilla.tfplugin.Schema.NestedBlock
-	(*Schema_Object)(nil),                            // 36: flotilla.tfplugin.Schema.Object
-	(*ResourceIdentitySchema_IdentityAttribute)(nil), // 37: flotilla.tfplugin.ResourceIdentitySchema.IdentityAttribute
-	(*Function_Parameter)(nil),                       // 38: flotilla.tfplugin.Function.Parameter
-	(*Function_Return)(nil),                          // 39: flotilla.tfplugin.Function.Return
-	(*GetProviderSchema_Request)(nil),                // 40: flotilla.tfplugin.GetProviderSchema.Request
-	(*GetProviderSchema_Response)(nil),               // 41: flotilla.tfplugin.GetProviderSchema.Response
-	nil,                                              // 42: flotilla.tfplugin.GetProviderSchema.Response.ResourceSchemasEntry
-	nil,                                              // 43: flotilla.tfplugin.GetProviderSchema.Response.DataSourceSchemasEntry
-	nil,                                              // 44: flotilla.tfplugin.GetProviderSchema.Response.FunctionsEntry
-	nil,                                              // 45: flotilla.tfplugin.GetProviderSchema.Response.EphemeralResourceSchemasEntry
-	nil,                                              // 46: flotilla.tfplugin.GetProviderSchema.Response.ListResourceSchemasEntry
-	nil,                                              // 47: flotilla.tfplugin.GetProviderSchema.Response.StateStoreSchemasEntry
-	nil,                                              // 48: flotilla.tfplugin.GetProviderSchema.Response.ActionSchemasEntry
-	(*ValidateProviderConfig_Request)(nil),           // 49: flotilla.tfplugin.ValidateProviderConfig.Request
-	(*ValidateProviderConfig_Response)(nil),          // 50: flotilla.tfplugin.ValidateProviderConfig.Response
-	(*UpgradeResourceState_Request)(nil),             // 51: flotilla.tfplugin.UpgradeResourceState.Request
-	(*UpgradeResourceState_Response)(nil),            // 52: flotilla.tfplugin.UpgradeResourceState.Response
-	(*ValidateResourceConfig_Request)(nil),           // 53: flotilla.tfplugin.ValidateResourceConfig.Request
-	(*ValidateResourceConfig_Response)(nil),          // 54: flotilla.tfplugin.ValidateResourceConfig.Response
-	(*ValidateDataResourceConfig_Request)(nil),       // 55: flotilla.tfplugin.ValidateDataResourceConfig.Request
-	(*ValidateDataResourceConfig_Response)(nil),      // 56: flotilla.tfplugin.ValidateDataResourceConfig.Response
-	(*ConfigureProvider_Request)(nil),                // 57: flotilla.tfplugin.ConfigureProvider.Request
-	(*ConfigureProvider_Response)(nil),               // 58: flotilla.tfplugin.ConfigureProvider.Response
-	(*ReadResource_Request)(nil),                     // 59: flotilla.tfplugin.ReadResource.Request
-	(*ReadResource_Response)(nil),                    // 60: flotilla.tfplugin.ReadResource.Response
-	(*PlanResourceChange_Request)(nil),               // 61: flotilla.tfplugin.PlanResourceChange.Request
-	(*PlanResourceChange_Response)(nil),              // 62: flotilla.tfplugin.PlanResourceChange.Response
-	(*ApplyResourceChange_Request)(nil),              // 63: flotilla.tfplugin.ApplyResourceChange.Request
-	(*ApplyResourceChange_Response)(nil),             // 64: flotilla.tfplugin.ApplyResourceChange.Response
-	(*ImportResourceState_Request)(nil),              // 65: flotilla.tfplugin.ImportResourceState.Request
-	(*ImportResourceState_ImportedResource)(nil),     // 66: flotilla.tfplugin.ImportResourceState.ImportedResource
-	(*ImportResourceState_Response)(nil),             // 67: flotilla.tfplugin.ImportResourceState.Response
-	(*MoveResourceState_Request)(nil),                // 68: flotilla.tfplugin.MoveResourceState.Request
-	(*MoveResourceState_Response)(nil),               // 69: flotilla.tfplugin.MoveResourceState.Response
-	(*ReadDataSource_Request)(nil),                   // 70: flotilla.tfplugin.ReadDataSource.Request
-	(*ReadDataSource_Response)(nil),                  // 71: flotilla.tfplugin.ReadDataSource.Response
-	(*CallFunction_Request)(nil),                     // 72: flotilla.tfplugin.CallFunction.Request
-	(*CallFunction_Response)(nil),                    // 73: flotilla.tfplugin.CallFunction.Response
-	(*GetResourceIdentitySchemas_Request)(nil),       // 74: flotilla.tfplugin.GetResourceIdentitySchemas.Request
-	(*GetResourceIdentitySchemas_Response)(nil),      // 75: flotilla.tfplugin.GetResourceIdentitySchemas.Response
-	nil, // 76: flotilla.tfplugin.GetResourceIdentitySchemas.Response.IdentitySchemasEntry
+	(*ValidateEphemeralResourceConfig)(nil),          // 30: flotilla.tfplugin.ValidateEphemeralResourceConfig
+	(*OpenEphemeralResource)(nil),                    // 31: flotilla.tfplugin.OpenEphemeralResource
+	(*RenewEphemeralResource)(nil),                   // 32: flotilla.tfplugin.RenewEphemeralResource
+	(*CloseEphemeralResource)(nil),                   // 33: flotilla.tfplugin.CloseEphemeralResource
+	(*GetResourceIdentitySchemas)(nil),               // 34: flotilla.tfplugin.GetResourceIdentitySchemas
+	(*UpgradeResourceIdentity)(nil),                  // 35: flotilla.tfplugin.UpgradeResourceIdentity
+	(*AttributePath_Step)(nil),                       // 36: flotilla.tfplugin.AttributePath.Step
+	nil,                                              // 37: flotilla.tfplugin.RawState.FlatmapEntry
+	(*Schema_Block)(nil),                             // 38: flotilla.tfplugin.Schema.Block
+	(*Schema_Attribute)(nil),                         // 39: flotilla.tfplugin.Schema.Attribute
+	(*Schema_NestedBlock)(nil),                       // 40: flotilla.tfplugin.Schema.NestedBlock
+	(*Schema_Object)(nil),                            // 41: flotilla.tfplugin.Schema.Object
+	(*ResourceIdentitySchema_IdentityAttribute)(nil), // 42: flotilla.tfplugin.ResourceIdentitySchema.IdentityAttribute
+	(*Function_Parameter)(nil),                       // 43: flotilla.tfplugin.Function.Parameter
+	(*Function_Return)(nil),                          // 44: flotilla.tfplugin.Function.Return
+	(*GetProviderSchema_Request)(nil),                // 45: flotilla.tfplugin.GetProviderSchema.Request
+	(*GetProviderSchema_Response)(nil),               // 46: flotilla.tfplugin.GetProviderSchema.Response
+	nil,                                              // 47: flotilla.tfplugin.GetProviderSchema.Response.ResourceSchemasEntry
+	nil,                                              // 48: flotilla.tfplugin.GetProviderSchema.Response.DataSourceSchemasEntry
+	nil,                                              // 49: flotilla.tfplugin.GetProviderSchema.Response.FunctionsEntry
+	nil,                                              // 50: flotilla.tfplugin.GetProviderSchema.Response.EphemeralResourceSchemasEntry
+	nil,                                              // 51: flotilla.tfplugin.GetProviderSchema.Response.ListResourceSchemasEntry
+	nil,                                              // 52: flotilla.tfplugin.GetProviderSchema.Response.StateStoreSchemasEntry
+	nil,                                              // 53: flotilla.tfplugin.GetProviderSchema.Response.ActionSchemasEntry
+	(*ValidateProviderConfig_Request)(nil),           // 54: flotilla.tfplugin.ValidateProviderConfig.Request
+	(*ValidateProviderConfig_Response)(nil),          // 55: flotilla.tfplugin.ValidateProviderConfig.Response
+	(*UpgradeResourceState_Request)(nil),             // 56: flotilla.tfplugin.UpgradeResourceState.Request
+	(*UpgradeResourceState_Response)(nil),            // 57: flotilla.tfplugin.UpgradeResourceState.Response
+	(*ValidateResourceConfig_Request)(nil),           // 58: flotilla.tfplugin.ValidateResourceConfig.Request
+	(*ValidateResourceConfig_Response)(nil),          // 59: flotilla.tfplugin.ValidateResourceConfig.Response
+	(*ValidateDataResourceConfig_Request)(nil),       // 60: flotilla.tfplugin.ValidateDataResourceConfig.Request
+	(*ValidateDataResourceConfig_Response)(nil),      // 61: flotilla.tfplugin.ValidateDataResourceConfig.Response
+	(*ConfigureProvider_Request)(nil),                // 62: flotilla.tfplugin.ConfigureProvider.Request
+	(*ConfigureProvider_Response)(nil),               // 63: flotilla.tfplugin.ConfigureProvider.Response
+	(*ReadResource_Request)(nil),                     // 64: flotilla.tfplugin.ReadResource.Request
+	(*ReadResource_Response)(nil),                    // 65: flotilla.tfplugin.ReadResource.Response
+	(*PlanResourceChange_Request)(nil),               // 66: flotilla.tfplugin.PlanResourceChange.Request
+	(*PlanResourceChange_Response)(nil),              // 67: flotilla.tfplugin.PlanResourceChange.Response
+	(*ApplyResourceChange_Request)(nil),              // 68: flotilla.tfplugin.ApplyResourceChange.Request
+	(*ApplyResourceChange_Response)(nil),             // 69: flotilla.tfplugin.ApplyResourceChange.Response
+	(*ImportResourceState_Request)(nil),              // 70: flotilla.tfplugin.ImportResourceState.Request
+	(*ImportResourceState_ImportedResource)(nil),     // 71: flotilla.tfplugin.ImportResourceState.ImportedResource
+	(*ImportResourceState_Response)(nil),             // 72: flotilla.tfplugin.ImportResourceState.Response
+	(*MoveResourceState_Request)(nil),                // 73: flotilla.tfplugin.MoveResourceState.Request
+	(*MoveResourceState_Response)(nil),               // 74: flotilla.tfplugin.MoveResourceState.Response
+	(*ReadDataSource_Request)(nil),                   // 75: flotilla.tfplugin.ReadDataSource.Request
+	(*ReadDataSource_Response)(nil),                  // 76: flotilla.tfplugin.ReadDataSource.Response
+	(*CallFunction_Request)(nil),                     // 77: flotilla.tfplugin.CallFunction.Request
+	(*CallFunction_Response)(nil),                    // 78: flotilla.tfplugin.CallFunction.Response
+	(*ValidateEphemeralResourceConfig_Request)(nil),  // 79: flotilla.tfplugin.ValidateEphemeralResourceConfig.Request
+	(*ValidateEphemeralResourceConfig_Response)(nil), // 80: flotilla.tfplugin.ValidateEphemeralResourceConfig.Response
+	(*OpenEphemeralResource_Request)(nil),            // 81: flotilla.tfplugin.OpenEphemeralResource.Request
+	(*OpenEphemeralResource_Response)(nil),           // 82: flotilla.tfplugin.OpenEphemeralResource.Response
+	(*RenewEphemeralResource_Request)(nil),           // 83: flotilla.tfplugin.RenewEphemeralResource.Request
+	(*RenewEphemeralResource_Response)(nil),          // 84: flotilla.tfplugin.RenewEphemeralResource.Response
+	(*CloseEphemeralResource_Request)(nil),           // 85: flotilla.tfplugin.CloseEphemeralResource.Request
+	(*CloseEphemeralResource_Response)(nil),          // 86: flotilla.tfplugin.CloseEphemeralResource.Response
+	(*GetResourceIdentitySchemas_Request)(nil),       // 87: flotilla.tfplugin.GetResourceIdentitySchemas.Request
+	(*GetResourceIdentitySchemas_Response)(nil),      // 88: flotilla.tfplugin.GetResourceIdentitySchemas.Response
+	nil,                                      // 89: flotilla.tfplugin.GetResourceIdentitySchemas.Response.IdentitySchemasEntry
+	(*UpgradeResourceIdentity_Request)(nil),  // 90: flotilla.tfplugin.UpgradeResourceIdentity.Request
+	(*UpgradeResourceIdentity_Response)(nil), // 91: flotilla.tfplugin.UpgradeResourceIdentity.Response
+	(*timestamppb.Timestamp)(nil),            // 92: google.protobuf.Timestamp
 }
 var file_flotilla_tfplugin_proto_depIdxs = []int32{
-	1,  // 0: flotilla.tfplugin.Diagnostic.severity:type_name -> flotilla.tfplugin.Diagnostic.Severity
-	8,  // 1: flotilla.tfplugin.Diagnostic.attribute:type_name -> flotilla.tfplugin.AttributePath
-	31, // 2: flotilla.tfplugin.AttributePath.steps:type_name -> flotilla.tfplugin.AttributePath.Step
-	32, // 3: flotilla.tfplugin.RawState.flatmap:type_name -> flotilla.tfplugin.RawState.FlatmapEntry
-	33, // 4: flotilla.tfplugin.Schema.block:type_name -> flotilla.tfplugin.Schema.Block
-	37, // 5: flotilla.tfplugin.ResourceIdentitySchema.identity_attributes:type_name -> flotilla.tfplugin.ResourceIdentitySchema.IdentityAttribute
-	5,  // 6: flotilla.tfplugin.ResourceIdentityData.identity_data:type_name -> flotilla.tfplugin.DynamicValue
-	38, // 7: flotilla.tfplugin.Function.parameters:type_name -> flotilla.tfplugin.Function.Parameter
-	38, // 8: flotilla.tfplugin.Function.variadic_parameter:type_name -> flotilla.tfplugin.Function.Parameter
-	39, // 9: flotilla.tfplugin.Function.return:type_name -> flotilla.tfplugin.Function.Return
-	0,  // 10: flotilla.tfplugin.Function.description_kind:type_name -> flotilla.tfplugin.StringKind
-	4,  // 11: flotilla.tfplugin.Deferred.reason:type_name -> flotilla.tfplugin.Deferred.Reason
-	34, // 12: flotilla.tfplugin.Schema.Block.attributes:type_name -> flotilla.tfplugin.Schema.Attribute
-	35, // 13: flotilla.tfplugin.Schema.Block.block_types:type_name -> flotilla.tfplugin.Schema.NestedBlock
-	0,  // 14: flotilla.tfplugin.Schema.Block.description_kind:type_name -> flotilla.tfplugin.StringKind
-	36, // 15: flotilla.tfplugin.Schema.Attribute.nested_type:type_name -> flotilla.tfplugin.Schema.Object
-	0,  // 16: flotilla.tfplugin.Schema.Attribute.description_kind:type_name -> flotilla.tfplugin.StringKind
-	33, // 17: flotilla.tfplugin.Schema.NestedBlock.block:type_name -> flotilla.tfplugin.Schema.Block
-	2,  // 18: flotilla.tfplugin.Schema.NestedBlock.nesting:type_name -> flotilla.tfplugin.Schema.NestedBlock.NestingMode
-	34, // 19: flotilla.tfplugin.Schema.Object.attributes:type_name -> flotilla.tfplugin.Schema.Attribute
-	3,  // 20: flotilla.tfplugin.Schema.Object.nesting:type_name -> flotilla.tfplugin.Schema.Object.NestingMode
-	0,  // 21: flotilla.tfplugin.Function.Parameter.description_kind:type_name -> flotilla.tfplugin.StringKind
-	10, // 22: flotilla.tfplugin.GetProviderSchema.Response.provider:type_name -> flotilla.tfplugin.Schema
-	42, // 23: flotilla.tfplugin.GetProviderSchema.Response.resource_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.ResourceSchemasEntry
-	43, // 24: flotilla.tfplugin.GetProviderSchema.Response.data_source_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.DataSourceSchemasEntry
-	6,  // 25: flotilla.tfplugin.GetProviderSchema.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	10, // 26: flotilla.tfplugin.GetProviderSchema.Response.provider_meta:type_name -> flotilla.tfplugin.Schema
-	14, // 27: flotilla.tfplugin.GetProviderSchema.Response.server_capabilities:type_name -> flotilla.tfplugin.ServerCapabilities
-	44, // 28: flotilla.tfplugin.GetProviderSchema.Response.functions:type_name -> flotilla.tfplugin.GetProviderSchema.Response.FunctionsEntry
-	45, // 29: flotilla.tfplugin.GetProviderSchema.Response.ephemeral_resource_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.EphemeralResourceSchemasEntry
-	46, // 30: flotilla.tfplugin.GetProviderSchema.Response.list_resource_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.ListResourceSchemasEntry
-	47, // 31: flotilla.tfplugin.GetProviderSchema.Response.state_store_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.StateStoreSchemasEntry
-	48, // 32: flotilla.tfplugin.GetProviderSchema.Response.action_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.ActionSchemasEntry
-	13, // 33: flotilla.tfplugin.GetProviderSchema.Response.FunctionsEntry.value:type_name -> flotilla.tfplugin.Function
-	5,  // 34: flotilla.tfplugin.ValidateProviderConfig.Request.config:type_name -> flotilla.tfplugin.DynamicValue
-	6,  // 35: flotilla.tfplugin.ValidateProviderConfig.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	9,  // 36: flotilla.tfplugin.UpgradeResourceState.Request.raw_state:type_name -> flotilla.tfplugin.RawState
-	5,  // 37: flotilla.tfplugin.UpgradeResourceState.Response.upgraded_state:type_name -> flotilla.tfplugin.DynamicValue
-	6,  // 38: flotilla.tfplugin.UpgradeResourceState.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	5,  // 39: flotilla.tfplugin.ValidateResourceConfig.Request.config:type_name -> flotilla.tfplugin.DynamicValue
-	15, // 40: flotilla.tfplugin.ValidateResourceConfig.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
-	6,  // 41: flotilla.tfplugin.ValidateResourceConfig.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	5,  // 42: flotilla.tfplugin.ValidateDataResourceConfig.Request.config:type_name -> flotilla.tfplugin.DynamicValue
-	6,  // 43: flotilla.tfplugin.ValidateDataResourceConfig.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	5,  // 44: flotilla.tfplugin.ConfigureProvider.Request.config:type_name -> flotilla.tfplugin.DynamicValue
-	15, // 45: flotilla.tfplugin.ConfigureProvider.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
-	6,  // 46: flotilla.tfplugin.ConfigureProvider.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	5,  // 47: flotilla.tfplugin.ReadResource.Request.current_state:type_name -> flotilla.tfplugin.DynamicValue
-	5,  // 48: flotilla.tfplugin.ReadResource.Request.provider_meta:type_name -> flotilla.tfplugin.DynamicValue
-	15, // 49: flotilla.tfplugin.ReadResource.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
-	12, // 50: flotilla.tfplugin.ReadResource.Request.current_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
-	5,  // 51: flotilla.tfplugin.ReadResource.Response.new_state:type_name -> flotilla.tfplugin.DynamicValue
-	6,  // 52: flotilla.tfplugin.ReadResource.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	16, // 53: flotilla.tfplugin.ReadResource.Response.deferred:type_name -> flotilla.tfplugin.Deferred
-	12, // 54: flotilla.tfplugin.ReadResource.Response.new_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
-	5,  // 55: flotilla.tfplugin.PlanResourceChange.Request.prior_state:type_name -> flotilla.tfplugin.DynamicValue
-	5,  // 56: flotilla.tfplugin.PlanResourceChange.Request.proposed_new_state:type_name -> flotilla.tfplugin.DynamicValue
-	5,  // 57: flotilla.tfplugin.PlanResourceChange.Request.config:type_name -> flotilla.tfplugin.DynamicValue
-	5,  // 58: flotilla.tfplugin.PlanResourceChange.Request.provider_meta:type_name -> flotilla.tfplugin.DynamicValue
-	15, // 59: flotilla.tfplugin.PlanResourceChange.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
-	12, // 60: flotilla.tfplugin.PlanResourceChange.Request.prior_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
-	5,  // 61: flotilla.tfplugin.PlanResourceChange.Response.planned_state:type_name -> flotilla.tfplugin.DynamicValue
-	8,  // 62: flotilla.tfplugin.PlanResourceChange.Response.requires_replace:type_name -> flotilla.tfplugin.AttributePath
-	6,  // 63: flotilla.tfplugin.PlanResourceChange.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	16, // 64: flotilla.tfplugin.PlanResourceChange.Response.deferred:type_name -> flotilla.tfplugin.Deferred
-	12, // 65: flotilla.tfplugin.PlanResourceChange.Response.planned_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
-	5,  // 66: flotilla.tfplugin.ApplyResourceChange.Request.prior_state:type_name -> flotilla.tfplugin.DynamicValue
-	5,  // 67: flotilla.tfplugin.ApplyResourceChange.Request.planned_state:type_name -> flotilla.tfplugin.DynamicValue
-	5,  // 68: flotilla.tfplugin.ApplyResourceChange.Request.config:type_name -> flotilla.tfplugin.DynamicValue
-	5,  // 69: flotilla.tfplugin.ApplyResourceChange.Request.provider_meta:type_name -> flotilla.tfplugin.DynamicValue
-	12, // 70: flotilla.tfplugin.ApplyResourceChange.Request.planned_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
-	5,  // 71: flotilla.tfplugin.ApplyResourceChange.Response.new_state:type_name -> flotilla.tfplugin.DynamicValue
-	6,  // 72: flotilla.tfplugin.ApplyResourceChange.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	12, // 73: flotilla.tfplugin.ApplyResourceChange.Response.new_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
-	15, // 74: flotilla.tfplugin.ImportResourceState.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
-	12, // 75: flotilla.tfplugin.ImportResourceState.Request.identity:type_name -> flotilla.tfplugin.ResourceIdentityData
-	5,  // 76: flotilla.tfplugin.ImportResourceState.ImportedResource.state:type_name -> flotilla.tfplugin.DynamicValue
-	12, // 77: flotilla.tfplugin.ImportResourceState.ImportedResource.identity:type_name -> flotilla.tfplugin.ResourceIdentityData
-	66, // 78: flotilla.tfplugin.ImportResourceState.Response.imported_resources:type_name -> flotilla.tfplugin.ImportResourceState.ImportedResource
-	6,  // 79: flotilla.tfplugin.ImportResourceState.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	16, // 80: flotilla.tfplugin.ImportResourceState.Response.deferred:type_name -> flotilla.tfplugin.Deferred
-	9,  // 81: flotilla.tfplugin.MoveResourceState.Request.source_state:type_name -> flotilla.tfplugin.RawState
-	9,  // 82: flotilla.tfplugin.MoveResourceState.Request.source_identity:type_name -> flotilla.tfplugin.RawState
-	5,  // 83: flotilla.tfplugin.MoveResourceState.Response.target_state:type_name -> flotilla.tfplugin.DynamicValue
-	6,  // 84: flotilla.tfplugin.MoveResourceState.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	12, // 85: flotilla.tfplugin.MoveResourceState.Response.target_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
-	5,  // 86: flotilla.tfplugin.ReadDataSource.Request.config:type_name -> flotilla.tfplugin.DynamicValue
-	5,  // 87: flotilla.tfplugin.ReadDataSource.Request.provider_meta:type_name -> flotilla.tfplugin.DynamicValue
-	15, // 88: flotilla.tfplugin.ReadDataSource.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
-	5,  // 89: flotilla.tfplugin.ReadDataSource.Response.state:type_name -> flotilla.tfplugin.DynamicValue
-	6,  // 90: flotilla.tfplugin.ReadDataSource.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	16, // 91: flotilla.tfplugin.ReadDataSource.Response.deferred:type_name -> flotilla.tfplugin.Deferred
-	5,  // 92: flotilla.tfplugin.CallFunction.Request.arguments:type_name -> flotilla.tfplugin.DynamicValue
-	5,  // 93: flotilla.tfplugin.CallFunction.Response.result:type_name -> flotilla.tfplugin.DynamicValue
-	7,  // 94: flotilla.tfplugin.CallFunction.Response.error:type_name -> flotilla.tfplugin.FunctionError
-	76, // 95: flotilla.tfplugin.GetResourceIdentitySchemas.Response.identity_schemas:type_name -> flotilla.tfplugin.GetResourceIdentitySchemas.Response.IdentitySchemasEntry
-	6,  // 96: flotilla.tfplugin.GetResourceIdentitySchemas.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
-	11, // 97: flotilla.tfplugin.GetResourceIdentitySchemas.Response.IdentitySchemasEntry.value:type_name -> flotilla.tfplugin.ResourceIdentitySchema
-	98, // [98:98] is the sub-list for method output_type
-	98, // [98:98] is the sub-list for method input_type
-	98, // [98:98] is the sub-list for extension type_name
-	98, // [98:98] is the sub-list for extension extendee
-	0,  // [0:98] is the sub-list for field type_name
+	1,   // 0: flotilla.tfplugin.Diagnostic.severity:type_name -> flotilla.tfplugin.Diagnostic.Severity
+	8,   // 1: flotilla.tfplugin.Diagnostic.attribute:type_name -> flotilla.tfplugin.AttributePath
+	36,  // 2: flotilla.tfplugin.AttributePath.steps:type_name -> flotilla.tfplugin.AttributePath.Step
+	37,  // 3: flotilla.tfplugin.RawState.flatmap:type_name -> flotilla.tfplugin.RawState.FlatmapEntry
+	38,  // 4: flotilla.tfplugin.Schema.block:type_name -> flotilla.tfplugin.Schema.Block
+	42,  // 5: flotilla.tfplugin.ResourceIdentitySchema.identity_attributes:type_name -> flotilla.tfplugin.ResourceIdentitySchema.IdentityAttribute
+	5,   // 6: flotilla.tfplugin.ResourceIdentityData.identity_data:type_name -> flotilla.tfplugin.DynamicValue
+	43,  // 7: flotilla.tfplugin.Function.parameters:type_name -> flotilla.tfplugin.Function.Parameter
+	43,  // 8: flotilla.tfplugin.Function.variadic_parameter:type_name -> flotilla.tfplugin.Function.Parameter
+	44,  // 9: flotilla.tfplugin.Function.return:type_name -> flotilla.tfplugin.Function.Return
+	0,   // 10: flotilla.tfplugin.Function.description_kind:type_name -> flotilla.tfplugin.StringKind
+	4,   // 11: flotilla.tfplugin.Deferred.reason:type_name -> flotilla.tfplugin.Deferred.Reason
+	39,  // 12: flotilla.tfplugin.Schema.Block.attributes:type_name -> flotilla.tfplugin.Schema.Attribute
+	40,  // 13: flotilla.tfplugin.Schema.Block.block_types:type_name -> flotilla.tfplugin.Schema.NestedBlock
+	0,   // 14: flotilla.tfplugin.Schema.Block.description_kind:type_name -> flotilla.tfplugin.StringKind
+	41,  // 15: flotilla.tfplugin.Schema.Attribute.nested_type:type_name -> flotilla.tfplugin.Schema.Object
+	0,   // 16: flotilla.tfplugin.Schema.Attribute.description_kind:type_name -> flotilla.tfplugin.StringKind
+	38,  // 17: flotilla.tfplugin.Schema.NestedBlock.block:type_name -> flotilla.tfplugin.Schema.Block
+	2,   // 18: flotilla.tfplugin.Schema.NestedBlock.nesting:type_name -> flotilla.tfplugin.Schema.NestedBlock.NestingMode
+	39,  // 19: flotilla.tfplugin.Schema.Object.attributes:type_name -> flotilla.tfplugin.Schema.Attribute
+	3,   // 20: flotilla.tfplugin.Schema.Object.nesting:type_name -> flotilla.tfplugin.Schema.Object.NestingMode
+	0,   // 21: flotilla.tfplugin.Function.Parameter.description_kind:type_name -> flotilla.tfplugin.StringKind
+	10,  // 22: flotilla.tfplugin.GetProviderSchema.Response.provider:type_name -> flotilla.tfplugin.Schema
+	47,  // 23: flotilla.tfplugin.GetProviderSchema.Response.resource_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.ResourceSchemasEntry
+	48,  // 24: flotilla.tfplugin.GetProviderSchema.Response.data_source_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.DataSourceSchemasEntry
+	6,   // 25: flotilla.tfplugin.GetProviderSchema.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	10,  // 26: flotilla.tfplugin.GetProviderSchema.Response.provider_meta:type_name -> flotilla.tfplugin.Schema
+	14,  // 27: flotilla.tfplugin.GetProviderSchema.Response.server_capabilities:type_name -> flotilla.tfplugin.ServerCapabilities
+	49,  // 28: flotilla.tfplugin.GetProviderSchema.Response.functions:type_name -> flotilla.tfplugin.GetProviderSchema.Response.FunctionsEntry
+	50,  // 29: flotilla.tfplugin.GetProviderSchema.Response.ephemeral_resource_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.EphemeralResourceSchemasEntry
+	51,  // 30: flotilla.tfplugin.GetProviderSchema.Response.list_resource_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.ListResourceSchemasEntry
+	52,  // 31: flotilla.tfplugin.GetProviderSchema.Response.state_store_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.StateStoreSchemasEntry
+	53,  // 32: flotilla.tfplugin.GetProviderSchema.Response.action_schemas:type_name -> flotilla.tfplugin.GetProviderSchema.Response.ActionSchemasEntry
+	13,  // 33: flotilla.tfplugin.GetProviderSchema.Response.FunctionsEntry.value:type_name -> flotilla.tfplugin.Function
+	5,   // 34: flotilla.tfplugin.ValidateProviderConfig.Request.config:type_name -> flotilla.tfplugin.DynamicValue
+	6,   // 35: flotilla.tfplugin.ValidateProviderConfig.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	9,   // 36: flotilla.tfplugin.UpgradeResourceState.Request.raw_state:type_name -> flotilla.tfplugin.RawState
+	5,   // 37: flotilla.tfplugin.UpgradeResourceState.Response.upgraded_state:type_name -> flotilla.tfplugin.DynamicValue
+	6,   // 38: flotilla.tfplugin.UpgradeResourceState.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	5,   // 39: flotilla.tfplugin.ValidateResourceConfig.Request.config:type_name -> flotilla.tfplugin.DynamicValue
+	15,  // 40: flotilla.tfplugin.ValidateResourceConfig.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
+	6,   // 41: flotilla.tfplugin.ValidateResourceConfig.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	5,   // 42: flotilla.tfplugin.ValidateDataResourceConfig.Request.config:type_name -> flotilla.tfplugin.DynamicValue
+	6,   // 43: flotilla.tfplugin.ValidateDataResourceConfig.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	5,   // 44: flotilla.tfplugin.ConfigureProvider.Request.config:type_name -> flotilla.tfplugin.DynamicValue
+	15,  // 45: flotilla.tfplugin.ConfigureProvider.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
+	6,   // 46: flotilla.tfplugin.ConfigureProvider.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	5,   // 47: flotilla.tfplugin.ReadResource.Request.current_state:type_name -> flotilla.tfplugin.DynamicValue
+	5,   // 48: flotilla.tfplugin.ReadResource.Request.provider_meta:type_name -> flotilla.tfplugin.DynamicValue
+	15,  // 49: flotilla.tfplugin.ReadResource.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
+	12,  // 50: flotilla.tfplugin.ReadResource.Request.current_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
+	5,   // 51: flotilla.tfplugin.ReadResource.Response.new_state:type_name -> flotilla.tfplugin.DynamicValue
+	6,   // 52: flotilla.tfplugin.ReadResource.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	16,  // 53: flotilla.tfplugin.ReadResource.Response.deferred:type_name -> flotilla.tfplugin.Deferred
+	12,  // 54: flotilla.tfplugin.ReadResource.Response.new_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
+	5,   // 55: flotilla.tfplugin.PlanResourceChange.Request.prior_state:type_name -> flotilla.tfplugin.DynamicValue
+	5,   // 56: flotilla.tfplugin.PlanResourceChange.Request.proposed_new_state:type_name -> flotilla.tfplugin.DynamicValue
+	5,   // 57: flotilla.tfplugin.PlanResourceChange.Request.config:type_name -> flotilla.tfplugin.DynamicValue
+	5,   // 58: flotilla.tfplugin.PlanResourceChange.Request.provider_meta:type_name -> flotilla.tfplugin.DynamicValue
+	15,  // 59: flotilla.tfplugin.PlanResourceChange.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
+	12,  // 60: flotilla.tfplugin.PlanResourceChange.Request.prior_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
+	5,   // 61: flotilla.tfplugin.PlanResourceChange.Response.planned_state:type_name -> flotilla.tfplugin.DynamicValue
+	8,   // 62: flotilla.tfplugin.PlanResourceChange.Response.requires_replace:type_name -> flotilla.tfplugin.AttributePath
+	6,   // 63: flotilla.tfplugin.PlanResourceChange.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	16,  // 64: flotilla.tfplugin.PlanResourceChange.Response.deferred:type_name -> flotilla.tfplugin.Deferred
+	12,  // 65: flotilla.tfplugin.PlanResourceChange.Response.planned_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
+	5,   // 66: flotilla.tfplugin.ApplyResourceChange.Request.prior_state:type_name -> flotilla.tfplugin.DynamicValue
+	5,   // 67: flotilla.tfplugin.ApplyResourceChange.Request.planned_state:type_name -> flotilla.tfplugin.DynamicValue
+	5,   // 68: flotilla.tfplugin.ApplyResourceChange.Request.config:type_name -> flotilla.tfplugin.DynamicValue
+	5,   // 69: flotilla.tfplugin.ApplyResourceChange.Request.provider_meta:type_name -> flotilla.tfplugin.DynamicValue
+	12,  // 70: flotilla.tfplugin.ApplyResourceChange.Request.planned_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
+	5,   // 71: flotilla.tfplugin.ApplyResourceChange.Response.new_state:type_name -> flotilla.tfplugin.DynamicValue
+	6,   // 72: flotilla.tfplugin.ApplyResourceChange.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	12,  // 73: flotilla.tfplugin.ApplyResourceChange.Response.new_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
+	15,  // 74: flotilla.tfplugin.ImportResourceState.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
+	12,  // 75: flotilla.tfplugin.ImportResourceState.Request.identity:type_name -> flotilla.tfplugin.ResourceIdentityData
+	5,   // 76: flotilla.tfplugin.ImportResourceState.ImportedResource.state:type_name -> flotilla.tfplugin.DynamicValue
+	12,  // 77: flotilla.tfplugin.ImportResourceState.ImportedResource.identity:type_name -> flotilla.tfplugin.ResourceIdentityData
+	71,  // 78: flotilla.tfplugin.ImportResourceState.Response.imported_resources:type_name -> flotilla.tfplugin.ImportResourceState.ImportedResource
+	6,   // 79: flotilla.tfplugin.ImportResourceState.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	16,  // 80: flotilla.tfplugin.ImportResourceState.Response.deferred:type_name -> flotilla.tfplugin.Deferred
+	9,   // 81: flotilla.tfplugin.MoveResourceState.Request.source_state:type_name -> flotilla.tfplugin.RawState
+	9,   // 82: flotilla.tfplugin.MoveResourceState.Request.source_identity:type_name -> flotilla.tfplugin.RawState
+	5,   // 83: flotilla.tfplugin.MoveResourceState.Response.target_state:type_name -> flotilla.tfplugin.DynamicValue
+	6,   // 84: flotilla.tfplugin.MoveResourceState.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	12,  // 85: flotilla.tfplugin.MoveResourceState.Response.target_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
+	5,   // 86: flotilla.tfplugin.ReadDataSource.Request.config:type_name -> flotilla.tfplugin.DynamicValue
+	5,   // 87: flotilla.tfplugin.ReadDataSource.Request.provider_meta:type_name -> flotilla.tfplugin.DynamicValue
+	15,  // 88: flotilla.tfplugin.ReadDataSource.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
+	5,   // 89: flotilla.tfplugin.ReadDataSource.Response.state:type_name -> flotilla.tfplugin.DynamicValue
+	6,   // 90: flotilla.tfplugin.ReadDataSource.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	16,  // 91: flotilla.tfplugin.ReadDataSource.Response.deferred:type_name -> flotilla.tfplugin.Deferred
+	5,   // 92: flotilla.tfplugin.CallFunction.Request.arguments:type_name -> flotilla.tfplugin.DynamicValue
+	5,   // 93: flotilla.tfplugin.CallFunction.Response.result:type_name -> flotilla.tfplugin.DynamicValue
+	7,   // 94: flotilla.tfplugin.CallFunction.Response.error:type_name -> flotilla.tfplugin.FunctionError
+	5,   // 95: flotilla.tfplugin.ValidateEphemeralResourceConfig.Request.config:type_name -> flotilla.tfplugin.DynamicValue
+	6,   // 96: flotilla.tfplugin.ValidateEphemeralResourceConfig.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	5,   // 97: flotilla.tfplugin.OpenEphemeralResource.Request.config:type_name -> flotilla.tfplugin.DynamicValue
+	15,  // 98: flotilla.tfplugin.OpenEphemeralResource.Request.client_capabilities:type_name -> flotilla.tfplugin.ClientCapabilities
+	6,   // 99: flotilla.tfplugin.OpenEphemeralResource.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	92,  // 100: flotilla.tfplugin.OpenEphemeralResource.Response.renew_at:type_name -> google.protobuf.Timestamp
+	5,   // 101: flotilla.tfplugin.OpenEphemeralResource.Response.result:type_name -> flotilla.tfplugin.DynamicValue
+	16,  // 102: flotilla.tfplugin.OpenEphemeralResource.Response.deferred:type_name -> flotilla.tfplugin.Deferred
+	6,   // 103: flotilla.tfplugin.RenewEphemeralResource.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	92,  // 104: flotilla.tfplugin.RenewEphemeralResource.Response.renew_at:type_name -> google.protobuf.Timestamp
+	6,   // 105: flotilla.tfplugin.CloseEphemeralResource.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	89,  // 106: flotilla.tfplugin.GetResourceIdentitySchemas.Response.identity_schemas:type_name -> flotilla.tfplugin.GetResourceIdentitySchemas.Response.IdentitySchemasEntry
+	6,   // 107: flotilla.tfplugin.GetResourceIdentitySchemas.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	11,  // 108: flotilla.tfplugin.GetResourceIdentitySchemas.Response.IdentitySchemasEntry.value:type_name -> flotilla.tfplugin.ResourceIdentitySchema
+	9,   // 109: flotilla.tfplugin.UpgradeResourceIdentity.Request.raw_identity:type_name -> flotilla.tfplugin.RawState
+	12,  // 110: flotilla.tfplugin.UpgradeResourceIdentity.Response.upgraded_identity:type_name -> flotilla.tfplugin.ResourceIdentityData
+	6,   // 111: flotilla.tfplugin.UpgradeResourceIdentity.Response.diagnostics:type_name -> flotilla.tfplugin.Diagnostic
+	112, // [112:112] is the sub-list for method output_type
+	112, // [112:112] is the sub-list for method input_type
+	112, // [112:112] is the sub-list for extension type_name
+	112, // [112:112] is the sub-list for extension extendee
+	0,   // [0:112] is the sub-list for field type_name
 }
 
 func init() { file_flotilla_tfplugin_proto_init() }
@@ -4530,18 +5342,22 @@ func file_flotilla_tfplugin_proto_init() {
 		return
 	}
 	file_flotilla_tfplugin_proto_msgTypes[2].OneofWrappers = []any{}
-	file_flotilla_tfplugin_proto_msgTypes[26].OneofWrappers = []any{
+	file_flotilla_tfplugin_proto_msgTypes[31].OneofWrappers = []any{
 		(*AttributePath_Step_AttributeName)(nil),
 		(*AttributePath_Step_ElementKeyString)(nil),
 		(*AttributePath_Step_ElementKeyInt)(nil),
 	}
+	file_flotilla_tfplugin_proto_msgTypes[77].OneofWrappers = []any{}
+	file_flotilla_tfplugin_proto_msgTypes[78].OneofWrappers = []any{}
+	file_flotilla_tfplugin_proto_msgTypes[79].OneofWrappers = []any{}
+	file_flotilla_tfplugin_proto_msgTypes[80].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flotilla_tfplugin_proto_rawDesc), len(file_flotilla_tfplugin_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   72,
+			NumMessages:   87,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

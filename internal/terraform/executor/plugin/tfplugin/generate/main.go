@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/types/descriptorpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 	"google.golang.org/protobuf/types/pluginpb"
 )
 
@@ -31,7 +32,8 @@ var used = strings.Fields(`DynamicValue Diagnostic FunctionError AttributePath R
 	ResourceIdentityData Function ServerCapabilities ClientCapabilities Deferred GetProviderSchema
 	ValidateProviderConfig UpgradeResourceState ValidateResourceConfig ValidateDataResourceConfig
 	ConfigureProvider ReadResource PlanResourceChange ApplyResourceChange ImportResourceState
-	MoveResourceState ReadDataSource CallFunction GetResourceIdentitySchemas ResourceIdentitySchema`)
+	MoveResourceState ReadDataSource CallFunction GetResourceIdentitySchemas ResourceIdentitySchema
+	UpgradeResourceIdentity ValidateEphemeralResourceConfig OpenEphemeralResource RenewEphemeralResource CloseEphemeralResource`)
 
 func main() {
 	if len(os.Args) != 2 {
@@ -83,7 +85,7 @@ func compile(source string) (*descriptorpb.FileDescriptorProto, error) {
 }
 
 func trim(file *descriptorpb.FileDescriptorProto) {
-	file.Service, file.Dependency = nil, nil
+	file.Service = nil
 	file.Options.GoPackage = proto.String("github.com/flotilla-iac/flotilla/internal/terraform/executor/plugin/tfplugin")
 	file.MessageType = slices.DeleteFunc(file.MessageType, func(m *descriptorpb.DescriptorProto) bool {
 		return !slices.Contains(used, m.GetName())
@@ -105,11 +107,11 @@ func find(messages []*descriptorpb.DescriptorProto, name string) *descriptorpb.D
 func generate(file *descriptorpb.FileDescriptorProto) (string, error) {
 	plugin, err := protogen.Options{}.New(&pluginpb.CodeGeneratorRequest{
 		FileToGenerate: []string{file.GetName()},
-		ProtoFile:      []*descriptorpb.FileDescriptorProto{file},
+		ProtoFile:      []*descriptorpb.FileDescriptorProto{protodesc.ToFileDescriptorProto(timestamppb.File_google_protobuf_timestamp_proto), file},
 	})
 	if err != nil {
 		return "", err
 	}
-	code, err := gengo.GenerateFile(plugin, plugin.Files[0]).Content()
+	code, err := gengo.GenerateFile(plugin, plugin.FilesByPath[file.GetName()]).Content()
 	return string(code), err
 }
