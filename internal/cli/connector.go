@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
@@ -41,7 +42,7 @@ func (c *connector) Open(ctx context.Context, env *command.Env) (engine.Client, 
 // store finds the embedded fleet's store. A fleet needs none, but one that is still
 // in the folder must leave before a local provider can put it in an archive.
 func (c *connector) store(env *command.Env) (statedir.Store, error) {
-	if _, err := os.Stat(env.Path(statedir.InFolder)); err != nil && c.Fleet() {
+	if _, err := os.Stat(filepath.Join(env.Dir, statedir.InFolder)); err != nil && c.Fleet() {
 		return statedir.Store{}, nil
 	}
 	return env.Store()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -99,14 +98,11 @@ func globalFlags(env *command.Env, args []string) ([]string, error) {
 	return args, nil
 }
 
-func changeDir(env *command.Env, dir string) (err error) {
+func changeDir(env *command.Env, dir string) error {
 	if dir == "" {
 		return errors.New("it needs a folder, as in -chdir=DIR")
 	}
-	if err = os.Chdir(dir); err == nil {
-		env.Dir, err = os.Getwd()
-	}
-	return err
+	return env.ChangeDir(dir)
 }
 
 // notFound lists a group's commands, or says that there is no such command.

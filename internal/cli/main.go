@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -31,8 +33,9 @@ const (
 	sourceLimit = 32 << 20
 )
 
-// Main runs the command line in this process, and returns the exit code.
-func Main(args []string) int {
+// Main runs the command line in this process, and returns the exit code. path is
+// the name under which the program was started.
+func Main(path string, args []string) int {
 	if len(args) == 2 && args[0] == client.EndedFlag {
 		return reportEnded(args[1])
 	}
@@ -54,10 +57,14 @@ func Main(args []string) int {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	env := &command.Env{
 		Dir: dir, StartDir: dir, UI: console, Environ: os.Environ(), Version: buildinfo.Version(),
+		Program:    strings.TrimSuffix(filepath.Base(path), ".exe"),
 		Interrupts: interrupts(signals, console),
 		Connector:  &connector{signals: signals},
 	}
 	console.Source = func(file string) []byte { return readSource(env.Path(file)) }
+	if env.AsPulumi() {
+		return dispatchAsPulumi(context.Background(), env, args)
+	}
 	return dispatch(context.Background(), env, args)
 }
 

@@ -123,6 +123,7 @@ func (c *Command) run(ctx context.Context, env *Env, args []string) error {
 		return Errorf(fmt.Sprintf("Flotilla does not support the %q command", c.Name), "%s", c.Refusal)
 	}
 	flags := newFlags()
+	flags.joinsShort = env.AsPulumi()
 	if c.Connects {
 		flags.StringVar(&env.StackFlag, "stack", "", "Use the stack called `NAME`.")
 	}
@@ -133,14 +134,17 @@ func (c *Command) run(ctx context.Context, env *Env, args []string) error {
 	}
 	args, err := flags.parse(args)
 	if errors.Is(err, flag.ErrHelp) {
-		env.UI.Printf("%s", c.help(flags))
+		env.UI.Printf("%s", c.help(env, flags))
 		return nil
 	}
 	if err == nil {
 		err = c.checkArgs(args)
 	}
+	if err != nil && env.AsPulumi() {
+		return Errorf(err.Error(), "%s\nFor more, run:\n  pulumi %s --help", c.usage(env), c.Name)
+	}
 	if err != nil {
-		return Errorf("Invalid command line", "%v\n\n%s\nFor more, run:\n  flotilla %s -help", err, c.usage(), c.Name)
+		return Errorf("Invalid command line", "%v\n\n%s\nFor more, run:\n  flotilla %s -help", err, c.usage(env), c.Name)
 	}
 	if *noColor {
 		env.UI.NoColor()
@@ -158,6 +162,9 @@ func (c *Command) checkArgs(args []string) error {
 	return nil
 }
 
-func (c *Command) usage() string {
+func (c *Command) usage(env *Env) string {
+	if env.AsPulumi() {
+		return strings.TrimSpace(fmt.Sprintf("Usage: pulumi %s [flags] %s", c.Name, c.Args))
+	}
 	return strings.TrimSpace(fmt.Sprintf("Usage: flotilla [-chdir=DIR] %s [options] %s", c.Name, c.Args))
 }

@@ -1,9 +1,11 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -27,7 +29,11 @@ type Env struct {
 	Dir string
 	// StartDir is the folder that the user was in.
 	StartDir string
-	UI       *terminal.UI
+	// UserDir, if set, is a folder below Dir from which the user's relative paths start.
+	UserDir string
+	// Program is the name under which the binary was started, without folder or ".exe".
+	Program string
+	UI      *terminal.UI
 	// Environ is the environment, as KEY=VALUE.
 	Environ []string
 	// Version is Flotilla's own.
@@ -74,8 +80,20 @@ func (e *Env) Path(path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
-	return filepath.Join(e.Dir, path)
+	return filepath.Join(cmp.Or(e.UserDir, e.Dir), path)
 }
+
+// ChangeDir goes on as if the command had been started in another folder.
+func (e *Env) ChangeDir(dir string) (err error) {
+	if err = os.Chdir(dir); err == nil {
+		e.Dir, err = os.Getwd()
+	}
+	return err
+}
+
+// AsPulumi reports whether the binary runs under the name "pulumi". Its commands then
+// have Pulumi's JSON, exit codes and words, which the Automation API relies on.
+func (e *Env) AsPulumi() bool { return e.Program == "pulumi" }
 
 // Fleet reports whether the user named a fleet.
 func (e *Env) Fleet() bool { return e.Connector.Fleet() }

@@ -16,6 +16,8 @@ type Flags struct {
 	aliases map[string]string
 	fleet   map[string]bool
 	given   map[string]bool
+	// joinsShort takes -yf for -y -f, and -sdev for -s dev, as Pulumi does.
+	joinsShort bool
 }
 
 func newFlags() *Flags {
@@ -50,6 +52,11 @@ func (f *Flags) Alias(alias, name string) { f.aliases[alias] = name }
 // Refuse makes a flag of the tool that we stand in for an error that says why.
 func (f *Flags) Refuse(name, why string) { f.refused[name] = why }
 
+// Known reports whether a name is taken, by a flag, an alias or a refusal.
+func (f *Flags) Known(name string) bool {
+	return f.Lookup(name) != nil || f.aliases[name] != "" || f.refused[name] != ""
+}
+
 // Given reports whether the user wrote a flag.
 func (f *Flags) Given(name string) bool { return f.given[name] }
 
@@ -77,6 +84,10 @@ func (f *Flags) parse(args []string) (rest []string, err error) {
 		}
 		name, value, hasValue := strings.Cut(strings.TrimPrefix(arg[1:], "-"), "=")
 		fl, err := f.find(name)
+		if apart := f.splitShort(arg); err != nil && apart != nil {
+			args = append(apart, args...)
+			continue
+		}
 		switch {
 		case err != nil:
 			return nil, err
@@ -94,6 +105,22 @@ func (f *Flags) parse(args []string) (rest []string, err error) {
 		f.given[fl.Name] = true
 	}
 	return rest, nil
+}
+
+// splitShort takes the first of several short flags that share a dash apart from the rest,
+// or from its value. It returns nil if arg is not of that kind.
+func (f *Flags) splitShort(arg string) []string {
+	if !f.joinsShort || len(arg) < 3 || arg[1] == '-' || arg[2] == '=' {
+		return nil
+	}
+	fl, err := f.find(arg[1:2])
+	switch {
+	case err != nil:
+		return nil
+	case isSwitch(fl):
+		return []string{arg[:2], "-" + arg[2:]}
+	}
+	return []string{arg[:2], arg[2:]}
 }
 
 func (f *Flags) find(name string) (*flag.Flag, error) {

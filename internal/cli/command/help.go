@@ -15,8 +15,8 @@ const (
 	helpIndent = 26
 )
 
-func (c *Command) help(flags *Flags) string {
-	text := c.usage() + "\n\n" + indent(terminal.Wrap(strings.TrimSuffix(c.Summary, ".")+".", helpWidth-2), 2) + "\n"
+func (c *Command) help(env *Env, flags *Flags) string {
+	text := c.usage(env) + "\n\n" + indent(terminal.Wrap(strings.TrimSuffix(c.Summary, ".")+".", helpWidth-2), 2) + "\n"
 	if c.Help != "" {
 		text += "\n" + indent(terminal.Wrap(c.Help, helpWidth-2), 2) + "\n"
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"regexp"
 	"unicode/utf8"
 
@@ -29,7 +30,7 @@ type Policy struct {
 
 // Policy reads and checks the folder's flotilla.hcl.
 func (e *Env) Policy() (Policy, error) {
-	source, err := os.ReadFile(e.Path(policy.FileName))
+	source, err := os.ReadFile(filepath.Join(e.Dir, policy.FileName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return Policy{}, nil
 	}

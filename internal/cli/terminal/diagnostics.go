@@ -36,6 +36,10 @@ func (u *UI) Diagnostics(list diag.List) {
 		u.compact(groups)
 		return
 	}
+	if u.Terse {
+		u.terse(groups)
+		return
+	}
 	snippets := NewSnippets(u.Source)
 	for _, g := range groups {
 		to := u.err
@@ -51,8 +55,8 @@ func (u *UI) Diagnostics(list diag.List) {
 // another program reads.
 func (u *UI) Warnf(summary, detail string, args ...any) {
 	list := diag.Warningf(summary, detail, args...)
-	if u.sink != nil {
-		u.sink.Diagnostics(list)
+	if u.sink != nil || u.Terse {
+		u.Diagnostics(list)
 		return
 	}
 	width, _ := u.err.size()
@@ -87,6 +91,19 @@ func (f Folding) fold(list diag.List) []group {
 		}
 	}
 	return groups
+}
+
+func (u *UI) terse(groups []group) {
+	for _, g := range groups {
+		label := u.err.style.Red("error: ")
+		if g.Warning {
+			label = u.err.style.Yellow("warning: ")
+		}
+		detail := g.Detail
+		g.Detail = ""
+		text := strings.TrimSpace(g.String() + "\n" + detail)
+		u.write(u.err.w, []byte(label+Clean(Shorten(text, detailLimit))+"\n"))
+	}
 }
 
 func (u *UI) compact(groups []group) {

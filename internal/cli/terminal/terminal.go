@@ -30,6 +30,9 @@ type UI struct {
 	Source func(file string) []byte
 	// Folding says how similar diagnostics are shortened.
 	Folding Folding
+	// Terse shows diagnostics as Pulumi does: all on standard error, and with no line
+	// broken, since programs look for words in them.
+	Terse bool
 
 	in       *bufio.Reader
 	inTerm   *os.File
@@ -85,6 +88,9 @@ func (s stream) size() (width, height int) {
 
 // NoColor turns colour off, and with it live progress: no escape is written.
 func (u *UI) NoColor() { u.out.style, u.err.style = false, false }
+
+// NoQuestions has commands behave as if standard input were no terminal.
+func (u *UI) NoQuestions() { u.inTerm = nil }
 
 // Divert sends diagnostics and notices to s from now on.
 func (u *UI) Divert(s Sink) { u.sink = s }

@@ -38,9 +38,25 @@ type File struct {
 	Requires       string `yaml:"requiredPulumiVersion"`
 }
 
+// fileNames are the names that a project's file may have.
+var fileNames = []string{"Pulumi.yaml", "Pulumi.yml", "Pulumi.json"}
+
+// Root returns the nearest folder at or above dir that holds a project, or "".
+func Root(dir string) string {
+	for _, base := range fileNames {
+		if _, err := os.Stat(filepath.Join(dir, base)); err == nil {
+			return dir
+		}
+	}
+	if parent := filepath.Dir(dir); parent != dir {
+		return Root(parent)
+	}
+	return ""
+}
+
 // Load reads the project in a folder.
 func Load(dir string) (*File, error) {
-	for _, base := range []string{"Pulumi.yaml", "Pulumi.yml", "Pulumi.json"} {
+	for _, base := range fileNames {
 		data, err := os.ReadFile(filepath.Join(dir, base))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
