@@ -17,7 +17,8 @@ import (
 type follower struct {
 	env               *command.Env
 	json, hideOutputs bool
-	operation         task.Operation
+	// last is the latest report.
+	last *task.Report
 }
 
 func (w *follower) view() command.View {
@@ -30,7 +31,8 @@ func (w *follower) show(message []byte) {
 		w.env.UI.Diagnostics(diag.Errorf("A report of the run cannot be read", "%v", err))
 		return
 	}
-	if w.operation = report.Operation; w.hideOutputs {
+	w.last = report
+	if w.hideOutputs {
 		report.Outputs = nil
 	}
 	if w.json {
@@ -43,10 +45,10 @@ func (w *follower) show(message []byte) {
 }
 
 func (w *follower) approve(ctx context.Context) bool {
-	if w.operation == "" {
+	if w.last == nil {
 		return false // No preview has been shown.
 	}
-	yes, err := w.env.UI.Confirm(ctx, "Do you want to perform this "+string(w.operation)+"?", "Only 'yes' will be accepted to approve.")
+	yes, err := w.env.UI.Confirm(ctx, "Do you want to perform this "+string(w.last.Operation)+"?", "Only 'yes' will be accepted to approve.")
 	if errors.Is(err, terminal.ErrNoAnswer) {
 		w.env.UI.Noticef("\nStandard input gave no answer. To approve in advance, use -yes.")
 	}

@@ -1,16 +1,10 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
-	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/cli/project"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
 )
 
@@ -33,6 +27,9 @@ type request struct {
 	parallelism                                  int
 	memory, configFile                           string
 	config                                       []string
+
+	// message, execKind and execAgent are for the stack's history.
+	message, execKind, execAgent string
 }
 
 // refusedFlags are those of Pulumi and OpenTofu that have no counterpart here.
@@ -69,7 +66,9 @@ func (r *request) declare(flags *command.Flags) {
 	for _, name := range []string{"diff", "suppress-progress", "suppress-permalink", "input", "lock"} {
 		flags.Bool(name, false, "")
 	}
-	flags.String("message", "", "")
+	flags.StringVar(&r.message, "message", "", "Keep `TEXT` with the run in the stack's history.")
+	flags.StringVar(&r.execKind, "exec-kind", "cli", "")
+	flags.StringVar(&r.execAgent, "exec-agent", "", "")
 	flags.Alias("m", "message")
 	for name, why := range refusedFlags {
 		flags.Refuse(name, why)
@@ -145,83 +144,4 @@ func setupResolve(*command.Flags) command.Action {
 		return f.run(ctx, &request{command: "state resolve",
 			Input: task.Input{Operation: task.Resolve, SkipPreview: true, Adopt: task.Adoption{URN: args[0], ID: args[1]}}})
 	}
-}
-
-// parseSize reads a number of bytes. Its units are all powers of 1024.
-func parseSize(text string) (int64, error) {
-	number := strings.TrimRight(text, "KMGTkmgtiBb")
-	unit := strings.TrimSuffix(strings.TrimSuffix(strings.ToUpper(text[len(number):]), "B"), "I")
-	n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	power, known := map[string]int{"": 0, "K": 1, "M": 2, "G": 3, "T": 4}[unit]
-	if err != nil || !known || !(n >= 0 && n < 1<<22 || power == 0 && n >= 0 && n < 1<<62) {
-		return 0, fmt.Errorf("the program's memory cap is %q, which is not a size such as 512MiB or 4GiB", text)
-	}
-	return int64(n * float64(int64(1)<<(10*power))), nil
-}
-
-// describe fills in the project and its configuration.
-func (f *folder) describe(ctx context.Context, r *request) (err error) {
-	r.Project = f.file.Describe(f.name.Organization, f.name.Stack)
-	if r.Project.MemoryCap, err = parseSize(cmp.Or(r.memory, f.env.Getenv("FLOTILLA_PROGRAM_MEMORY"), "2GiB")); err != nil {
-		return err
-	}
-	path := f.file.StackPath(f.name.Stack)
-	if r.configFile != "" {
-		path = f.env.Path(r.configFile)
-	}
-	s, err := f.file.OpenStack(path)
-	if err != nil {
-		return err
-	}
-	if r.configFile != "" && !s.Exists {
-		return fmt.Errorf("there is no file %s, which -config-file names", r.configFile)
-	}
-	values, err := f.file.Values(s, f.decrypter(ctx, s))
-	if err != nil {
-		return err
-	}
-	for _, setting := range r.config {
-		key, text, ok := strings.Cut(setting, "=")
-		if !ok {
-			return errors.New("-config takes KEY=VALUE")
-		}
-		values[project.Qualify(f.file.Name, key)] = text
-	}
-	return f.file.Configure(&r.Project, values)
-}
-
-func (f *folder) run(ctx context.Context, r *request) error {
-	if err := f.describe(ctx, r); err != nil {
-		return err
-	}
-	return f.env.WithClient(ctx, func(client engine.Client) error {
-		s, err := f.find(ctx, client)
-		if err != nil {
-			return err
-		}
-		if err := f.checkNotPulumis(s); err != nil {
-			return err
-		}
-		if !r.PreviewOnly && !f.env.Fleet() {
-			if err := f.remember(lastUsedNote); err != nil {
-				return err
-			}
-		}
-		if !r.json {
-			f.env.UI.Printf(f.env.UI.Style().Bold("Stack %s of the project %s")+"\n", f.name, f.file.Name)
-		}
-		follow := &follower{env: f.env, json: r.json, hideOutputs: r.hideOutputs}
-		ending, err := f.env.Run(ctx, client, engine.Request{
-			Language: task.Language, Stack: s.Stored, Command: r.command, Input: task.Encode(r.Input), Policy: f.policy.Source,
-			Changes: !r.PreviewOnly, Approved: r.yes || r.SkipPreview, Parallelism: r.parallelism, Detach: r.detach,
-		}, follow.view())
-		if err != nil || ending.Detached {
-			return err
-		}
-		outcome, err := task.Decode[task.Outcome](ending.Summary.Data)
-		if err == nil && r.detailedExit && outcome.Changes {
-			return command.Exit(2)
-		}
-		return err
-	})
 }

@@ -184,6 +184,22 @@ func (r *Report) Changed() bool {
 	return false
 }
 
+// PulumiCounts gives Counts as Pulumi's summary and history have them.
+func (r *Report) PulumiCounts() map[string]int {
+	counts := map[string]int{}
+	for op, n := range r.Counts {
+		switch {
+		case op == OpDrift && r.Operation == Refresh:
+			counts[string(OpUpdate)] += n
+		case op == OpVanish && r.Operation == Refresh:
+			counts[string(OpDelete)] += n
+		case op != OpDrift && op != OpVanish && op != OpRead:
+			counts[string(op)] += n
+		}
+	}
+	return counts
+}
+
 // Outcome is the Data of a run's summary.
 type Outcome struct {
 	// Changes says that a resource or an output changed, or would.
