@@ -150,14 +150,11 @@ func (f *folder) seal(ctx context.Context, s *project.StackFile, text string) (*
 	if _, err := f.file.Values(s, f.decrypter(ctx, s)); err != nil {
 		return nil, err
 	}
-	if err := s.CheckPassphrase(); err != nil {
-		return nil, err
-	}
-	key, err := f.key(ctx, s.Salt())
+	key, err := f.stackKey(ctx, s, nil)
 	if err != nil {
 		return nil, err
 	}
-	s.SetSalt(key.State)
+	s.SetProvider(key.Provider)
 	return project.Secure(key.Encrypt(text)), nil
 }
 

@@ -4,20 +4,16 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
-	"github.com/flotilla-iac/flotilla/internal/cli/terminal"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/files/statedir"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/cli/passphrase"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/cli/project"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/state/secrets"
 )
 
 // Language returns the commands.
@@ -47,7 +43,7 @@ type folder struct {
 	file   *project.File
 	policy command.Policy
 	name   record.Name
-	keys   map[string]*passphrase.Key
+	keys   *secrets.Keyring
 	// store holds the notes of which stack is chosen, also for a fleet.
 	store statedir.Store
 }
@@ -80,7 +76,8 @@ func onStack(flags *command.Flags, do action) command.Action {
 }
 
 func openProject(env *command.Env) (f *folder, err error) {
-	f = &folder{env: env, keys: map[string]*passphrase.Key{}}
+	f = &folder{env: env}
+	f.keys = &secrets.Keyring{Passphrase: f.phrase, Getenv: env.Getenv}
 	if f.file, err = project.Load(env.Dir); err != nil {
 		return nil, err
 	}
@@ -109,59 +106,6 @@ func (f *folder) traces() project.Traces {
 
 func (f *folder) stackFile() (*project.StackFile, error) {
 	return f.file.OpenStack(f.file.StackPath(f.name.Stack))
-}
-
-func (f *folder) phrase(ctx context.Context) (string, error) {
-	const variable = "PULUMI_CONFIG_PASSPHRASE"
-	if slices.ContainsFunc(f.env.Environ, func(entry string) bool { return strings.HasPrefix(entry, variable+"=") }) {
-		return f.env.Getenv(variable), nil
-	}
-	if path := f.env.Getenv(variable + "_FILE"); path != "" {
-		data, err := os.ReadFile(f.env.Path(path))
-		return strings.TrimSpace(string(data)), err
-	}
-	if !f.env.UI.Interactive() {
-		return "", errors.New("the stack's secrets need its passphrase; set " + variable + " or " + variable + "_FILE")
-	}
-	return f.env.UI.Ask(ctx, terminal.Question{Title: "Enter the passphrase for the secrets of the stack " + f.name.String(), Secret: true})
-}
-
-// key returns the key of a passphrase's state, or a new one if that is "".
-func (f *folder) key(ctx context.Context, salt string) (*passphrase.Key, error) {
-	if key := f.keys[salt]; key != nil {
-		return key, nil
-	}
-	phrase, err := f.phrase(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if salt == "" {
-		f.keys[salt], err = passphrase.New(phrase)
-	} else {
-		f.keys[salt], err = passphrase.Open(phrase, salt)
-	}
-	return f.keys[salt], err
-}
-
-func (f *folder) decrypt(ctx context.Context, salt, ciphertext string) (string, error) {
-	key, err := f.key(ctx, salt)
-	if err != nil {
-		return "", err
-	}
-	return key.Decrypt(ciphertext)
-}
-
-func (f *folder) decrypter(ctx context.Context, s *project.StackFile) project.Decrypter {
-	return func(ciphertext string) (string, error) {
-		if err := s.CheckPassphrase(); err != nil {
-			return "", err
-		}
-		if s.Salt() == "" {
-			return "", errors.New("the file has no encryptionsalt, so its secrets are not from a passphrase, the only kind that is supported; " +
-				"`pulumi stack change-secrets-provider passphrase` converts them")
-		}
-		return f.decrypt(ctx, s.Salt(), ciphertext)
-	}
 }
 
 func (f *folder) print(text string) { fmt.Fprint(f.env.UI.Out(), text) }

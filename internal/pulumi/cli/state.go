@@ -76,23 +76,21 @@ func (f *folder) export(ctx context.Context, s *state, reveal bool) (any, error)
 	if err != nil {
 		return nil, err
 	}
-	salt := cmp.Or(stackFile.Salt(), provider.Salt())
-	if salt != "" {
-		provider = checkpoint.Passphrase(salt)
-	}
+	stored := provider
+	provider = cmp.Or(stackFile.Provider(), stored)
 	seal := func(text string) (string, string, error) { return "plaintext", text, nil }
 	hasSecret := func(r *record.Resource) bool { return value.HasSecret([]any{r.Inputs, r.Outputs, r.Foreign}) }
 	// Pulumi imports secrets, even in clear, only together with a provider that can encrypt them.
 	if (!reveal || provider == nil) && slices.ContainsFunc(s.Resources, hasSecret) {
-		key, err := f.key(ctx, salt)
+		key, err := f.stackKey(ctx, stackFile, stored)
 		switch {
 		case err == nil:
-			provider = checkpoint.Passphrase(key.State)
+			provider = key.Provider
 		case !reveal:
 			return nil, errors.Join(err, errors.New("-show-secrets writes the secrets in clear instead"))
 		}
 		if !reveal {
-			seal = func(text string) (string, string, error) { return "ciphertext", key.Encrypt(text), nil }
+			seal = key.Seal
 		}
 	}
 	return checkpoint.Export(s.Stack, s.Pending, provider, seal)
@@ -132,12 +130,7 @@ func (f *folder) readExport(ctx context.Context, path string) (*checkpoint.Impor
 	if err != nil {
 		return nil, err
 	}
-	return checkpoint.Import(data, func(provider *checkpoint.SecretsProvider, ciphertext string) (string, error) {
-		if provider.Salt() == "" {
-			return "", errors.New("its secrets are not encrypted with a passphrase; export it with `pulumi stack export --show-secrets`")
-		}
-		return f.decrypt(ctx, provider.Salt(), ciphertext)
-	})
+	return checkpoint.Import(data, f.keys.Decrypter(ctx))
 }
 
 func (f *folder) checkPush(s *state, in *checkpoint.Imported) error {

@@ -102,23 +102,6 @@ func (s *StackFile) text(key string) string {
 	return ""
 }
 
-// Salt returns the state of the stack's passphrase, if it has one.
-func (s *StackFile) Salt() string { return s.text("encryptionsalt") }
-
-// SetSalt records the state of a new passphrase.
-func (s *StackFile) SetSalt(state string) {
-	_ = set(s.root(), value.Path{"encryptionsalt"}, Text(state))
-}
-
-// CheckPassphrase returns an error if the stack's secrets are kept in another way.
-func (s *StackFile) CheckPassphrase() error {
-	if provider := s.text("secretsprovider"); provider != "" && provider != "passphrase" {
-		return fault(s.Path, field(s.root(), "secretsprovider"), "The secrets provider is not supported",
-			"only passphrase secrets are. `pulumi stack change-secrets-provider passphrase` converts them from %s.", provider)
-	}
-	return nil
-}
-
 // Text returns the node of a string.
 func Text(text string) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
