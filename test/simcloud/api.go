@@ -69,6 +69,8 @@ type Response struct {
 	Error  string  `json:"error,omitempty"`
 	// Crash tells the caller to die without answering its own caller.
 	Crash bool `json:"crash,omitempty"`
+	// Throttled says that the quota had no room, and that nothing was done.
+	Throttled bool `json:"throttled,omitempty"`
 	// Items answers the items of a Batch, in order.
 	Items []Response `json:"items,omitempty"`
 }

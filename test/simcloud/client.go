@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"time"
 )
 
 // Client is how providers and adapters call the cloud.
@@ -25,13 +26,28 @@ func NewClient(endpoint, region string) *Client {
 	return &Client{
 		endpoint: cmp.Or(endpoint, os.Getenv(EnvURL), string(inFile)),
 		region:   cmp.Or(region, "default"),
-		http:     &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}},
+		http:     &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}},
 	}
 }
 
 // Do makes one call. It returns the cloud's refusal as an error, beside whatever
-// else the cloud said. If a fault says so, it ends the process instead.
+// else the cloud said. If a fault says so, it ends the process instead. A call that
+// is throttled is made again, so its caller sees only that it took longer.
 func (c *Client) Do(ctx context.Context, r Request) (Response, error) {
+	for throttles := 0; ; throttles++ {
+		answer, err := c.try(ctx, r)
+		if !answer.Throttled {
+			return answer, err
+		}
+		select {
+		case <-ctx.Done():
+			return Response{}, ctx.Err()
+		case <-time.After(backoff(throttles)):
+		}
+	}
+}
+
+func (c *Client) try(ctx context.Context, r Request) (Response, error) {
 	if c.endpoint == "" {
 		return Response{}, errors.New("set the provider's endpoint, or " + EnvURL)
 	}

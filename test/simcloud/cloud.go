@@ -28,6 +28,8 @@ type Cloud struct {
 	delays      []delay
 	holds       []*Hold
 	faults      []*Fault
+	quota       quota
+	throttles   Ledger
 }
 
 // New returns an empty cloud, for a caller that serves Handler itself.
@@ -86,6 +88,9 @@ func reply(w http.ResponseWriter, body any) {
 
 // Call runs one call to its end, as if it had come over HTTP.
 func (c *Cloud) Call(r Request) Response {
+	if c.throttle(r) {
+		return Response{Throttled: true}
+	}
 	index, call, admitted := c.begin(r)
 	if !admitted {
 		return c.end(index, Response{Error: "entity " + call.Parent + " is busy"}, false)

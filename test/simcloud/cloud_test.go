@@ -70,3 +70,18 @@ func TestABatchFailsItemByItem(t *testing.T) {
 		t.Errorf("wrong ledger:\n%s", ledger)
 	}
 }
+
+func TestAThrottledClientTriesAgainInsideItsCall(t *testing.T) {
+	cloud := simcloud.Start(t)
+	cloud.Quota(3)
+	for !cloud.Call(create("early", "")).Throttled {
+	}
+	early := len(cloud.Ledger())
+	answer, err := simcloud.NewClient(cloud.URL, "").Do(t.Context(), create("late", ""))
+	if err != nil || answer.Object == nil {
+		t.Fatalf("got %+v, %v", answer, err)
+	}
+	if early < 3 || len(cloud.Ledger()) != early+1 || len(cloud.Objects()) != early+1 || cloud.Throttles()[0].Name != "early" {
+		t.Errorf("served:\n%sthrottled:\n%s", cloud.Ledger(), cloud.Throttles())
+	}
+}

@@ -3,8 +3,8 @@
 //
 // A test starts one with [Start] and points providers at [Cloud.URL], through
 // the provider's endpoint argument or [EnvURL]. It shapes the cloud with
-// [Cloud.Delay], [Cloud.Hold], [Cloud.Inject], [Cloud.LimitParents] and
-// [Cloud.Drift], and judges by [Cloud.Ledger] and [Cloud.Objects]. As in a real
+// [Cloud.Delay], [Cloud.Hold], [Cloud.Inject], [Cloud.LimitParents], [Cloud.Quota] and
+// [Cloud.Drift], and judges by [Cloud.Ledger], [Cloud.Throttles] and [Cloud.Objects]. As in a real
 // cloud, a task goes on when its caller dies.
 //
 // An object's id is its name and the number of objects that have had that name:
