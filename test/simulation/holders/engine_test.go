@@ -44,7 +44,7 @@ func (e *workingCopy) commit(edit engine.Edit) {
 	e.revision++
 }
 
-// client is a command's way to its engine. It implements remote.Store.
+// client is a command's way to its engine. It implements session.Store.
 type client struct{ *command }
 
 func (c client) ask(ctx context.Context, f func(*workingCopy) error) error {

@@ -12,7 +12,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
-// format is the holder.Format of a Terraform state. Its stacks have no record at
+// format is the session.Language of a Terraform state. Its stacks have no record at
 // tfstate.MetaKey: each document takes its lineage and serial from the one before.
 type format struct {
 	address string
@@ -28,7 +28,9 @@ func (f *format) Decode(data []byte) (holder.Stack, error) {
 	if err != nil {
 		return holder.Stack{}, err
 	}
-	return stackOf(engine.Snapshot{Records: state.Records(), Pending: state.Pending}), nil
+	s := holder.NewStack(state.Records(), state.Pending)
+	delete(s.Records, tfstate.MetaKey)
+	return s, nil
 }
 
 func (f *format) Encode(s holder.Stack, previous []byte) ([]byte, error) {
@@ -57,8 +59,8 @@ func (f *format) Object(key string, record []byte) (holder.Object, bool) {
 	return holder.Object{Name: o.String(), Type: o.Address.Resource.Type, ID: o.ID(), SecretID: o.ShownID() == ""}, true
 }
 
-// noteLineage has a first document agree with the engine's stack.
-func (f *format) noteLineage(metaRecord []byte) {
+// NoteMeta has a first document agree with the engine's stack.
+func (f *format) NoteMeta(metaRecord []byte) {
 	meta, _ := tfstate.DecodeMeta(metaRecord) // without it the document starts a lineage of its own
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -90,12 +92,6 @@ func metaOf(document []byte) tfstate.Meta {
 	text, _ := syntax.DecodeJSON("", document)
 	_ = json.Unmarshal(text, &header)
 	return tfstate.Meta{Lineage: header.Lineage, Serial: header.Serial, Writer: header.Writer}
-}
-
-func stackOf(snapshot engine.Snapshot) holder.Stack {
-	s := holder.NewStack(snapshot.Records, snapshot.Pending)
-	delete(s.Records, tfstate.MetaKey)
-	return s
 }
 
 func stateOf(s holder.Stack) (*tfstate.State, error) {

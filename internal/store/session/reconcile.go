@@ -1,4 +1,4 @@
-package remote
+package session
 
 import (
 	"bytes"
@@ -13,7 +13,6 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/store/backend"
 	"github.com/flotilla-iac/flotilla/internal/store/holder"
-	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
 // A working copy that differs from the backend is nearly always just old, and is then
@@ -97,7 +96,7 @@ func (s *Session) reconcileOnce(ctx context.Context) error {
 		if err := s.holder.Outwait(ctx, found.Stack); err != nil {
 			return err
 		}
-		s.format.noteLineage(snapshot.Records[tfstate.MetaKey])
+		s.format.NoteMeta(s.metaOf(snapshot))
 		err := s.holder.Save(ctx, found.Stack, false)
 		// Credentials that may only read and lock can still plan.
 		readOnly := errors.Is(err, backend.ErrDenied) && !s.holder.HasJournal()
@@ -120,16 +119,16 @@ func (s *Session) listWriters(ctx context.Context) ([]engine.Writer, error) {
 // combine gives the backend's state with what the working copy can be believed on.
 func (s *Session) combine(snapshot engine.Snapshot, writers []engine.Writer) (holder.Found, error) {
 	found := s.holder.Found()
-	local := stackOf(snapshot)
-	meta, err := tfstate.DecodeMeta(snapshot.Records[tfstate.MetaKey])
+	local := s.stackOf(snapshot)
+	unsaved, err := s.format.Unsaved(s.metaOf(snapshot))
 	switch {
 	case err != nil:
 		return found, err
 	case len(found.Unfinished) == 1 && !found.Merged && continues(writers, found.Unfinished[0]):
 		found.Stack = local
 	default:
-		if meta.Unsaved != "" {
-			if err := found.Restore(s.format, []byte(meta.Unsaved), local); err != nil {
+		if len(unsaved) > 0 {
+			if err := found.Restore(s.format, unsaved, local); err != nil {
 				return found, err
 			}
 		}
@@ -154,7 +153,7 @@ func continues(writers []engine.Writer, run string) bool {
 
 // settlePending ends the backend's pending creates whose outcome the working copy has.
 func (s *Session) settlePending(truth, local holder.Stack, writers []engine.Writer) {
-	var theirs, ours map[string]map[string]*tfstate.Object
+	var theirs, ours map[string]map[string]*Instance
 	for _, p := range truth.PendingList() {
 		if !slices.ContainsFunc(writers, func(w engine.Writer) bool { return w.Run == p.Run }) {
 			continue
@@ -170,8 +169,8 @@ func (s *Session) settlePending(truth, local holder.Stack, writers []engine.Writ
 			continue
 		}
 		if ours == nil {
-			theirs = objectsByAddress(truth)
-			ours = objectsByAddress(local)
+			theirs = s.objectsByAddress(truth)
+			ours = s.objectsByAddress(local)
 		}
 		switch gained := gains(theirs[p.Address], ours[p.Address], p); {
 		case gained == nil && continues(writers, p.Run):
@@ -187,22 +186,21 @@ func (s *Session) settlePending(truth, local holder.Stack, writers []engine.Writ
 			}
 			delete(truth.Pending, p.Address)
 		default:
-			p.Reason = fmt.Sprintf("it made the object with id %q, but the state has got another there since", gained.ShownID())
+			p.Reason = fmt.Sprintf("it made the object with id %q, but the state has got another there since", gained.ShownID)
 			truth.Pending[p.Address] = p
 		}
 	}
 }
 
 // objectsByAddress gives the current and deposed objects of each instance, by key.
-func objectsByAddress(s holder.Stack) map[string]map[string]*tfstate.Object {
-	all := map[string]map[string]*tfstate.Object{}
-	for key, record := range s.Records {
-		if o := objectIn(key, record); o != nil {
-			address := o.Address.String()
-			if all[address] == nil {
-				all[address] = map[string]*tfstate.Object{}
+func (s *Session) objectsByAddress(stack holder.Stack) map[string]map[string]*Instance {
+	all := map[string]map[string]*Instance{}
+	for key, record := range stack.Records {
+		if o := s.format.Instance(key, record); o != nil {
+			if all[o.Address] == nil {
+				all[o.Address] = map[string]*Instance{}
 			}
-			all[address][key] = o
+			all[o.Address][key] = o
 		}
 	}
 	return all
@@ -210,11 +208,11 @@ func objectsByAddress(s holder.Stack) map[string]map[string]*tfstate.Object {
 
 // gains returns an object that after has and before lacks, or nil. The end of a pending
 // provisioner counts too, which makes its object untainted.
-func gains(before, after map[string]*tfstate.Object, p engine.Pending) *tfstate.Object {
+func gains(before, after map[string]*Instance, p engine.Pending) *Instance {
 	for key, o := range after {
 		had := false
 		for _, old := range before {
-			had = had || o.ID() != "" && o.ID() == old.ID() || bytes.Equal(o.Attributes, old.Attributes)
+			had = had || o.ID != "" && o.ID == old.ID || bytes.Equal(o.Attributes, old.Attributes)
 		}
 		provisioned := p.Action == engine.ActionProvision && before[key] != nil && before[key].Tainted && !o.Tainted
 		if !had || provisioned {
@@ -226,32 +224,36 @@ func gains(before, after map[string]*tfstate.Object, p engine.Pending) *tfstate.
 
 // adopt brings the working copy to a state.
 func (s *Session) adopt(ctx context.Context, snapshot engine.Snapshot, truth holder.Stack) error {
-	local := stackOf(snapshot)
+	local := s.stackOf(snapshot)
 	edit := local.EditTo(truth)
 	// The engine's own record of a pending create is what lets it take a late result.
 	edit.Pends = slices.DeleteFunc(edit.Pends, func(p engine.Pending) bool {
 		own := local.Pending[p.Address]
 		return own.Run == p.Run && own.ImportID == p.ImportID && (p.InFlight || !own.InFlight)
 	})
-	old, _ := tfstate.DecodeMeta(snapshot.Records[tfstate.MetaKey]) // combine has read it
-	meta := s.Meta()
+	owed, _ := s.format.Unsaved(s.metaOf(snapshot)) // combine has read it
 	// What could not be written yet must outlive the evidence that this write ends.
-	meta.Unsaved = string(s.holder.Unsaved(truth))
+	unsaved := s.holder.Unsaved(truth)
+	meta, stale := s.format.MetaFor(s.Document(), s.metaOf(snapshot))
 	unchanged := len(edit.Writes)+len(edit.Resolves)+len(edit.Pends) == 0
-	if unchanged && (meta.Unsaved != "" || old.Unsaved == "" && (meta.Lineage == "" || meta.Lineage == old.Lineage)) {
+	if unchanged && (len(unsaved) > 0 || len(owed) == 0 && !stale) {
 		return nil
+	}
+	meta, err := s.format.WithUnsaved(meta, unsaved)
+	if err != nil {
+		return err
 	}
 	if dropped := s.droppedPending(edit); len(dropped) > 0 {
 		s.options.Warn("Pending creates are no longer in the state",
 			"%s does not name these any more: %s. Either they were resolved elsewhere, or another tool has written the state. If not the first, look for their objects.",
 			s.stack, strings.Join(dropped, ", "))
 	}
-	if meta.Lineage == "" && len(truth.Records) == 0 && len(objectsByAddress(local)) > 0 {
+	if !s.format.Exists(s.Document()) && len(truth.Records) == 0 && len(s.objectsByAddress(local)) > 0 {
 		s.options.Warn("The backend no longer has this state",
 			"There is nothing at %s, though Flotilla last saw objects there. If it was deleted by mistake, \"flotilla state history\" lists versions "+
 				"that \"flotilla state pull -version N\" gives back.", s.stack)
 	}
-	edit.Writes = append(edit.Writes, meta.Put())
+	edit.Writes = append(edit.Writes, engine.Write{Key: s.format.MetaKey(), Value: meta})
 	revision, err := s.store.Write(ctx, s.stack, commandRead, snapshot.Revision, edit)
 	if err != nil {
 		return fmt.Errorf("copying the state in %s: %w", s.stack, err)
@@ -281,7 +283,6 @@ func (s *Session) conflict(conflicts []holder.Conflict) error {
 	return diag.Errorf("The state and an interrupted run disagree",
 		"A Flotilla run ended before it had written its results to %s, and something else has written there since. "+
 			"These differ, so some objects may exist twice. Nothing has been changed.\n\n%s\n"+
-			"Delete or import the run's objects as you see fit. Then, to keep the state's side of these and both sides of all else:\n"+
-			"  flotilla state pull > merged.tfstate\n  flotilla state push -force merged.tfstate",
-		s.stack, lines.String()).Err()
+			"Delete or import the run's objects as you see fit. Then, to keep the state's side of these and both sides of all else:\n%s",
+		s.stack, lines.String(), s.format.Advice().KeepMerged).Err()
 }
