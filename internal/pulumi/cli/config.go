@@ -3,13 +3,8 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
-	"strings"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
-	"github.com/flotilla-iac/flotilla/internal/cli/terminal"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/cli/project"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
@@ -21,38 +16,96 @@ func configCommands() []command.Command {
 		{Name: "config get", Args: "KEY", MinArgs: 1, MaxArgs: 1, Summary: "Show one value", Connects: true, Setup: setupConfigGet},
 		{Name: "config set", Args: "KEY [VALUE]", MinArgs: 1, MaxArgs: 2, Summary: "Set one value in Pulumi.<stack>.yaml", Connects: true, Setup: setupConfigSet,
 			Help: "With no value, it is read from standard input."},
-		{Name: "config rm", Args: "KEY", MinArgs: 1, MaxArgs: 1, Summary: "Remove one value", Connects: true, Setup: setupConfigRemove},
+		{Name: "config set-all", Summary: "Set several values", Connects: true, Setup: setupConfigSetAll},
+		{Name: "config rm", Aliases: []string{"config remove", "config delete"}, Args: "KEY", MinArgs: 1, MaxArgs: 1,
+			Summary: "Remove one value", Connects: true, Setup: setupConfigRemove},
+		{Name: "config rm-all", Aliases: []string{"config remove-all", "config delete-all"}, Args: "KEY...", MinArgs: 1, MaxArgs: -1,
+			Summary: "Remove several values", Connects: true, Setup: setupConfigRemove},
+		{Name: "config cp", Aliases: []string{"config copy"}, Args: "[KEY]", MaxArgs: 1,
+			Summary: "Copy one value, or all, to another stack", Connects: true, Setup: setupConfigCopy},
 	}
 }
 
-// configValues leaves secrets encrypted, and so needs no passphrase, unless reveal is set.
-func (f *folder) configValues(ctx context.Context, reveal bool) (value.Map, error) {
-	s, err := f.stackFile()
+// configAction is the work of a command on a stack's file.
+type configAction func(ctx context.Context, f *folder, s *project.StackFile, args []string) error
+
+func onConfig(flags *command.Flags, do configAction) command.Action {
+	path := flags.String("config-file", "", "Use `FILE` in place of Pulumi.<stack>.yaml.")
+	return onStack(flags, func(ctx context.Context, f *folder, args []string) error {
+		s, err := f.openConfig(ctx, *path)
+		if err != nil {
+			return err
+		}
+		return do(ctx, f, s, args)
+	})
+}
+
+// openConfig reads the file at a path, or the stack's own if that is "".
+func (f *folder) openConfig(ctx context.Context, path string) (s *project.StackFile, err error) {
+	if path == "" {
+		s, err = f.stackFile()
+	} else {
+		s, err = f.file.OpenStack(f.env.Path(path))
+	}
+	if err != nil || s.Exists {
+		return s, err
+	}
+	// A mistyped name must not get a file, and leave the stack that was meant as it is.
+	return s, f.env.WithClient(ctx, func(client engine.Client) error {
+		_, err := f.find(ctx, client)
+		return err
+	})
+}
+
+// hide is a project.Decrypter that needs no key.
+func hide(string) (string, error) { return value.Hidden, nil }
+
+// configEntry is a value in the JSON of `pulumi config`.
+type configEntry struct {
+	Value *string `json:"value,omitempty"`
+	// Object is set if the value is a list or a map.
+	Object any  `json:"objectValue,omitempty"`
+	Secret bool `json:"secret"`
+}
+
+func entryOf(key string, v any) (configEntry, error) {
+	text, err := project.Flatten(v)
 	if err != nil {
-		return nil, err
+		return configEntry{}, fmt.Errorf("the configuration value %s: %w", key, err)
 	}
-	if reveal {
-		return f.file.Values(s, f.decrypter(ctx, s))
+	entry := configEntry{Value: &text, Secret: value.HasSecret(v)}
+	switch plain := value.RevealAll(value.Map{key: v})[key]; plain.(type) {
+	case value.Map, []any:
+		entry.Object = plain
 	}
-	return f.file.Values(s, func(string) (string, error) { return value.Hidden, nil })
+	return entry, nil
 }
 
 func setupConfigList(flags *command.Flags) command.Action {
 	reveal := flags.Bool("show-secrets", false, "Show secret values.")
 	asJSON := flags.Bool("json", false, "Write JSON.")
-	return onStack(flags, func(ctx context.Context, f *folder, _ []string) error {
-		values, err := f.configValues(ctx, *reveal)
+	flags.Bool("open", false, "") // It concerns environments, which are refused where a file names one.
+	return onConfig(flags, func(ctx context.Context, f *folder, s *project.StackFile, _ []string) error {
+		decrypt := project.Decrypter(hide)
+		if *reveal {
+			decrypt = f.decrypter(ctx, s)
+		}
+		values, err := f.file.Values(s, decrypt)
 		if err != nil {
 			return err
 		}
 		var rows [][]string
-		entries := map[string]any{}
+		entries := map[string]configEntry{}
 		for _, key := range value.Keys(values) {
-			text, err := project.Flatten(values[key])
+			entry, err := entryOf(key, values[key])
 			if err != nil {
-				return fmt.Errorf("the configuration value %s: %w", key, err)
+				return err
 			}
-			rows, entries[key] = append(rows, []string{key, text}), map[string]any{"value": text, "secret": value.HasSecret(values[key])}
+			rows = append(rows, []string{key, *entry.Value})
+			if entry.Secret && !*reveal && f.env.AsPulumi() {
+				entry = configEntry{Secret: true}
+			}
+			entries[key] = entry
 		}
 		if *asJSON {
 			return f.env.UI.JSON(entries)
@@ -62,105 +115,46 @@ func setupConfigList(flags *command.Flags) command.Action {
 	})
 }
 
-func setupConfigGet(flags *command.Flags) command.Action {
-	return onStack(flags, func(ctx context.Context, f *folder, args []string) error {
-		key := project.Qualify(f.file.Name, args[0])
-		values, err := f.configValues(ctx, false)
-		if value.HasSecret(values[key]) {
-			values, err = f.configValues(ctx, true)
-		}
-		if err != nil {
-			return err
-		}
-		if _, set := values[key]; !set {
-			return command.Errorf("There is no such value", "The stack %s does not set %s.", f.name, key)
-		}
-		return f.printOutput(values, key, false, false, true)
-	})
-}
-
 const pathUsage = "Take KEY as a path into a list or map, such as tags.team or ports[0]."
 
-// editConfig changes one key of the stack's file.
-func (f *folder) editConfig(ctx context.Context, key string, isPath bool, change func(*project.StackFile, value.Path) error) error {
-	path := value.Path{key}
-	s, err := f.stackFile()
-	if err == nil && isPath {
-		path, err = value.ParsePath(key)
-	}
-	if err != nil {
-		return err
-	}
-	// A mistyped name must not get a file, and leave the stack that was meant as it is.
-	if !s.Exists {
-		err := f.env.WithClient(ctx, func(client engine.Client) error {
-			_, err := f.find(ctx, client)
-			return err
-		})
+func setupConfigGet(flags *command.Flags) command.Action {
+	asJSON := flags.Bool("json", false, "Write JSON.")
+	isPath := flags.Bool("path", false, pathUsage)
+	flags.Bool("open", true, "")
+	return onConfig(flags, func(ctx context.Context, f *folder, s *project.StackFile, args []string) error {
+		path, err := f.file.ParseKey(args[0], *isPath)
 		if err != nil {
 			return err
 		}
-	}
-	if key == "" || strings.Count(project.Qualify(f.file.Name, fmt.Sprint(path[0])), ":") > 1 {
-		return fmt.Errorf("%q is not a key of the form [namespace:]name", key)
-	}
-	if err := change(s, path); err != nil {
-		return fmt.Errorf("%s: %w", key, err)
-	}
-	return s.Save()
-}
-
-func setupConfigSet(flags *command.Flags) command.Action {
-	secret := flags.Bool("secret", false, "Encrypt the value with the stack's passphrase.")
-	isPath := flags.Bool("path", false, pathUsage)
-	flags.Bool("plaintext", false, "")
-	return onStack(flags, func(ctx context.Context, f *folder, args []string) error {
-		text, err := f.configText(ctx, args[1:], *secret)
+		v, err := f.configAt(ctx, s, path)
 		if err != nil {
 			return err
 		}
-		return f.editConfig(ctx, args[0], *isPath, func(s *project.StackFile, path value.Path) (err error) {
-			node := project.Text(text)
-			if *secret {
-				node, err = f.seal(ctx, s, text)
-			} else if len(path) > 1 {
-				node = project.Inferred(text)
-			}
-			if err != nil {
-				return err
-			}
-			return s.Set(path, node)
-		})
+		if !*asJSON {
+			return f.printOutput(value.Map{args[0]: v}, args[0], false, false, true)
+		}
+		entry, err := entryOf(args[0], v)
+		if err != nil {
+			return err
+		}
+		return f.env.UI.JSON(entry)
 	})
 }
 
-func (f *folder) configText(ctx context.Context, given []string, secret bool) (string, error) {
-	if len(given) > 0 {
-		return given[0], nil
+// configAt returns one value. It asks for the stack's key only if that value has a secret.
+func (f *folder) configAt(ctx context.Context, s *project.StackFile, path value.Path) (v any, err error) {
+	for _, decrypt := range []project.Decrypter{hide, f.decrypter(ctx, s)} {
+		values, err := f.file.Values(s, decrypt)
+		if err != nil {
+			return nil, err
+		}
+		var found bool
+		if v, found = project.At(values, path); !found {
+			return nil, fmt.Errorf("configuration key '%s' not found for stack '%s'", path, f.name)
+		}
+		if !value.HasSecret(v) {
+			break
+		}
 	}
-	if f.env.UI.Interactive() {
-		return f.env.UI.Ask(ctx, terminal.Question{Title: "Enter the value", Secret: secret})
-	}
-	data, err := io.ReadAll(f.env.UI.In())
-	return strings.TrimSuffix(strings.TrimSuffix(string(data), "\n"), "\r"), err
-}
-
-func (f *folder) seal(ctx context.Context, s *project.StackFile, text string) (*yaml.Node, error) {
-	// Secrets of another kind would be lost among those of a new passphrase.
-	if _, err := f.file.Values(s, f.decrypter(ctx, s)); err != nil {
-		return nil, err
-	}
-	key, err := f.stackKey(ctx, s, nil)
-	if err != nil {
-		return nil, err
-	}
-	s.SetProvider(key.Provider)
-	return project.Secure(key.Encrypt(text)), nil
-}
-
-func setupConfigRemove(flags *command.Flags) command.Action {
-	isPath := flags.Bool("path", false, pathUsage)
-	return onStack(flags, func(ctx context.Context, f *folder, args []string) error {
-		return f.editConfig(ctx, args[0], *isPath, (*project.StackFile).Remove)
-	})
+	return v, nil
 }

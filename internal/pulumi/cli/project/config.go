@@ -42,30 +42,41 @@ func entries(mapping *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 	}
 }
 
-// Values returns the configuration by qualified key: the stack's, over the
-// project's defaults. A value is text, or a list or map of anything.
-func (f *File) Values(s *StackFile, decrypt Decrypter) (value.Map, error) {
+// Values returns what the file itself sets, by qualified key. A value is text, or a list or map of anything.
+func (s *StackFile) Values(decrypt Decrypter) (value.Map, error) {
 	if node := field(s.root(), "environment"); node != nil && (len(node.Content) > 0 || node.Tag == "!!str") {
 		return nil, fault(s.Path, node, "Environments are not supported", "`environment` needs Pulumi ESC. Put the values under `config`.")
 	}
 	values := value.Map{}
-	add := func(file, key string, node *yaml.Node) error {
-		if _, given := values[key]; given {
-			return nil
-		}
-		v, err := convert(node, decrypt)
-		if err != nil {
-			return fault(file, node, "The configuration cannot be read", "%s: %v", key, err)
-		}
-		if values[key] = v; node.Kind == yaml.ScalarNode && v != nil {
-			values[key] = node.Value
-		}
-		return nil
-	}
 	for name, node := range entries(field(s.root(), "config")) {
-		if err := add(s.Path, Qualify(f.Name, name.Value), node); err != nil {
+		if err := add(values, s.Path, Qualify(s.project, name.Value), node, decrypt); err != nil {
 			return nil, err
 		}
+	}
+	return values, nil
+}
+
+// add gives a key the value of a node in a file, unless it has one.
+func add(values value.Map, file, key string, node *yaml.Node, decrypt Decrypter) error {
+	if _, given := values[key]; given {
+		return nil
+	}
+	v, err := convert(node, decrypt)
+	if err != nil {
+		return fault(file, node, "The configuration cannot be read", "%s: %v", key, err)
+	}
+	if node.Kind == yaml.ScalarNode && v != nil && node.Tag != "!!binary" {
+		v = node.Value
+	}
+	values[key] = v
+	return nil
+}
+
+// Values returns the configuration by qualified key: the stack's, over the project's defaults.
+func (f *File) Values(s *StackFile, decrypt Decrypter) (value.Map, error) {
+	values, err := s.Values(decrypt)
+	if err != nil {
+		return nil, err
 	}
 	if err := f.Config.Decode(new(any)); err != nil {
 		return nil, fault(f.Base, &f.Config, "The configuration cannot be read", "%v", err)
@@ -78,7 +89,7 @@ func (f *File) Values(s *StackFile, decrypt Decrypter) (value.Map, error) {
 		if node == nil {
 			continue
 		}
-		if err := add(f.Base, key, node); err != nil {
+		if err := add(values, f.Base, key, node, decrypt); err != nil {
 			return nil, err
 		}
 	}
@@ -90,9 +101,9 @@ func isDeclaration(node *yaml.Node) bool {
 }
 
 func convert(node *yaml.Node, decrypt Decrypter) (v any, err error) {
-	switch secure := field(node, "secure"); {
-	case secure != nil && len(node.Content) == 2:
-		text, err := decrypt(secure.Value)
+	switch {
+	case isSecure(node):
+		text, err := decrypt(field(node, "secure").Value)
 		return value.Secret(text), err
 	case node.Kind == yaml.MappingNode:
 		m := value.Map{}

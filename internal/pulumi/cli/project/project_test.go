@@ -1,6 +1,7 @@
 package project
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -82,18 +83,38 @@ func TestEditsKeepTheRestOfTheFile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	s.Remove(value.Path{"old"})
 	for _, err := range []error{
-		s.Set(value.Path{"ports", 0, "n"}, Inferred("80")), s.Set(value.Path{"on"}, Text("true")), s.Remove(value.Path{"old"}), s.Save(),
+		s.Set(value.Path{"ports", 0, "at"}, Node(80, nil)), s.Set(value.Path{"on"}, Node("true", nil)), s.Save(),
 	} {
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
 	got, _ := os.ReadFile(s.Path)
-	if want := "# Ours.\nconfig:\n  zone: north # why\n  demo:ports:\n    - n: 80\n  demo:on: \"true\"\n"; string(got) != want {
+	if want := "# Ours.\nconfig:\n  zone: north # why\n  demo:ports:\n    - at: 80\n  demo:on: \"true\"\n"; string(got) != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
-	if s.Set(value.Path{"zone", "inner"}, Text("x")) == nil || s.Set(value.Path{"ports", 5}, Text("x")) == nil {
+	if s.Set(value.Path{"zone", "inner"}, Node("x", nil)) == nil || s.Set(value.Path{"ports", 5}, Node("x", nil)) == nil {
 		t.Error("a path that does not fit the value was accepted")
+	}
+}
+
+func TestAnyTextComesBackAsItWasSet(t *testing.T) {
+	for _, text := range []string{"", "yes", "007", "null", "~", "a: b", " lead", "two\nlines\n", "\tx\ny", "\nx", "a \nb", "a\r\nb", "\xff", "2020-01-01", "<<"} {
+		f, s, err := open(t, "", "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := errors.Join(s.Set(value.Path{"top"}, Node(text, nil)), s.Set(value.Path{"in", 0}, Node(text, nil)), s.Save()); err != nil {
+			t.Fatal(err)
+		}
+		if s, err = f.OpenStack(s.Path); err != nil {
+			t.Fatalf("%q: %v", text, err)
+		}
+		got, err := s.Values(nil)
+		if want := (value.Map{"demo:top": text, "demo:in": []any{text}}); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q came back as %q, %v", text, got, err)
+		}
 	}
 }

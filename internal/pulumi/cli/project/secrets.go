@@ -32,7 +32,7 @@ func (s *StackFile) Provider() *checkpoint.SecretsProvider {
 func (s *StackFile) SetProvider(provider *checkpoint.SecretsProvider) {
 	url, key := provider.Wrapped()
 	for _, entry := range [][2]string{{"secretsprovider", url}, {"encryptedkey", key}, {"encryptionsalt", provider.Salt()}} {
-		node := Text(entry[1])
+		node := Node(entry[1], nil)
 		if entry[1] == "" {
 			node = nil
 		}
@@ -51,12 +51,13 @@ func (s *StackFile) Reencrypt(decrypt Decrypter, key *secrets.Key) error {
 
 // reencrypt follows no alias, and so meets each secret once: where its anchor is.
 func reencrypt(node *yaml.Node, decrypt Decrypter, key *secrets.Key) error {
-	if secure := field(node, "secure"); secure != nil && len(node.Content) == 2 {
+	if isSecure(node) {
+		secure := field(node, "secure")
 		text, err := decrypt(secure.Value)
 		if err != nil {
 			return fmt.Errorf("line %d: %w", secure.Line, err)
 		}
-		node.Content[1] = Text(key.Encrypt(text))
+		node.Content[1] = Node(key.Encrypt(text), nil)
 		return nil
 	}
 	for _, part := range node.Content {

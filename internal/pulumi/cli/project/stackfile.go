@@ -2,20 +2,17 @@ package project
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/platform/atomicfile"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
 )
 
 // StackFile is a Pulumi.<stack>.yaml. It keeps its comments and order when it is changed.
@@ -102,24 +99,6 @@ func (s *StackFile) text(key string) string {
 	return ""
 }
 
-// Text returns the node of a string.
-func Text(text string) *yaml.Node {
-	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
-}
-
-// Secure returns the node of an encrypted string.
-func Secure(ciphertext string) *yaml.Node {
-	return &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{Text("secure"), Text(ciphertext)}}
-}
-
-// Inferred returns the node of a boolean or whole number if the text is one, and else of the text.
-func Inferred(text string) *yaml.Node {
-	if n, err := strconv.Atoi(text); text == "true" || text == "false" || err == nil && strconv.Itoa(n) == text {
-		return &yaml.Node{Kind: yaml.ScalarNode, Value: text}
-	}
-	return Text(text)
-}
-
 // Qualify gives a key of the configuration its namespace.
 func Qualify(project, key string) string {
 	if !strings.Contains(key, ":") {
@@ -128,72 +107,30 @@ func Qualify(project, key string) string {
 	return strings.Replace(key, ":config:", ":", 1)
 }
 
-// locate returns a path, whose first step is a key, from the file's top.
-func (s *StackFile) locate(path value.Path) value.Path {
-	key := Qualify(s.project, fmt.Sprint(path[0]))
-	for name := range entries(field(s.root(), "config")) {
-		if Qualify(s.project, name.Value) == key {
-			key = name.Value
-			break
-		}
-	}
-	return slices.Concat(value.Path{"config", key}, path[1:])
-}
-
-// Set puts a value at a path whose first step is a key.
-func (s *StackFile) Set(path value.Path, node *yaml.Node) error {
-	return set(s.root(), s.locate(path), node)
-}
-
-// Remove takes away what is at a path, if anything.
-func (s *StackFile) Remove(path value.Path) error { return set(s.root(), s.locate(path), nil) }
-
-// set replaces what a path leads to, or removes it if node is nil.
-func set(at *yaml.Node, path value.Path, node *yaml.Node) error {
-	// slot is the place of the value in at.Content, and width how many nodes make an entry.
-	slot, width, kind := 0, 1, yaml.SequenceNode
-	name, isName := path[0].(string)
-	if isName {
-		slot, width, kind = index(at, name)+1, 2, yaml.MappingNode
-	} else {
-		slot = path[0].(int)
-	}
-	if at.Kind == 0 || at.Tag == "!!null" {
-		*at = yaml.Node{Kind: kind}
-	}
-	missing := isName && slot == 0 || slot >= len(at.Content)
-	switch {
-	case at.Kind != kind || !isName && slot > len(at.Content):
-		return fmt.Errorf("the value there has no place for %s", path)
-	case missing && node == nil:
-		return nil
-	case missing:
-		if isName {
-			at.Content = append(at.Content, Text(name))
-		}
-		slot, at.Content, at.Style = len(at.Content), append(at.Content, &yaml.Node{}), 0
-	}
-	switch {
-	case len(path) > 1:
-		return set(at.Content[slot], path[1:], node)
-	case node == nil:
-		at.Content = slices.Delete(at.Content, slot+1-width, slot+1)
-	default:
-		at.Content[slot] = node
-	}
-	return nil
-}
-
 // Save writes the file.
 func (s *StackFile) Save() error {
+	data, err := s.encode()
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(s.Path), 0o755)
+	}
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(s.Path, data, 0o644)
+}
+
+func (s *StackFile) encode() ([]byte, error) {
 	if filepath.Ext(s.Path) == ".json" {
-		return fmt.Errorf("%s is JSON, which only `pulumi config` can change", s.Path)
+		var content any
+		if err := s.document.Decode(&content); err != nil {
+			return nil, err
+		}
+		data, err := json.MarshalIndent(content, "", "    ")
+		return append(data, '\n'), err
 	}
 	var buf bytes.Buffer
 	enc := yaml.NewEncoder(&buf)
 	enc.SetIndent(2)
-	if err := errors.Join(enc.Encode(&s.document), enc.Close(), os.MkdirAll(filepath.Dir(s.Path), 0o755)); err != nil {
-		return err
-	}
-	return atomicfile.Write(s.Path, buf.Bytes(), 0o644)
+	err := errors.Join(enc.Encode(&s.document), enc.Close())
+	return buf.Bytes(), err
 }
