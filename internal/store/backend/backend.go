@@ -26,6 +26,9 @@ var (
 	ErrNoLocks = errors.New("the backend has no lock")
 )
 
+// Changed is the error for a condition that did not hold.
+func Changed(where string) error { return fmt.Errorf("%s: %w", where, ErrChanged) }
+
 // Backend is one configured backend.
 type Backend interface {
 	// Workspaces lists those that exist, in order, with the default one if the backend has it.

@@ -24,6 +24,8 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/platform/retry"
 	"github.com/flotilla-iac/flotilla/internal/store/backend"
+	"github.com/flotilla-iac/flotilla/internal/store/bucket"
+	"github.com/flotilla-iac/flotilla/internal/store/bucket/azurebucket"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/backends/stored"
 )
 
@@ -63,14 +65,14 @@ func (p properties) leaseID() string {
 	return p.holder.ID
 }
 
-func (s *state) Address() string { return s.url(s.name) }
+func (s *state) Address() string { return s.URL(s.name) }
 
-func (s *state) Beside() backend.Objects { return beside{s.store, s.under} }
+func (s *state) Beside() backend.Objects { return bucket.Folder(s.Container, s.under) }
 
 func (s *state) look(ctx context.Context) (properties, error) {
-	p := properties{etag: absent, metadata: map[string]*string{}}
+	p := properties{etag: azurebucket.Absent, metadata: map[string]*string{}}
 	found, err := s.blob.GetProperties(ctx, nil)
-	if err = s.explain(s.name, err); errors.Is(err, fs.ErrNotExist) {
+	if err = s.Explain(s.name, err); errors.Is(err, fs.ErrNotExist) {
 		return p, nil
 	}
 	if err != nil {
@@ -93,7 +95,7 @@ func (s *state) look(ctx context.Context) (properties, error) {
 }
 
 func (s *state) Read(ctx context.Context) (backend.Document, error) {
-	data, err := s.get(ctx, s.name)
+	data, err := bucket.Folder(s.Container, "").Read(ctx, s.name)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return backend.Document{}, err
 	}
@@ -135,17 +137,18 @@ func (s *state) tryWrite(ctx context.Context, data []byte, previous string) erro
 	case there != previous && there == stored.Sum(data):
 		return nil
 	case there != previous:
-		return stored.Changed(s.Address())
+		return backend.Changed(s.Address())
 	case found.holder != nil && found.holder.ID != held:
 		return &backend.Locked{LockInfo: *found.holder}
 	}
-	if s.snapshot && found.size > 0 {
-		if _, err := s.blob.CreateSnapshot(ctx, &blob.CreateSnapshotOptions{AccessConditions: conditions("", held)}); err != nil {
-			return s.explain(s.name, err)
+	if s.Snapshots && found.size > 0 {
+		if _, err := s.blob.CreateSnapshot(ctx, &blob.CreateSnapshotOptions{AccessConditions: azurebucket.Conditions("", held)}); err != nil {
+			return s.Explain(s.name, err)
 		}
 	}
 	// An upload replaces the metadata too.
-	return s.put(ctx, s.name, data, found.metadata, conditions(found.etag, held))
+	_, err = s.Upload(ctx, s.name, data, found.metadata, azurebucket.Conditions(found.etag, held))
+	return err
 }
 
 func (s *state) Holder(ctx context.Context) (*backend.LockInfo, error) {
@@ -191,8 +194,8 @@ func (s *state) tryLock(ctx context.Context, from string, info backend.LockInfo)
 }
 
 func (s *state) acquire(ctx context.Context, found properties, info backend.LockInfo) error {
-	if found.etag == absent {
-		if err := s.put(ctx, s.name, nil, nil, conditions(absent, "")); err != nil {
+	if found.etag == azurebucket.Absent {
+		if _, err := s.Upload(ctx, s.name, nil, nil, azurebucket.Conditions(azurebucket.Absent, "")); err != nil {
 			return err
 		}
 		return s.tryLock(ctx, "", info)
@@ -204,7 +207,7 @@ func (s *state) acquire(ctx context.Context, found properties, info backend.Lock
 	}
 	const endless = -1
 	_, err = s.lease(info.ID).AcquireLease(ctx, endless, &lease.BlobAcquireOptions{ModifiedAccessConditions: &blob.ModifiedAccessConditions{IfMatch: &etag}})
-	return s.explain(s.name, err)
+	return s.Explain(s.name, err)
 }
 
 // describe puts a lock's description into the metadata of a blob that is as it was found.
@@ -214,9 +217,9 @@ func (s *state) describe(ctx context.Context, found properties, info backend.Loc
 		return found.etag, nil // an earlier try's answer was lost
 	}
 	found.metadata[infoKey] = &encoded
-	set, err := s.blob.SetMetadata(ctx, found.metadata, &blob.SetMetadataOptions{AccessConditions: conditions(found.etag, found.leaseID())})
+	set, err := s.blob.SetMetadata(ctx, found.metadata, &blob.SetMetadataOptions{AccessConditions: azurebucket.Conditions(found.etag, found.leaseID())})
 	if err != nil {
-		return "", s.explain(s.name, err)
+		return "", s.Explain(s.name, err)
 	}
 	return *set.ETag, nil
 }
@@ -231,7 +234,7 @@ func (s *state) completeTakeover(ctx context.Context, found properties) error {
 
 func (s *state) changeLease(ctx context.Context, from, to string) error {
 	_, err := s.lease(from).ChangeLease(ctx, to, nil)
-	return s.explain(s.name, err)
+	return s.Explain(s.name, err)
 }
 
 func (s *state) lease(id string) *lease.BlobClient {
@@ -258,18 +261,18 @@ func (s *state) tryUnlock(ctx context.Context, id string) error {
 		_, err := s.lease("").BreakLease(ctx, &lease.BlobBreakOptions{
 			BreakPeriod: new(int32(0)), ModifiedAccessConditions: &blob.ModifiedAccessConditions{IfMatch: &found.etag},
 		})
-		return s.explain(s.name, err)
+		return s.Explain(s.name, err)
 	}
 	if err := s.completeTakeover(ctx, found); err != nil {
 		return err
 	}
 	if _, err := s.lease(id).ReleaseLease(ctx, nil); err != nil {
-		return s.explain(s.name, err)
+		return s.Explain(s.name, err)
 	}
 	// This fails, as it should, if the next holder has come already.
 	delete(found.metadata, infoKey)
 	delete(found.metadata, replacesKey)
-	_, _ = s.blob.SetMetadata(ctx, found.metadata, &blob.SetMetadataOptions{AccessConditions: conditions(found.etag, "")})
+	_, _ = s.blob.SetMetadata(ctx, found.metadata, &blob.SetMetadataOptions{AccessConditions: azurebucket.Conditions(found.etag, "")})
 	return nil
 }
 

@@ -161,7 +161,7 @@ func (s *state) Write(ctx context.Context, data []byte, previous string) (string
 		if err != nil || bytes.Equal(there.Data, data) {
 			return there.Version, err
 		}
-		return "", stored.Changed(s.Address())
+		return "", backend.Changed(s.Address())
 	}
 	outputs := []byte("{}")
 	if next.Outputs != nil {

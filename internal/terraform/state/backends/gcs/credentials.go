@@ -3,6 +3,7 @@ package gcs
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -17,37 +18,36 @@ import (
 	"google.golang.org/api/option"
 	"google.golang.org/api/storage/v1"
 
+	"github.com/flotilla-iac/flotilla/internal/store/bucket/gcsbucket"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/backends/settings"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/backends/stored"
 )
 
 const publicUniverse = "googleapis.com"
 
-func openBucket(ctx context.Context, v settings.Values) (*bucket, error) {
-	b := &bucket{name: v.Required("bucket")}
+func openBucket(ctx context.Context, v settings.Values) (b *gcsbucket.Bucket, where string, err error) {
+	b = &gcsbucket.Bucket{Name: v.Required("bucket")}
 	universe := cmp.Or(v.String("universe_domain", "GOOGLE_BACKEND_UNIVERSE_DOMAIN", "GOOGLE_CLOUD_UNIVERSE_DOMAIN"), publicUniverse)
 	address := endpoint(v, universe)
 	if err := v.Err(); err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	b.where = otherThanGoogle(address)
 
 	// Tokens are renewed under this context for as long as the backend is in use.
 	client := &http.Client{Transport: stored.Transport(v)}
 	ctx = context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, &http.Client{Transport: client.Transport, Timeout: time.Minute})
-	var err error
 	if v.Variable("STORAGE_EMULATOR_HOST") == "" {
 		if client, err = signIn(ctx, v, client, universe); err != nil {
-			return nil, err
+			return nil, "", err
 		}
 	}
 	service, err := storage.NewService(ctx, option.WithHTTPClient(client), option.WithEndpoint(address))
 	if err != nil {
-		return nil, v.Failed(err)
+		return nil, "", v.Failed(err)
 	}
 	service.UserAgent = "Flotilla"
-	b.objects = service.Objects
-	return b, nil
+	b.Objects = service.Objects
+	return b, gcsbucket.OtherThanGoogle(address), nil
 }
 
 func endpoint(v settings.Values, universe string) string {
@@ -153,4 +153,21 @@ func (b billed) RoundTrip(r *http.Request) (*http.Response, error) {
 		r.Header.Set("X-Goog-User-Project", b.project)
 	}
 	return b.next.RoundTrip(r)
+}
+
+func readEncryption(v settings.Values) gcsbucket.Encryption {
+	e := gcsbucket.Encryption{KMSKey: v.String("kms_encryption_key", "GOOGLE_KMS_ENCRYPTION_KEY")}
+	key := v.String("encryption_key", "GOOGLE_ENCRYPTION_KEY")
+	if key == "" {
+		return e
+	}
+	if e.KMSKey != "" {
+		v.Invalid("encryption_key", `cannot be set together with "kms_encryption_key"`)
+	}
+	var err error
+	e.CustomerKey, err = base64.StdEncoding.DecodeString(string(fileOrText(v, key)))
+	if err != nil || len(e.CustomerKey) != 32 {
+		v.Invalid("encryption_key", "must be 32 bytes in base64, or name a file that holds them")
+	}
+	return e
 }

@@ -3,16 +3,15 @@
 package gcs
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
 	"path"
 	"strconv"
 	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/store/backend"
+	"github.com/flotilla-iac/flotilla/internal/store/bucket"
+	"github.com/flotilla-iac/flotilla/internal/store/bucket/gcsbucket"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/backends/settings"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/backends/stored"
 )
@@ -20,27 +19,30 @@ import (
 const stateSuffix = ".tfstate"
 
 type store struct {
-	*bucket
+	// bucket is for the state and what is beside it, and locks for the lock, which is in the clear.
+	bucket, locks *gcsbucket.Bucket
+	// where tells this store from Google's in an address.
+	where  string
 	prefix string
-	// encryption is for the state and what is beside it. The lock is in the clear.
-	encryption encryption
 }
 
 // Open checks the settings and finds the credentials.
 func Open(ctx context.Context, v settings.Values) (backend.Backend, error) {
-	s := &store{prefix: strings.TrimLeft(v.String("prefix"), "/"), encryption: readEncryption(v)}
+	s := &store{prefix: strings.TrimLeft(v.String("prefix"), "/")}
 	if s.prefix != "" && !strings.HasSuffix(s.prefix, "/") {
 		s.prefix += "/"
 	}
+	encryption := readEncryption(v)
 	var err error
-	if s.bucket, err = openBucket(ctx, v); err != nil {
+	if s.locks, s.where, err = openBucket(ctx, v); err != nil {
 		return nil, err
 	}
+	s.bucket = &gcsbucket.Bucket{Objects: s.locks.Objects, Name: s.locks.Name, Encryption: encryption}
 	return s, nil
 }
 
 func (s *store) Workspaces(ctx context.Context) ([]string, error) {
-	objects, err := s.list(ctx, s.prefix, "/")
+	objects, err := s.bucket.ListUpTo(ctx, s.prefix, "/")
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +69,7 @@ func (s *store) DeleteWorkspace(ctx context.Context, workspace string) error {
 		return stored.ErrDefaultStays
 	}
 	doomed := s.state(workspace)
-	if err := s.delete(ctx, doomed.key, ""); err != nil {
+	if err := s.bucket.Delete(ctx, doomed.key); err != nil {
 		return err
 	}
 	return stored.Clear(ctx, doomed.Beside())
@@ -80,28 +82,16 @@ type state struct {
 	key, lockKey, under string
 }
 
-func (s *state) Address() string { return s.url(s.key) + s.where }
+func (s *state) Address() string { return s.bucket.URL(s.key) + s.where }
 
-func (s *state) Beside() backend.Objects { return beside{s} }
+func (s *state) Beside() backend.Objects { return bucket.Folder(s.bucket, s.under) }
 
 func (s *state) Read(ctx context.Context) (backend.Document, error) {
-	return s.get(ctx, s.key, s.encryption)
+	return s.bucket.Get(ctx, s.key)
 }
 
 func (s *state) Write(ctx context.Context, data []byte, previous string) (string, error) {
-	written, err := s.put(ctx, s.key, data, previous, s.encryption)
-	if !errors.Is(err, backend.ErrChanged) {
-		return written, err
-	}
-	// The answer to an earlier try may have been lost.
-	there, readErr := s.Read(ctx)
-	if readErr != nil {
-		return "", readErr
-	}
-	if there.Version == "" || !bytes.Equal(there.Data, data) {
-		return "", err
-	}
-	return there.Version, nil
+	return s.bucket.Replace(ctx, s.key, data, previous)
 }
 
 func (s *state) Lock(ctx context.Context, info backend.LockInfo) (string, error) {
@@ -110,13 +100,13 @@ func (s *state) Lock(ctx context.Context, info backend.LockInfo) (string, error)
 
 // putLock writes the lock over the generation from, or where there is none.
 func (s *state) putLock(ctx context.Context, from string, info backend.LockInfo) (string, error) {
-	info.Path = s.url(s.lockKey)
+	info.Path = s.bucket.URL(s.lockKey)
 	data := stored.EncodeLock(info)
-	id, err := s.put(ctx, s.lockKey, data, from, encryption{})
+	id, err := s.locks.Replace(ctx, s.lockKey, data, from)
 	if !errors.Is(err, backend.ErrChanged) {
 		return id, err
 	}
-	there, err := s.get(ctx, s.lockKey, encryption{})
+	there, err := s.locks.Get(ctx, s.lockKey)
 	switch {
 	case err != nil:
 		return "", err
@@ -124,8 +114,6 @@ func (s *state) putLock(ctx context.Context, from string, info backend.LockInfo)
 		return s.Lock(ctx, info)
 	case there.Version == "":
 		return "", stored.ErrLockMoved
-	case bytes.Equal(there.Data, data):
-		return there.Version, nil // an earlier try's answer was lost
 	}
 	return "", &backend.Locked{LockInfo: *holder(there)}
 }
@@ -140,7 +128,7 @@ func holder(lock backend.Document) *backend.LockInfo {
 }
 
 func (s *state) Holder(ctx context.Context) (*backend.LockInfo, error) {
-	lock, err := s.get(ctx, s.lockKey, encryption{})
+	lock, err := s.locks.Get(ctx, s.lockKey)
 	return holder(lock), err
 }
 
@@ -150,7 +138,7 @@ func (s *state) TakeOver(ctx context.Context, from string, info backend.LockInfo
 
 func (s *state) Unlock(ctx context.Context, id string) error {
 	if generation, err := strconv.ParseInt(id, 10, 64); err == nil && generation > 0 {
-		if err := s.delete(ctx, s.lockKey, id); !errors.Is(err, backend.ErrChanged) {
+		if err := s.locks.DeleteVersion(ctx, s.lockKey, id); !errors.Is(err, backend.ErrChanged) {
 			return err
 		}
 	}
@@ -159,29 +147,4 @@ func (s *state) Unlock(ctx context.Context, id string) error {
 		return err
 	}
 	return &backend.Locked{LockInfo: *other}
-}
-
-type beside struct{ state *state }
-
-func (b beside) Create(ctx context.Context, name string, data []byte) error {
-	_, err := b.state.put(ctx, b.state.under+name, data, "", b.state.encryption)
-	return err
-}
-
-func (b beside) Read(ctx context.Context, name string) ([]byte, error) {
-	object, err := b.state.get(ctx, b.state.under+name, b.state.encryption)
-	if err == nil && object.Version == "" {
-		err = fmt.Errorf("%s: %w", b.state.url(b.state.under+name), fs.ErrNotExist)
-	}
-	return object.Data, err
-}
-
-func (b beside) List(ctx context.Context) ([]backend.Object, error) {
-	return b.state.list(ctx, b.state.under, "")
-}
-
-func (b beside) Delete(ctx context.Context, names ...string) error {
-	return stored.DeleteEach(ctx, names, func(ctx context.Context, name string) error {
-		return b.state.delete(ctx, b.state.under+name, "")
-	})
 }

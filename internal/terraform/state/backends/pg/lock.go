@@ -302,7 +302,7 @@ func (s *state) writer(ctx context.Context) (querier, error) {
 		}
 	}
 	if s.session == nil {
-		return nil, stored.Changed(s.Address() + ": the session that had the lock has ended")
+		return nil, backend.Changed(s.Address() + ": the session that had the lock has ended")
 	}
 	return s.session, nil
 }

@@ -68,7 +68,7 @@ func (s *state) Write(ctx context.Context, data []byte, previous string) (string
 		return "", s.checkSession(err)
 	case there.Version == version:
 	case there.Version != previous:
-		return "", stored.Changed(s.Address())
+		return "", backend.Changed(s.Address())
 	default:
 		if err := s.replace(ctx, to, there.Data, data); err != nil {
 			return "", s.checkSession(err)
@@ -97,7 +97,7 @@ func (s *state) affectOne(result sql.Result, err error) error {
 	if rows, err := result.RowsAffected(); err != nil || rows > 0 {
 		return err
 	}
-	return stored.Changed(s.Address())
+	return backend.Changed(s.Address())
 }
 
 func (s *state) Close() error {

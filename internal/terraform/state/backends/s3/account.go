@@ -19,10 +19,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
-	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
 
-	"github.com/flotilla-iac/flotilla/internal/store/backend"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/backends/settings"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/backends/stored"
 )
@@ -225,37 +223,4 @@ func override(option **string, value string) {
 	if value != "" {
 		*option = &value
 	}
-}
-
-// explain gives an error of the SDK its place and its kind. Credentials that have expired
-// are dropped, so that the next request looks for new ones.
-func (a *account) explain(where string, err error) error {
-	switch code(err) {
-	case "AccessDenied", "AccessDeniedException", "Forbidden":
-		return fmt.Errorf("%s: %w: %w", where, backend.ErrDenied, err)
-	case "ExpiredToken", "ExpiredTokenException", "TokenRefreshRequired", "InvalidToken", "InvalidAccessKeyId", "UnrecognizedClientException":
-		a.credentials.Invalidate()
-	case "NoSuchBucket":
-		return fmt.Errorf(`%s: the bucket does not exist; create it, or correct "bucket" and "region"`, where)
-	case "ResourceNotFoundException":
-		return fmt.Errorf(`%s does not exist; create it, or correct "dynamodb_table" and "region"`, where)
-	}
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s: %w", where, err)
-}
-
-func code(err error) string {
-	if answer, ok := errors.AsType[smithy.APIError](err); ok {
-		return answer.ErrorCode()
-	}
-	return ""
-}
-
-func status(err error) int {
-	if answer, ok := errors.AsType[*awshttp.ResponseError](err); ok {
-		return answer.HTTPStatusCode()
-	}
-	return 0
 }

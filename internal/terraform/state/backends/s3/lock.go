@@ -11,6 +11,7 @@ import (
 	"fmt"
 
 	"github.com/flotilla-iac/flotilla/internal/store/backend"
+	"github.com/flotilla-iac/flotilla/internal/store/bucket/s3bucket"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/backends/stored"
 )
 
@@ -50,7 +51,7 @@ func (s *state) hasLock() bool { return s.lockFile || s.table != nil }
 
 func (s *state) look(ctx context.Context) (p parts, err error) {
 	if s.lockFile {
-		file, err := s.bucket.get(ctx, s.lockKey())
+		file, err := s.locks.Get(ctx, s.lockKey())
 		if err != nil {
 			return p, err
 		}
@@ -96,8 +97,8 @@ func (s *state) Lock(ctx context.Context, info backend.LockInfo) (string, error)
 }
 
 func (s *state) takeFile(ctx context.Context, info backend.LockInfo) error {
-	_, err := s.bucket.put(ctx, s.lockKey(), stored.EncodeLock(info), s.lockTags, ifAbsent)
-	if errors.Is(err, errNoConditions) {
+	err := s.locks.Create(ctx, s.lockKey(), stored.EncodeLock(info))
+	if errors.Is(err, s3bucket.ErrNoConditions) {
 		return fmt.Errorf(`"use_lockfile" cannot be honoured: %w`, err)
 	}
 	if !errors.Is(err, backend.ErrChanged) {
@@ -134,11 +135,11 @@ func (s *state) dropFile(ctx context.Context, id string) error {
 	if !s.lockFile {
 		return nil
 	}
-	file, err := s.bucket.get(ctx, s.lockKey())
+	file, err := s.locks.Get(ctx, s.lockKey())
 	if err != nil || stored.DecodeLock(file.Data).ID != id {
 		return err
 	}
-	return s.bucket.delete(ctx, s.lockKey(), file.Version)
+	return s.locks.DeleteVersion(ctx, s.lockKey(), file.Version)
 }
 
 func refusal(holder *backend.LockInfo) error {
@@ -184,7 +185,7 @@ func (s *state) replaceParts(ctx context.Context, found parts, info []byte) erro
 	if !s.lockFile {
 		return nil
 	}
-	_, err := s.bucket.replace(ctx, s.lockKey(), info, s.lockTags, found.etag)
+	_, err := s.locks.Replace(ctx, s.lockKey(), info, found.etag)
 	return err
 }
 
@@ -210,7 +211,7 @@ func (s *state) Unlock(ctx context.Context, id string) error {
 	}
 	// A part that has changed since the look is no longer this holder's.
 	if found.fileBelongsTo(id) {
-		if err := s.bucket.delete(ctx, s.lockKey(), found.etag); err != nil && !errors.Is(err, backend.ErrChanged) {
+		if err := s.locks.DeleteVersion(ctx, s.lockKey(), found.etag); err != nil && !errors.Is(err, backend.ErrChanged) {
 			return err
 		}
 	}

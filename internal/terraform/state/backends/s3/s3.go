@@ -5,9 +5,6 @@ package s3
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
-	"net/url"
 	"path"
 	"strings"
 
@@ -16,17 +13,18 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/flotilla-iac/flotilla/internal/store/backend"
+	"github.com/flotilla-iac/flotilla/internal/store/bucket/s3bucket"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/backends/settings"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/backends/stored"
 )
 
 type store struct {
-	bucket *bucket
+	// The two differ in their tags. What is beside the state holds parts of it, and is written as the state is.
+	bucket, locks *s3bucket.Bucket
 	// table is nil without dynamodb_table.
-	table               *table
-	key, prefix         string
-	lockFile            bool
-	stateTags, lockTags map[string]string
+	table       *table
+	key, prefix string
+	lockFile    bool
 	// where tells this store from AWS in an address.
 	where string
 }
@@ -34,13 +32,13 @@ type store struct {
 // Open checks the settings and finds the credentials.
 func Open(ctx context.Context, v settings.Values) (backend.Backend, error) {
 	s := &store{
-		bucket:    newBucket(v),
-		key:       v.Required("key"),
-		prefix:    "env:",
-		lockFile:  v.Bool("use_lockfile", false),
-		stateTags: v.Map("state_tags"),
-		lockTags:  v.Map("lock_tags"),
+		bucket:   &s3bucket.Bucket{Options: bucketOptions(v)},
+		key:      v.Required("key"),
+		prefix:   "env:",
+		lockFile: v.Bool("use_lockfile", false),
 	}
+	s.locks = &s3bucket.Bucket{Options: s.bucket.Options}
+	s.locks.Tags = v.Map("lock_tags")
 	if v.Has("workspace_key_prefix") {
 		s.prefix = v.String("workspace_key_prefix")
 	}
@@ -57,31 +55,22 @@ func Open(ctx context.Context, v settings.Values) (backend.Backend, error) {
 		return nil, err
 	}
 
-	s.bucket.account = account
-	s.bucket.client = s3.NewFromConfig(account.config, func(o *s3.Options) {
+	s.bucket.Client = s3.NewFromConfig(account.config, func(o *s3.Options) {
 		override(&o.BaseEndpoint, s3Endpoint)
-		s.where = otherThanAWS(aws.ToString(o.BaseEndpoint))
+		s.where = s3bucket.OtherThanAWS(aws.ToString(o.BaseEndpoint))
 		o.UsePathStyle = v.Bool("use_path_style", false) || v.Bool("force_path_style", false)
 		o.DisableLogOutputChecksumValidationSkipped = true
-		if s.bucket.skipChecksum {
+		if s.bucket.SkipChecksum {
 			o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 			o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 		}
 	})
+	s.locks.Client = s.bucket.Client
 	if name := v.String("dynamodb_table"); name != "" {
 		client := dynamodb.NewFromConfig(account.config, func(o *dynamodb.Options) { override(&o.BaseEndpoint, tableEndpoint) })
 		s.table = &table{account: account, client: client, name: name}
 	}
 	return s, nil
-}
-
-// otherThanAWS keeps two stores that have a bucket of the same name from sharing an address.
-func otherThanAWS(endpoint string) string {
-	u, err := url.Parse(endpoint)
-	if err != nil || u.Host == "" || strings.Contains(u.Host, ".amazonaws.com") || strings.HasSuffix(u.Host, ".api.aws") {
-		return ""
-	}
-	return "?endpoint=" + u.Host + strings.TrimSuffix(u.Path, "/")
 }
 
 // Workspaces has only the default one for credentials that may not list the others.
@@ -90,7 +79,7 @@ func (s *store) Workspaces(ctx context.Context) ([]string, error) {
 	if s.prefix != "" {
 		prefix = s.prefix + "/"
 	}
-	objects, err := s.bucket.list(ctx, prefix)
+	objects, err := s.bucket.List(ctx, prefix)
 	if err != nil && !errors.Is(err, backend.ErrDenied) {
 		return nil, err
 	}
@@ -125,45 +114,10 @@ func (s *store) DeleteWorkspace(ctx context.Context, workspace string) error {
 			return err
 		}
 	}
-	if err := s.bucket.delete(ctx, doomed.path, ""); err != nil {
+	if err := s.bucket.Delete(ctx, doomed.path); err != nil {
 		return err
 	}
 	return stored.Clear(ctx, doomed.Beside())
 }
 
 func (s *store) Close() error { return nil }
-
-// beside is the objects under a prefix. They are encrypted and tagged as the state is, since they hold parts of it.
-type beside struct {
-	*store
-	under string
-}
-
-func (b beside) Create(ctx context.Context, name string, data []byte) error {
-	_, err := b.bucket.put(ctx, b.under+name, data, b.stateTags, ifAbsent)
-	if errors.Is(err, errNoConditions) {
-		// Without a condition an entry would fence nobody.
-		return fmt.Errorf("%w: %w", backend.ErrDenied, err)
-	}
-	return err
-}
-
-func (b beside) Read(ctx context.Context, name string) ([]byte, error) {
-	object, err := b.bucket.get(ctx, b.under+name)
-	if err == nil && object.Version == "" {
-		err = fmt.Errorf("%s: %w", b.bucket.url(b.under+name), fs.ErrNotExist)
-	}
-	return object.Data, err
-}
-
-func (b beside) List(ctx context.Context) ([]backend.Object, error) {
-	return b.bucket.list(ctx, b.under)
-}
-
-func (b beside) Delete(ctx context.Context, names ...string) error {
-	var keys []string
-	for _, name := range names {
-		keys = append(keys, b.under+name)
-	}
-	return b.bucket.deleteAll(ctx, keys)
-}

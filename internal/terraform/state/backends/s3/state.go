@@ -14,6 +14,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/platform/retry"
 	"github.com/flotilla-iac/flotilla/internal/store/backend"
+	"github.com/flotilla-iac/flotilla/internal/store/bucket"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/backends/stored"
 )
 
@@ -33,17 +34,17 @@ type state struct {
 	path string
 }
 
-func (s *state) Address() string { return s.bucket.url(s.path) + s.where }
+func (s *state) Address() string { return s.bucket.URL(s.path) + s.where }
 
-func (s *state) Beside() backend.Objects { return beside{s.store, s.path + stored.Beside} }
+func (s *state) Beside() backend.Objects { return bucket.Folder(s.bucket, s.path+stored.Beside) }
 
-func (s *state) lockID() string   { return s.bucket.name + "/" + s.path }
+func (s *state) lockID() string   { return s.bucket.Name + "/" + s.path }
 func (s *state) digestID() string { return s.lockID() + "-md5" }
 
 func (s *state) Read(ctx context.Context) (document backend.Document, err error) {
 	rule := retry.Rule{If: retry.On(errDigest), Pause: time.Second, Until: time.Now().Add(digestPatience)}
 	err = rule.Do(ctx, func() (err error) {
-		if document, err = s.bucket.get(ctx, s.path); err != nil {
+		if document, err = s.bucket.Get(ctx, s.path); err != nil {
 			return err
 		}
 		return s.checkDigest(ctx, document.Data)
@@ -76,13 +77,13 @@ func (s *state) checkDigest(ctx context.Context, data []byte) error {
 
 func (s *state) Write(ctx context.Context, data []byte, previous string) (string, error) {
 	if s.table == nil {
-		return s.bucket.replace(ctx, s.path, data, s.stateTags, previous)
+		return s.bucket.Replace(ctx, s.path, data, previous)
 	}
 	sum := stored.Sum(data)
 	if err := s.table.put(ctx, item{hashKey: s.digestID(), comingAttribute: sum}, condition{}); err != nil {
 		return "", err
 	}
-	written, err := s.bucket.replace(ctx, s.path, data, s.stateTags, previous)
+	written, err := s.bucket.Replace(ctx, s.path, data, previous)
 	if err == nil {
 		s.putDigest(ctx, sum)
 	}
@@ -100,7 +101,7 @@ func (s *state) repairDigest(ctx context.Context) {
 	if err != nil || found[comingAttribute] == "" {
 		return
 	}
-	document, err := s.bucket.get(ctx, s.path)
+	document, err := s.bucket.Get(ctx, s.path)
 	if err == nil && stored.Sum(document.Data) == found[comingAttribute] {
 		s.putDigest(ctx, found[comingAttribute])
 	}

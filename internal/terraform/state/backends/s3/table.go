@@ -2,11 +2,13 @@ package s3
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	"github.com/flotilla-iac/flotilla/internal/terraform/state/backends/stored"
+	"github.com/flotilla-iac/flotilla/internal/store/backend"
+	"github.com/flotilla-iac/flotilla/internal/store/bucket/s3bucket"
 )
 
 const hashKey = "LockID"
@@ -75,8 +77,11 @@ func (t *table) delete(ctx context.Context, id string, on condition) error {
 
 func (t *table) result(err error) error {
 	where := "the DynamoDB table " + t.name
-	if code(err) == "ConditionalCheckFailedException" {
-		return stored.Changed(where)
+	switch s3bucket.Code(err) {
+	case "ConditionalCheckFailedException":
+		return backend.Changed(where)
+	case "ResourceNotFoundException":
+		return fmt.Errorf(`%s does not exist; create it, or correct "dynamodb_table" and "region"`, where)
 	}
-	return t.explain(where, err)
+	return s3bucket.Explain(t.credentials, where, err)
 }

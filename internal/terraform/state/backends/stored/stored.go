@@ -7,10 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/flotilla-iac/flotilla/internal/store/backend"
 )
@@ -59,19 +56,6 @@ func Workspaces(names []string) []string {
 	names = slices.DeleteFunc(names, func(name string) bool { return name == "" || name == backend.DefaultWorkspace })
 	slices.Sort(names)
 	return slices.Insert(names, 0, backend.DefaultWorkspace)
-}
-
-// Changed is the error for a condition that did not hold.
-func Changed(where string) error { return fmt.Errorf("%s: %w", where, backend.ErrChanged) }
-
-// DeleteEach deletes objects with a request for each, several at a time.
-func DeleteEach(ctx context.Context, names []string, remove func(ctx context.Context, name string) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(Connections)
-	for _, name := range names {
-		group.Go(func() error { return remove(ctx, name) })
-	}
-	return group.Wait()
 }
 
 // Clear deletes all objects beside a state that is being deleted, so that a later

@@ -7,11 +7,9 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
+	"github.com/flotilla-iac/flotilla/internal/store/bucket"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/backends/settings"
 )
-
-// Connections is how many requests go to a store at once.
-const Connections = 32
 
 // maxSilence ends a request whose server has gone without a word.
 const maxSilence = 5 * time.Minute
@@ -32,15 +30,6 @@ func Tune(transport *http.Transport, v settings.Values) {
 	}
 	choose := proxies.ProxyFunc()
 	transport.Proxy = func(r *http.Request) (*url.URL, error) { return choose(r.URL) }
-	transport.MaxIdleConnsPerHost = Connections
+	transport.MaxIdleConnsPerHost = bucket.Connections
 	transport.ResponseHeaderTimeout = maxSilence
-}
-
-// Age gives the time between an object's writing and the Date of the answer that tells of it.
-func Age(answer http.Header, written time.Time) time.Duration {
-	now, err := http.ParseTime(answer.Get("Date"))
-	if err != nil {
-		now = time.Now()
-	}
-	return max(0, now.Sub(written))
 }
