@@ -146,17 +146,21 @@ func (h *Holder) send(ctx context.Context, e entry) error {
 			return err
 		}
 	}
-	h.prepare(e)
+	if err := h.prepare(e); err != nil {
+		return err
+	}
 	began := time.Now()
 	if err := h.create(ctx); err != nil || since(began) < h.Lease() {
 		return err
 	}
 	// In that time the SDK may have repeated the request by itself.
-	h.prepare(entry{})
+	if err := h.prepare(entry{}); err != nil {
+		return err
+	}
 	return h.create(ctx)
 }
 
-func (h *Holder) prepare(e entry) {
+func (h *Holder) prepare(e entry) (err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	e.Edits = h.unsaved
@@ -165,9 +169,12 @@ func (h *Holder) prepare(e entry) {
 		e.Mark = &mark{Document: current, Over: current, From: h.next, Pending: h.stored.PendingList()}
 		h.base = h.next
 	}
+	if h.outgoing, err = e.encodeFor(h.format); err != nil {
+		return err
+	}
 	h.marked = h.marked || e.Mark != nil
 	h.sending = len(e.Edits)
-	h.outgoing = e.encode()
+	return nil
 }
 
 // create writes the outgoing entry.
@@ -233,7 +240,7 @@ func (h *Holder) closeChain(ctx context.Context, finished bool) {
 		return
 	}
 	// The last entries stay for as long as there are pending creates, which other tools drop from the document.
-	lasting := h.marked && len(h.stack.Pending) > 0
+	lasting := h.marked && len(h.stack.Pending) > 0 && !h.options.KeepsPending
 	_ = h.persist(ctx, reading, func(ctx context.Context) error {
 		if !h.marked {
 			return h.trim(ctx, h.next)

@@ -72,14 +72,15 @@ func (c *chain) editsFrom(number int) (edits []edit) {
 // scanner reads the journal. An entry never changes, so it reads each once.
 type scanner struct {
 	objects backend.Objects
+	format Format
 	// own is the chain of the holder who reads, if any.
 	own  string
 	mu   sync.Mutex
 	read map[string]entry
 }
 
-func newScanner(objects backend.Objects, own string) *scanner {
-	return &scanner{objects: objects, own: own, read: map[string]entry{}}
+func newScanner(objects backend.Objects, format Format, own string) *scanner {
+	return &scanner{objects: objects, format: format, own: own, read: map[string]entry{}}
 }
 
 // scan returns the chains in the order of their ids.
@@ -141,7 +142,7 @@ func (s *scanner) add(ctx context.Context, c *chain, number int, object backend.
 		if err != nil {
 			return err
 		}
-		if e, err = decodeEntry(object.Name, data); err != nil {
+		if e, err = decodeEntry(s.format, object.Name, data); err != nil {
 			return err
 		}
 	}

@@ -9,8 +9,12 @@ import (
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
-// journalFormat is the first byte of every entry; msgpack follows.
-const journalFormat = 1
+// The first byte of an entry is its format. After plainFormat comes msgpack, and after
+// encryptedFormat what a Cipher has made of a plain entry.
+const (
+	plainFormat     = 1
+	encryptedFormat = 2
+)
 
 // entry is one object of a chain. An empty one is a heartbeat.
 type entry struct {
@@ -58,17 +62,39 @@ func (e entry) encode() []byte {
 	if err != nil {
 		panic(fmt.Sprintf("holder: an entry is plain data, yet cannot be encoded: %v", err))
 	}
-	return append([]byte{journalFormat}, body...)
+	return append([]byte{plainFormat}, body...)
+}
+
+// encodeFor encrypts an entry that tells of the stack, if the format has a cipher.
+func (e entry) encodeFor(format Format) ([]byte, error) {
+	plain := e.encode()
+	cipher, ok := format.(Cipher)
+	if !ok || len(e.Edits) == 0 && e.Mark == nil {
+		return plain, nil
+	}
+	data, err := cipher.Encrypt(plain)
+	if err != nil {
+		return nil, unreadable{fmt.Errorf("encrypting the journal: %w", err)}
+	}
+	if data == nil {
+		return plain, nil
+	}
+	return append([]byte{encryptedFormat}, data...), nil
 }
 
 // unreadable is the error for an entry that no retry will mend.
 type unreadable struct{ error }
 
-func decodeEntry(name string, data []byte) (e entry, err error) {
-	if len(data) > 0 && data[0] > journalFormat && data[0] < ' ' {
-		return e, unreadable{fmt.Errorf("the journal's entry %s has format %d, but this version of Flotilla reads format %d; upgrade it", name, data[0], journalFormat)}
+func decodeEntry(format Format, name string, data []byte) (e entry, err error) {
+	if cipher, ok := format.(Cipher); ok && len(data) > 0 && data[0] == encryptedFormat {
+		if data, err = cipher.Decrypt(data[1:]); err != nil {
+			return e, unreadable{fmt.Errorf("the journal's entry %s, beside the state, cannot be decrypted: %w", name, err)}
+		}
 	}
-	if len(data) == 0 || data[0] != journalFormat || wire.Unmarshal(data[1:], &e) != nil {
+	if len(data) > 0 && data[0] > encryptedFormat && data[0] < ' ' {
+		return e, unreadable{fmt.Errorf("the journal's entry %s has format %d, but this version of Flotilla reads up to format %d; upgrade it", name, data[0], encryptedFormat)}
+	}
+	if len(data) == 0 || data[0] != plainFormat || wire.Unmarshal(data[1:], &e) != nil {
 		return e, unreadable{fmt.Errorf("the journal's entry %s, beside the state, is damaged; restore it, or delete it and look for the objects of the run that wrote it", name)}
 	}
 	return e, nil

@@ -119,7 +119,7 @@ func foldPending(s Stack, first []engine.Pending, edits []edit) {
 
 // Read gives a state with its journal folded in. It takes no lock and writes nothing.
 func Read(ctx context.Context, state backend.State, format Format) (Found, error) {
-	document, chains, err := look(ctx, state)
+	document, chains, err := look(ctx, state, format)
 	if err != nil {
 		return Found{}, err
 	}
@@ -127,12 +127,12 @@ func Read(ctx context.Context, state backend.State, format Format) (Found, error
 }
 
 // look reads the document and the journal while a holder may be writing both.
-func look(ctx context.Context, state backend.State) (backend.Document, []*chain, error) {
+func look(ctx context.Context, state backend.State, format Format) (backend.Document, []*chain, error) {
 	document, err := state.Read(ctx)
 	if err != nil || state.Beside() == nil {
 		return document, nil, err
 	}
-	journal := newScanner(state.Beside(), "")
+	journal := newScanner(state.Beside(), format, "")
 	for {
 		chains, err := journal.scan(ctx)
 		if errors.Is(err, backend.ErrDenied) {

@@ -42,6 +42,13 @@ type Options struct {
 	// Warn tells the user of something done unasked. It may be called from any goroutine.
 	Warn func(summary, detail string, args ...any)
 
+	// KeepsPending says that the team's other tools keep the document's pending creates,
+	// and may end them. The journal then does not outlast the command for their sake.
+	KeepsPending bool
+	// Locked words the error for a lock that someone has, and Unlock is the command that
+	// frees one, where OpenTofu's will not do. beats says that the holder has a heartbeat.
+	Locked func(holder backend.LockInfo, beats bool) error
+	Unlock string
 	// Silence is how long a holder may be silent before it is replaced; 60 s unless set.
 	Silence time.Duration
 	// Patience is how long a write is tried; 5 minutes unless set.
@@ -169,7 +176,7 @@ func (h *Holder) Reread(ctx context.Context) error {
 	var document backend.Document
 	var chains []*chain
 	err := h.persist(ctx, reading, func(ctx context.Context) (err error) {
-		document, chains, err = look(ctx, h.state)
+		document, chains, err = look(ctx, h.state, h.format)
 		return err
 	})
 	if err != nil {

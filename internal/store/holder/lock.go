@@ -122,11 +122,11 @@ func (h *Holder) load(ctx context.Context, forcing bool) error {
 	if h.journal == nil {
 		// The credentials may still allow reading what others have journalled.
 		err = h.persist(ctx, reading, func(ctx context.Context) (err error) {
-			document, chains, err = look(ctx, h.state)
+			document, chains, err = look(ctx, h.state, h.format)
 			return err
 		})
 	} else {
-		journal := newScanner(h.journal, h.chain)
+		journal := newScanner(h.journal, h.format, h.chain)
 		err = h.persist(ctx, reading, func(ctx context.Context) (err error) {
 			if chains, err = journal.sealOthers(ctx, mayFence); err != nil {
 				return err
@@ -259,7 +259,7 @@ func (h *Holder) unlock(ctx context.Context) error {
 	if _, others := errors.AsType[*backend.Locked](err); err == nil || others {
 		return nil
 	}
-	next := fmt.Sprintf("To free it, run:\n  flotilla force-unlock %s", id)
+	next := "To free it, run:\n  " + cmp.Or(h.options.Unlock, "flotilla force-unlock "+id)
 	if h.journal != nil {
 		next = fmt.Sprintf("A Flotilla command takes it over after %s. %s", h.options.Silence, next)
 	}
@@ -331,6 +331,9 @@ const lockAdvice = "The lock keeps two commands from writing one state at once. 
 	"Most commands also take -lock=false, which is not safe while another is at work."
 
 func (h *Holder) lockedError(holder backend.LockInfo, beats bool) error {
+	if h.options.Locked != nil {
+		return h.options.Locked(holder, beats)
+	}
 	next := fmt.Sprintf("If you are sure that its holder has ended, free it with:\n  flotilla force-unlock %s", holder.ID)
 	if beats {
 		next = fmt.Sprintf("Its holder is a Flotilla command. If that has died, the lock is taken over once it has been silent for %s, and nothing is lost.", h.options.Silence)

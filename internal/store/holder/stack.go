@@ -19,6 +19,13 @@ type Format interface {
 	Object(key string, record []byte) (Object, bool)
 }
 
+// Cipher is what a Format also implements if the journal must not hold a stack's contents in clear.
+type Cipher interface {
+	// Encrypt gives nil if there is nothing to encrypt with, and the entry may stay as it is.
+	Encrypt(entry []byte) ([]byte, error)
+	Decrypt(data []byte) ([]byte, error)
+}
+
 // Object is a real thing that a stack tracks.
 type Object struct {
 	// Name is what the user calls it. Two objects with one Type and ID are the same thing.

@@ -85,7 +85,8 @@ func (h *Holder) newDraft(next *Stack, force bool) (d *draft, needed bool) {
 	}
 	d.stack = d.stack.Clone()
 	// A chain is retired only under a mark, which proves that we were not sealed, and repeats its pending creates.
-	inherits := h.journal != nil && !h.marked && len(h.found.marked)+len(d.stack.Pending) > 0
+	repeats := len(d.stack.Pending) > 0 && !h.options.KeepsPending
+	inherits := h.journal != nil && !h.marked && (len(h.found.marked) > 0 || repeats)
 	return d, force || inherits || h.ahead || len(h.announced) > 0 || !h.stored.Equal(d.stack)
 }
 

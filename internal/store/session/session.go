@@ -27,18 +27,9 @@ type Store interface {
 	Writers(ctx context.Context, stack string) ([]engine.Writer, error)
 }
 
-// Options says how a Session begins.
-type Options struct {
-	// Operation is shown to whoever finds the state locked.
-	Operation   string
-	NoLock      bool
-	LockTimeout time.Duration
-	// Overwriting admits a document that is damaged or that conflicts with the journal,
-	// since it is about to be replaced. Nothing is written before Pushed.
-	Overwriting bool
-	// Warn tells the user of something done unasked. It may be called from any goroutine.
-	Warn func(summary, detail string, args ...any)
-}
+// Options says how a Session begins. With Overwriting it also admits a document that
+// conflicts with the journal, and writes nothing before Overwrite.
+type Options = holder.Options
 
 // Session holds a backend's lock for the length of one command. Its methods are not for
 // concurrent use.
@@ -74,9 +65,7 @@ func Open(ctx context.Context, store Store, state backend.State, format Language
 	if err != nil {
 		return nil, err
 	}
-	s.holder, err = holder.Open(ctx, state, s.format, holder.Options{
-		Operation: o.Operation, NoLock: o.NoLock, LockTimeout: o.LockTimeout, Overwriting: o.Overwriting, Warn: o.Warn,
-	})
+	s.holder, err = holder.Open(ctx, state, s.format, o)
 	if err != nil {
 		return nil, err
 	}
