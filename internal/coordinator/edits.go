@@ -28,12 +28,12 @@ func (t *term) edit(info journal.Run, change func(*state.Log, state.Stack) error
 	if err != nil {
 		return err
 	}
-	stack, _, err := hold.Load(t.ctx)
+	found, _, err := hold.Load(t.ctx)
 	if err == nil {
-		err = change(hold, stack)
+		err = change(hold, found[""])
 	}
 	ending := engine.Ending{Run: info.ID, Summary: engine.Summary{Diags: diag.FromError(err)}}
-	closing := hold.End(t.ctx, ending, false, func(run *journal.Run) {
+	closing := hold.End(t.ctx, ending, nil, func(run *journal.Run) {
 		if run.Status, run.Ended = journal.Succeeded, time.Now().UTC(); err != nil {
 			run.Status = journal.Failed
 		}

@@ -18,6 +18,7 @@ import (
 func (t *term) late(from wire.Peer, late messages.Late) (none messages.Empty, err error) {
 	info, err := t.ended(late.Run)
 	if errors.Is(err, state.ErrNoRun) {
+		info.ID = late.Run
 		info.Stack, err = t.stackAwaiting(late.Run)
 	}
 	if err != nil {
@@ -33,15 +34,32 @@ func (t *term) late(from wire.Peer, late messages.Late) (none messages.Empty, er
 	if err != nil {
 		return none, err
 	}
-	results := uncommitted(late.Results(), past)
-	if len(results) == 0 {
-		return none, nil
+	folders := map[uint64]string{}
+	for _, e := range past {
+		if e.Intent != nil {
+			folders[e.Intent.Attempt] = e.Folder
+		}
 	}
-	record := journal.Run{ID: messages.NewRunID(time.Now()), Stack: info.Stack, Command: journal.CommandLate, Client: info.Client}
-	return none, t.edit(record, func(hold *state.Log, stack state.Stack) error {
-		entries, superseded := sched.Late(stack.Stack, from, late.Run, results, past)
+	byFolder := map[string][]messages.Done{}
+	for _, done := range uncommitted(late.Results(), past) {
+		byFolder[folders[done.Attempt]] = append(byFolder[folders[done.Attempt]], done)
+	}
+	for folder, results := range byFolder {
+		// A read has no intent, and so belongs to no stack of an estate.
+		if stack, has := info.Folders()[folder]; has {
+			err = errors.Join(err, t.recordLate(from, info, stack, results, journal.Of(folder, past)))
+		}
+	}
+	return none, err
+}
+
+// recordLate takes the late results of one of a run's stacks.
+func (t *term) recordLate(from wire.Peer, info journal.Run, name string, results []messages.Done, past []journal.Entry) error {
+	record := journal.Run{ID: messages.NewRunID(time.Now()), Stack: name, Command: journal.CommandLate, Client: info.Client}
+	return t.edit(record, func(hold *state.Log, stack state.Stack) error {
+		entries, superseded := sched.Late(stack.Stack, from, info.ID, results, past)
 		for _, text := range superseded {
-			t.Log.Error("a late result was superseded", "run", late.Run, "stack", info.Stack, "notice", text)
+			t.Log.Error("a late result was superseded", "run", info.ID, "stack", name, "notice", text)
 			if err := hold.Notify(t.ctx, text); err != nil {
 				return err
 			}
@@ -51,7 +69,7 @@ func (t *term) late(from wire.Peer, late messages.Late) (none messages.Empty, er
 				return err
 			}
 		}
-		return t.endCalls(info.Stack, from, late.Run, results)
+		return t.endCalls(name, from, info.ID, results)
 	})
 }
 

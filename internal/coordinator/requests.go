@@ -148,7 +148,7 @@ func (t *term) writers(from wire.Peer, stack string) ([]engine.Writer, error) {
 	for _, run := range runs {
 		// A run from before a restore may have got further than etcd now says, so it vouches for nothing.
 		forgotten := !run.Ended.IsZero() && run.Started.Before(restore.Noticed)
-		if run.Stack == stack && run.Changes && !forgotten {
+		if _, has := run.FolderOf(stack); has && run.Changes && !forgotten {
 			writers = append(writers, engine.Writer{Run: run.ID, Command: run.Command, Open: run.Ended.IsZero(), Own: run.Client == from})
 		}
 	}
@@ -182,7 +182,7 @@ func withoutValues(entries []journal.Entry) (bare []journal.Entry) {
 			}
 		}
 		if e.Intent != nil || e.End != nil {
-			bare = append(bare, journal.Entry{Intent: e.Intent, End: e.End})
+			bare = append(bare, journal.Entry{Intent: e.Intent, End: e.End, Folder: e.Folder})
 		}
 	}
 	return bare

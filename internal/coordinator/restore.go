@@ -29,7 +29,18 @@ func (t *term) refuseUnchecked(request engine.Request) error {
 	if err := t.noticeRestore(t.ctx); err != nil {
 		return err
 	}
-	if t.Embedded || !request.Changes || request.Checking || request.Mirror != nil {
+	if t.Embedded || !request.Changes || request.Checking {
+		return nil
+	}
+	for _, part := range request.Parts {
+		if part.Mirrored {
+			continue
+		}
+		if err := t.Store.MustBeChecked(t.ctx, part.Stack); err != nil {
+			return err
+		}
+	}
+	if len(request.Parts) > 0 || request.Mirror != nil {
 		return nil
 	}
 	return t.Store.MustBeChecked(t.ctx, request.Stack)

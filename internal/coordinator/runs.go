@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"time"
@@ -55,9 +56,36 @@ func checkNames(runID, stack string, changes bool) error {
 	return nil
 }
 
+// stacksOf names the stacks of an estate by their folders. It is nil for any other run.
+func stacksOf(s messages.Start) (map[string]string, error) {
+	parts := s.Request.Parts
+	if len(parts) == 0 {
+		return nil, nil
+	}
+	if len(parts) > engine.MaxParts {
+		return nil, fmt.Errorf("a run may have %d stacks, and this one has %d", engine.MaxParts, len(parts))
+	}
+	stacks, named := map[string]string{}, map[string]bool{}
+	for _, part := range parts {
+		if err := checkNames(s.Run, part.Stack, true); err != nil {
+			return nil, err
+		}
+		if !fs.ValidPath(part.Folder) || stacks[part.Folder] != "" || named[part.Stack] {
+			return nil, fmt.Errorf("the stack %q in the folder %q is outside the run's folder, or is in the run twice", part.Stack, part.Folder)
+		}
+		stacks[part.Folder] = part.Stack
+		named[part.Stack] = true
+	}
+	return stacks, nil
+}
+
 func (t *term) start(from wire.Peer, s messages.Start) (none messages.Empty, err error) {
 	req := s.Request
 	if err := checkNames(s.Run, req.Stack, req.Changes); err != nil {
+		return none, err
+	}
+	stacks, err := stacksOf(s)
+	if err != nil {
 		return none, err
 	}
 	if !slices.Contains(t.languages, req.Language) {
@@ -79,7 +107,7 @@ func (t *term) start(from wire.Peer, s messages.Start) (none messages.Empty, err
 		return none, rpc.ErrUnreachable
 	}
 	hold, err := t.beginSettled(journal.Run{
-		ID: s.Run, Stack: req.Stack, Language: req.Language, Command: req.Command, Status: journal.Planning, Host: s.Host,
+		ID: s.Run, Stack: req.Stack, Stacks: stacks, Language: req.Language, Command: req.Command, Status: journal.Planning, Host: s.Host,
 		Started: time.Now().UTC(), Client: from, Changes: req.Changes, Parallelism: req.Parallelism, Trace: s.Trace, Recording: true,
 	}, saved)
 	if err != nil {
@@ -294,7 +322,7 @@ func (t *term) answer(from wire.Peer, a messages.Answer) (none messages.Empty, e
 	if !driven {
 		_, err = t.ended(a.Run)
 	} else if err = mayFollow(from, r.Info()); err == nil {
-		r.Answer(a.Approved)
+		r.Answer(a.Round, a.Approved)
 	}
 	return none, err
 }

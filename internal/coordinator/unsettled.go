@@ -116,18 +116,23 @@ func (t *term) beginSettled(info journal.Run, saved map[string][]byte) (*state.L
 	if !errors.Is(err, engine.ErrUnsettled) {
 		return hold, err
 	}
-	if err := t.settle(t.ctx, info.Stack, nil); err != nil {
+	// This is a stack's name, or "" for all.
+	scope := info.Folders()[""]
+	if err := t.settle(t.ctx, scope, nil); err != nil {
 		return nil, err
 	}
 	hold, err = t.Store.BeginSettled(t.ctx, t.owner, info, saved)
 	if !errors.Is(err, engine.ErrUnsettled) {
 		return hold, err
 	}
-	calls, err := t.Store.Unsettled(t.ctx, info.Stack)
+	calls, err := t.Store.Unsettled(t.ctx, scope)
 	if err != nil {
 		return nil, err
 	}
-	return nil, unsettledError(calls)
+	return nil, unsettledError(slices.DeleteFunc(calls, func(c state.Unsettled) bool {
+		_, has := info.FolderOf(c.Stack)
+		return !has
+	}))
 }
 
 // unsettledError says which calls may be running, and until when.

@@ -61,6 +61,13 @@ type Request struct {
 	// Language selects the Program.
 	Language string `msgpack:"language"`
 	Stack    string `msgpack:"stack"`
+	// Parts makes the run an estate's. It lists every stack that the run locks, loads or
+	// changes, and Stack is then only what lists of runs show.
+	Parts []Part `msgpack:"parts,omitempty"`
+	// Reads lists the fleet's other stacks that an estate may read with Host.ReadStack.
+	Reads []string `msgpack:"reads,omitempty"`
+	// Nested lists the folders below the run's that have a say in what workers get of them.
+	Nested []string `msgpack:"-"`
 	// Command is shown in lists of runs: "plan", "apply", "destroy"...
 	Command string `msgpack:"command"`
 	// Input is everything the Program needs that is not in the stack.
@@ -126,7 +133,7 @@ type Ending struct {
 	Summary Summary `msgpack:"summary"`
 	// Cancelled says that the user stopped the run; Summary then holds an error.
 	Cancelled bool `msgpack:"cancelled,omitempty"`
-	// Pending lists the stack's pending creates after the run.
+	// Pending lists the stack's pending creates after the run. An estate's have Qualified addresses.
 	Pending []Pending `msgpack:"pending,omitempty"`
 	// Detached says that the run goes on, and nothing but Run is set.
 	Detached bool `msgpack:"-"`

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"sync"
 	"time"
 )
 
@@ -20,6 +21,9 @@ type Site struct {
 	CacheDir string
 	// Env is the environment for child processes, without the fleet's credentials.
 	Env []string
+	// Shared is nil unless Dir is one folder of an estate. It is then common to the
+	// run's executors that have the same Env, for what need not be learnt in each folder.
+	Shared *sync.Map
 }
 
 // Executor opens the seats of one run on one worker. It is used concurrently.
@@ -62,7 +66,9 @@ type Job struct {
 type Progress struct {
 	Stage   Stage  `msgpack:"stage"`
 	Address string `msgpack:"address"`
-	Action  Action `msgpack:"action,omitempty"`
+	// Folder is that of the address's stack, in an estate.
+	Folder string `msgpack:"folder,omitempty"`
+	Action Action `msgpack:"action,omitempty"`
 	// Text is what is waited for ("edge_gateway gw-1, 3 ahead"), the object's id,
 	// the reason for a retry, or the line of output.
 	Text string `msgpack:"text,omitempty"`

@@ -22,6 +22,9 @@ type Group struct {
 	Run string `msgpack:"run"`
 	// Edit has among its Pends the creates that may start. Each stays until a later group ends it.
 	Edit Edit `msgpack:"edit"`
+	// Edits takes the place of Edit in an estate. It has one, perhaps empty, for the
+	// folder of each stack that has committed something or is about to start a call.
+	Edits map[string]Edit `msgpack:"edits,omitempty"`
 	// Resumed says that another coordinator has taken the run over, and groups may have
 	// been lost. Edit then follows the stack as Client.State gives it.
 	Resumed bool `msgpack:"resumed,omitempty"`

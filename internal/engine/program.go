@@ -25,6 +25,11 @@ type Host interface {
 	// Pending lists the pending creates that the run found.
 	Pending() []Pending
 
+	// Part gives the Host of one stack of an estate. Its records, pending creates, files
+	// and policy are that stack's, its providers run in that folder, and its keys are its
+	// own. Where the run has a Mirror, a Commit is done once that has it too.
+	Part(folder string) Host
+
 	// Files, ReadStack, Wait, Now and Random reach outside the run. Whatever they give
 	// after the plan must pass through Record; see the package comment.
 
@@ -75,8 +80,9 @@ type Host interface {
 	// non-empty once key the user gets one, even across a takeover.
 	Show(once string, message []byte)
 	// Approve asks to go on from planning to changing; what the user is to judge
-	// was sent by Show. It is called at most once, even if the request was
-	// approved in advance. local says that calls on the user's machine will follow.
+	// was sent by Show. It is called even if the request was approved in advance.
+	// An estate may ask again after a yes; a later owner gets the answers in the same
+	// order. local says that calls on the user's machine will follow.
 	Approve(local bool, done func(approved bool))
 	// Evaluating says what the Program works on from now: an address, a place in the
 	// user's files, or both. It is named if the Program then takes too much memory.

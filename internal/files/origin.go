@@ -31,6 +31,8 @@ type Origin struct {
 	// consulted holds what MayRead was told.
 	consulted map[string]bool
 	withheld  bool
+	// nested holds what Nest was told.
+	nested []string
 	// variableFiles holds what WithholdVariables was told.
 	variableFiles []fs.FileInfo
 }
@@ -105,6 +107,13 @@ func (o *Origin) manifest() (*Manifest, error) {
 		return nil, err
 	}
 	return &s.manifest, nil
+}
+
+// Nest names folders below the origin's whose own rules say what is left out of them.
+func (o *Origin) Nest(folders []string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.nested = folders
 }
 
 // MayRead notes files and folders that a run has read, or may yet read.

@@ -31,10 +31,11 @@ const ignoredByDefault = ".git\n.flotilla/\n**/.terraform/providers/\n*.tfstate\
 type leftOut struct{ byUser, byDefault *gitignore.Matcher }
 
 func (o *Origin) rules() (rules leftOut, err error) {
-	if rules.byDefault, err = parseIgnores(ignoredByDefault); err != nil {
+	rules.byDefault = gitignore.New("")
+	if err := addIgnores(rules.byDefault, "", ignoredByDefault); err != nil {
 		return rules, err
 	}
-	rules.byUser, err = readIgnores(o.root)
+	rules.byUser, err = readIgnores(o.root, o.nested...)
 	return rules, err
 }
 

@@ -25,7 +25,7 @@ const (
 )
 
 var fileSchema = &hcl.BodySchema{
-	Attributes: []hcl.AttributeSchema{{Name: "stack"}, {Name: "profiles"}},
+	Attributes: []hcl.AttributeSchema{{Name: "stack"}, {Name: "after"}, {Name: "profiles"}},
 	Blocks: []hcl.BlockHeaderSchema{
 		{Type: "provider", LabelNames: []string{"name"}},
 		{Type: "limit", LabelNames: []string{"name"}},
@@ -56,6 +56,11 @@ func Parse(src []byte) (*Policy, diag.List) {
 	content, diags := file.Body.Content(fileSchema)
 	r := &reader{diags: diag.FromHCL(diags)}
 	p.Stack = r.name(content.Attributes["stack"])
+	if arg := content.Attributes["after"]; arg != nil && !isEmptyList(arg) {
+		for _, item := range r.list(arg, "a folder") {
+			p.After = append(p.After, Folder{item.text, item.at})
+		}
+	}
 	first := map[string]hcl.Range{}
 	for _, block := range content.Blocks {
 		// Several limit blocks may feed one limit, each finding the key its own way.

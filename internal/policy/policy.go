@@ -19,6 +19,8 @@ const FileName = "flotilla.hcl"
 type Policy struct {
 	// Stack is the stack's name on a fleet, or empty.
 	Stack string
+	// After lists the folders of the stacks that go before this one in an estate.
+	After []Folder
 	// Settle and Grace are the times of the construct block.
 	Settle time.Duration
 	Grace  time.Duration
@@ -33,6 +35,12 @@ type Policy struct {
 	byType sync.Map
 	// warned holds the warnings about keys that have been given.
 	warned sync.Map
+}
+
+// Folder is a path from the policy's own folder, and the place where it is written.
+type Folder struct {
+	Path string
+	At   hcl.Range
 }
 
 // rule is what limit, batch, retry and find blocks have in common.

@@ -1,8 +1,10 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"sync"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
@@ -24,10 +26,12 @@ type site struct {
 
 	mu        sync.Mutex
 	executors map[string]engine.Executor
+	// shared holds the engine.Site.Shared of each grant.
+	shared map[string]*sync.Map
 }
 
 func newSite(w *Worker, run string) *site {
-	s := &site{worker: w, run: run, executors: map[string]engine.Executor{}}
+	s := &site{worker: w, run: run, executors: map[string]engine.Executor{}, shared: map[string]*sync.Map{}}
 	s.workspace = files.NewCopy(w.cfg.Bus, run, w.cfg.LocalDir)
 	s.ctx, s.cancel = context.WithCancel(w.ctx)
 	return s
@@ -35,7 +39,7 @@ func newSite(w *Worker, run string) *site {
 
 func (s *site) open(seat messages.Seat) (engine.Seat, error) {
 	wanted := messages.Granted{Kind: seat.Kind, Spec: seat.Spec}
-	if seat.Kind == messages.GrantKind {
+	if seat.Kind == messages.GrantKind || seat.Kind == messages.FolderKind {
 		if err := wire.Unmarshal(seat.Spec, &wanted); err != nil {
 			return nil, err
 		}
@@ -43,7 +47,7 @@ func (s *site) open(seat messages.Seat) (engine.Seat, error) {
 	if wanted.Kind == engine.PathsKind {
 		return idleSeat{}, nil
 	}
-	executor, err := s.executor(wanted.Kind, wanted.Grant)
+	executor, err := s.executor(wanted.Kind, wanted.Folder, wanted.Grant)
 	if err != nil {
 		return nil, err
 	}
@@ -57,12 +61,12 @@ func (idleSeat) Run(context.Context, engine.Job) engine.Result { return engine.R
 func (idleSeat) Alive() bool                                   { return true }
 func (idleSeat) Close()                                        {}
 
-// executor gives each grant of variables an executor of its own, so that no
+// executor gives each folder and each grant of variables an executor of its own, so that no
 // process is shared between providers that were granted different things.
-func (s *site) executor(kind string, grant []byte) (engine.Executor, error) {
+func (s *site) executor(kind, folder string, grant []byte) (engine.Executor, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	key := kind + " " + string(grant)
+	key := fmt.Sprintf("%s %q %s", kind, folder, grant)
 	if executor := s.executors[key]; executor != nil {
 		return executor, nil
 	}
@@ -78,7 +82,16 @@ func (s *site) executor(kind string, grant []byte) (engine.Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.executors[key] = makeExecutor(engine.Site{Dir: s.workspace.Dir(), Local: cfg.LocalDir != "", CacheDir: cfg.CacheDir, Env: environ})
+	place := engine.Site{Dir: s.workspace.Dir(), Local: cfg.LocalDir != "", CacheDir: cfg.CacheDir, Env: environ}
+	if folder != "" {
+		if !filepath.IsLocal(folder) {
+			return nil, fmt.Errorf("the folder %q is not within the run's", folder)
+		}
+		place.Dir = filepath.Join(place.Dir, folder)
+		place.Shared = cmp.Or(s.shared[string(grant)], new(sync.Map))
+		s.shared[string(grant)] = place.Shared
+	}
+	s.executors[key] = makeExecutor(place)
 	return s.executors[key], nil
 }
 

@@ -12,7 +12,7 @@ import (
 // approve takes the program's request to go on from planning to changing.
 func (d *Driver) approve(r host.Request) {
 	switch {
-	case d.approved():
+	case d.approved() && r.Approve.Round <= d.run.Reapproved:
 		d.proceed(r)
 	case d.halted():
 		d.reply(host.Reply{ID: r.ID})
@@ -27,13 +27,18 @@ func (d *Driver) approved() bool { return !d.run.Approved.IsZero() }
 
 func (d *Driver) askUser(r host.Request) {
 	d.question = &r
-	d.work.Events = append(d.work.Events, messages.Event{Question: true})
+	d.work.Events = append(d.work.Events, messages.Event{Question: true, Round: r.Approve.Round})
 	if d.run.Status == journal.Planning {
-		d.run.Status = journal.Waiting
 		d.run.Asked = d.now.UTC()
+	}
+	if d.run.Status != journal.Waiting {
+		d.run.Status = journal.Waiting
 		d.describe()
 	}
 }
+
+// Asks reports whether the run waits for the answer to its question of that number.
+func (d *Driver) Asks(round int) bool { return d.question != nil && d.question.Approve.Round == round }
 
 // Answer takes the user's answer to the run's question, if there is one.
 func (d *Driver) Answer(now time.Time, approved bool) {
@@ -56,7 +61,10 @@ func (d *Driver) grant(r host.Request) {
 	store := func(kept Result) {
 		r.Approve.Local = r.Approve.Local || kept.Error != ""
 		d.run.Status = journal.Applying
-		d.run.Approved = d.now.UTC()
+		d.run.Reapproved = r.Approve.Round
+		if !d.approved() {
+			d.run.Approved = d.now.UTC()
+		}
 		d.run.LostOwners = 0
 		d.describe(func() { d.proceed(r) })
 	}
@@ -81,7 +89,11 @@ func (d *Driver) proceed(r host.Request) {
 
 // checkAbandoned stops a run that nobody is left to approve.
 func (d *Driver) checkAbandoned() {
-	if len(d.clients) == 0 && !d.approved() && d.Going() {
+	switch {
+	case len(d.clients) > 0 || !d.Going():
+	case !d.approved():
 		d.Fail(d.now, diag.Errorf("The run was abandoned", "The flotilla command that started it ended before any change was approved."))
+	case d.question != nil:
+		d.Fail(d.now, diag.Errorf("The run was abandoned", "The flotilla command that started it ended before the stacks that had waited were approved."))
 	}
 }

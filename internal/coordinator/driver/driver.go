@@ -27,6 +27,7 @@
 package driver
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"time"
 
@@ -56,6 +57,8 @@ type Config struct {
 	Found journal.Stack
 	Past  journal.Past
 	Saved map[string][]byte
+	// Parts takes the place of Found in an estate, by folder.
+	Parts map[string]journal.Stack
 	// Workers are those present now, among them the one inside the run's CLI.
 	Workers []messages.Worker
 
@@ -113,8 +116,9 @@ type Work struct {
 
 // Driver is the state machine. It is not safe for concurrent use.
 type Driver struct {
-	cfg   Config
-	rules *policy.Policy
+	cfg Config
+	// rules holds the policy of each stack, by its folder.
+	rules map[string]*policy.Policy
 	sched *sched.Scheduler
 	now   time.Time
 	work  Work
@@ -169,8 +173,8 @@ func New(cfg Config, now time.Time) *Driver {
 	d.sched = sched.New(sched.Config{
 		Run: cfg.Run.ID, Epoch: cfg.Epoch, Client: cfg.Run.Client, AllLocal: cfg.Embedded, Parallelism: cfg.Run.Parallelism,
 		Quarantine: cfg.Quarantine, Patience: cfg.Patience, Rand: cfg.Rand, Occupancy: cfg.Occupancy, Past: cfg.Past, Mirror: d.mirror(),
-		Retry: func(resourceType, text string, tries int, random float64) (time.Duration, bool) {
-			return d.rules.Retry(resourceType).Delay(text, tries, random)
+		Retry: func(folder, resourceType, text string, tries int, random float64) (time.Duration, bool) {
+			return d.policy(folder).Retry(resourceType).Delay(text, tries, random)
 		},
 	}, now, cfg.Workers)
 	for _, w := range cfg.Workers {
@@ -195,7 +199,6 @@ const maxLostOwners = 3
 
 // prepare reads the policy. It returns the reason why the program cannot be started, or nil.
 func (d *Driver) prepare() diag.List {
-	d.rules = &policy.Policy{}
 	if d.cfg.Request == nil {
 		return diag.Errorf("The run was interrupted", "What it had done is kept. Run the command again to go on.")
 	}
@@ -203,12 +206,20 @@ func (d *Driver) prepare() diag.List {
 		return diag.Errorf("The run has outlived its coordinators", "%d in a row ended or lost their lease while they had it, and it made no progress meanwhile. "+
 			"The run may be the cause, so it is not started again; their logs may tell. What it had done is kept.", d.run.LostOwners)
 	}
-	rules, problems := policy.Parse(d.cfg.Request.Policy)
-	if problems.HasErrors() {
-		return problems
+	d.rules = map[string]*policy.Policy{}
+	for _, part := range append([]engine.Part{{Policy: d.cfg.Request.Policy}}, d.cfg.Request.Parts...) {
+		rules, problems := policy.Parse(part.Policy)
+		if problems.HasErrors() {
+			return problems.About(engine.Qualified(part.Folder, ""))
+		}
+		d.rules[part.Folder] = rules
 	}
-	d.rules = rules
 	return nil
+}
+
+// policy gives that of the stack in a folder. A run that is only being settled has none.
+func (d *Driver) policy(folder string) *policy.Policy {
+	return cmp.Or(d.rules[folder], &policy.Policy{})
 }
 
 // recalled starts the program with the ephemeral input that the CLI has sent again.
@@ -235,7 +246,12 @@ func (d *Driver) startProgram(ephemeral []byte) {
 		Language: request.Language, Policy: request.Policy, Shell: request.Shell, Changes: d.run.Changes,
 		Records: d.cfg.Found.Records, Pending: d.cfg.Found.PendingList(), Saved: d.cfg.Saved, Recorded: d.cfg.Past.Values,
 	}
+	for _, part := range request.Parts {
+		found := d.cfg.Parts[part.Folder]
+		d.work.Start.Parts = append(d.work.Start.Parts, host.Part{Part: part, Records: found.Records, Pending: found.PendingList()})
+	}
 	// Only the program needs these, and they may be large.
+	d.cfg.Parts = nil
 	d.cfg.Found = journal.Stack{}
 	d.cfg.Saved = nil
 }

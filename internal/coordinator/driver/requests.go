@@ -1,6 +1,8 @@
 package driver
 
 import (
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/coordinator/host"
@@ -42,9 +44,11 @@ func (d *Driver) serve(r host.Request) {
 		d.barriers[r.Barrier.Session].step(id, *r.Barrier)
 	case r.Commit != nil:
 		d.edits[r.Commit.Key] = id
-		d.sched.Edit(r.Commit.Key, r.Commit.Edit)
+		d.sched.Edit(r.Commit.Folder, r.Commit.Key, r.Commit.Edit)
 	case r.StopChanges != nil:
 		d.sched.StopChanges(d.now, r.StopChanges.Why)
+	case r.Read != nil && !d.mayRead(*r.Read):
+		d.reply(host.Reply{ID: id, Found: &host.Found{}, Error: fmt.Sprintf("the stack %q was not named when the run began; write its name so that it is known before planning", r.Read.Name)})
 	case r.Read != nil:
 		d.errand(Errand{Read: r.Read}, func(result Result) {
 			d.reply(host.Reply{ID: id, Found: &result.Found, Error: result.Error})
@@ -66,6 +70,12 @@ func (d *Driver) serve(r host.Request) {
 	case r.Crash != nil:
 		d.ProgramLost(d.now, r.Crash)
 	}
+}
+
+// mayRead holds an estate to the stacks that its request names.
+func (d *Driver) mayRead(read host.Read) bool {
+	_, own := d.run.FolderOf(read.Name)
+	return read.Op != host.ReadStack || len(d.run.Stacks) == 0 || own || slices.Contains(d.cfg.Request.Reads, read.Name)
 }
 
 func (d *Driver) reply(r host.Reply) {

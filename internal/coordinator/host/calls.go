@@ -85,9 +85,9 @@ func (h *host) Wait(c engine.Call) engine.Outcome {
 
 // describe gives a call as the driver takes it.
 func (h *host) describe(c engine.Call) *Call {
-	member := journal.Member{Address: c.Address, Holds: c.Holds, Resolves: c.Resolves, Vital: c.Vital && h.start.Changes, Cause: h.cause}
+	member := journal.Member{Folder: h.folder, Address: c.Address, Holds: c.Holds, Resolves: c.Resolves, Vital: c.Vital && h.start.Changes, Cause: h.cause}
 	if c.Effect != engine.Read {
-		member.Key = c.Key
+		member.Key = h.scoped(c.Key)
 		member.Records = c.Records
 	}
 	return &Call{
@@ -125,7 +125,7 @@ func (h *host) applyPolicy(call *Call, c engine.Call) diag.List {
 	batch, more := h.rules.Batch(c.Type, scope)
 	if batch != nil {
 		call.Batch = &Batch{
-			Group: strings.Join([]string{batch.Name, c.Type, c.Provider.Key, batch.Key}, "\x00"), Key: batch.Key, Max: batch.Max,
+			Group: strings.Join([]string{batch.Name, c.Type, h.scoped(c.Provider.Key), batch.Key}, "\x00"), Key: batch.Key, Max: batch.Max,
 			Adapter: h.introduce(adapter(batch.Command, c.Provider)), Item: *c.Item,
 		}
 	}

@@ -53,12 +53,23 @@ type Link interface {
 // that workers soon have work, and enough that the scheduler has a choice.
 const lump = 128
 
-// host implements engine.Host.
+// host implements engine.Host, for a run or for one stack of an estate.
 type host struct {
+	*connection
+	folder string
+	start  Start
+	rules  *policy.Policy
+	// accounts holds the verdicts of checkAccount.
+	accounts map[string]diag.List
+}
+
+// connection is what the hosts of one run share.
+type connection struct {
 	cfg   Config
-	start Start
 	link  Link
-	rules *policy.Policy
+	parts map[string]*host
+	// rounds counts the calls of Approve.
+	rounds int
 
 	outbox []Request
 	window window
@@ -74,8 +85,6 @@ type host struct {
 
 	// providers holds the keys that the driver has been told of.
 	providers map[string]bool
-	// accounts holds the verdicts of checkAccount.
-	accounts map[string]diag.List
 	// cause is the key of the change whose outcome the program is acting on.
 	cause   string
 	batches batches
@@ -86,8 +95,9 @@ type host struct {
 
 // Serve runs a program until it finishes or the driver goes.
 func Serve(cfg Config, start Start, link Link) {
-	h := &host{
-		cfg: cfg, start: start, link: link, accounts: map[string]diag.List{},
+	h := &host{start: start, accounts: map[string]diag.List{}}
+	h.connection = &connection{
+		cfg: cfg, link: link, parts: map[string]*host{},
 		awaited: map[uint64]func(Reply){}, providers: map[string]bool{}, commits: map[string]bool{},
 		window: window{limit: cfg.Window, sizes: map[uint64]int{}}, batches: newBatches(), recorded: newRecorded(start.Recorded),
 	}
@@ -97,6 +107,7 @@ func Serve(cfg Config, start Start, link Link) {
 		}
 	}()
 	rules, problems := policy.Parse(start.Policy)
+	problems = append(problems, h.addParts()...)
 	program := cfg.Programs[start.Language]
 	if program == nil {
 		problems = diag.Errorf("Unknown language", "The coordinator that has the run does not know %q; it may be of an older release.", start.Language)
@@ -231,16 +242,17 @@ func (h *host) Cancelled() bool            { return h.cancelled }
 
 func (h *host) Evaluating(address string, at hcl.Range) {
 	if h.cfg.Evaluating != nil {
-		h.cfg.Evaluating(address, at)
+		h.cfg.Evaluating(engine.Qualified(h.folder, address), at)
 	}
 }
 
 func (h *host) Commit(key string, e engine.Edit, done func()) {
+	key = h.scoped(key)
 	if !h.start.Changes || key == "" || h.commits[key] {
 		panic("a commit needs a run that may write, and a key of its own: " + key)
 	}
 	h.commits[key] = true
-	h.ask(Request{Commit: &Commit{Key: key, Edit: e}}, func() {
+	h.ask(Request{Commit: &Commit{Folder: h.folder, Key: key, Edit: e}}, func() {
 		delete(h.commits, key)
 		done()
 	})
@@ -268,7 +280,8 @@ func (h *host) Show(once string, message []byte) {
 
 func (h *host) Approve(local bool, done func(approved bool)) {
 	id := h.expect(func(reply Reply) { done(reply.Approved) })
-	h.post(Request{ID: id, Approve: &Approve{Local: local}})
+	h.post(Request{ID: id, Approve: &Approve{Local: local, Round: h.rounds}})
+	h.rounds++
 }
 
 func (h *host) StopChanges(why diag.List) {

@@ -50,6 +50,7 @@ func (h *host) Record(key string, take func() []byte) []byte {
 	if !h.start.Run.Resumable {
 		return take()
 	}
+	key = h.scoped(key)
 	if data, ok := h.recorded.byKey[key]; ok {
 		return data
 	}
@@ -66,7 +67,7 @@ func (h *host) record(value *journal.Value) {
 // recordRead makes a Read that has a key, unless an earlier owner has its outcome.
 func (h *host) recordRead(c engine.Call, done func(engine.Outcome)) {
 	// The prefix keeps the keys of calls apart from those given to Record.
-	key := "\x00" + c.Key
+	key := "\x00" + h.scoped(c.Key)
 	if data, ok := h.recorded.byKey[key]; ok {
 		var outcome engine.Outcome
 		if err := wire.Unmarshal(data, &outcome); err != nil {
@@ -113,6 +114,9 @@ func (f files) List(dir string) ([]string, error) {
 }
 
 func (h *host) read(op ReadOp, name string) (Found, error) {
+	if op != ReadStack {
+		name = engine.InFolder(h.folder, name)
+	}
 	reply, ok := h.block(Request{Read: &Read{Op: op, Name: name}})
 	switch {
 	case !ok:

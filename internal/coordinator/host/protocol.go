@@ -24,9 +24,18 @@ type Start struct {
 	// Records and Pending are the stack as the run first found it.
 	Records map[string][]byte
 	Pending []engine.Pending
+	// Parts are the stacks of an estate.
+	Parts []Part
 	// Saved and Recorded are what the program saved and recorded under earlier owners.
 	Saved    map[string][]byte
 	Recorded map[string][]byte
+}
+
+// Part is a stack of an estate, as the run first found it.
+type Part struct {
+	engine.Part
+	Records map[string][]byte
+	Pending []engine.Pending
 }
 
 // Request is one thing that a host asks of its driver. One field besides ID is set.
@@ -116,8 +125,9 @@ const (
 
 // Commit is a call of engine.Host.Commit.
 type Commit struct {
-	Key  string
-	Edit engine.Edit
+	Folder string
+	Key    string
+	Edit   engine.Edit
 }
 
 // Read asks for something that lies outside the run. Name is a path, or a stack's name.
@@ -162,6 +172,8 @@ type Show struct {
 // Approve is a call of engine.Host.Approve.
 type Approve struct {
 	Local bool
+	// Round counts the program's earlier calls.
+	Round int
 }
 
 // Reply answers the Request with its ID. Each gets one, except that a session's

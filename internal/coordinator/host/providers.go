@@ -2,7 +2,6 @@ package host
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
@@ -39,16 +38,17 @@ func (h *host) checkAccount(p *engine.Provider) diag.List {
 
 // introduce tells the driver of a provider, unless it knows it, and returns its key.
 func (h *host) introduce(p *engine.Provider) string {
-	if !h.providers[p.Key] {
-		h.providers[p.Key] = true
+	key := h.scoped(p.Key)
+	if !h.providers[key] {
+		h.providers[key] = true
 		h.post(Request{Provider: h.place(p)})
 	}
-	return p.Key
+	return key
 }
 
 func (h *host) Release(p *engine.Provider) {
-	delete(h.providers, p.Key)
-	h.post(Request{Release: p.Key})
+	delete(h.providers, h.scoped(p.Key))
+	h.post(Request{Release: h.scoped(p.Key)})
 }
 
 // place applies the policy to a provider: its pool, its seats and its variables.
@@ -61,15 +61,20 @@ func (h *host) place(p *engine.Provider) *sched.Provider {
 	if p.Single {
 		sp.Processes = 1
 	}
+	sp.Key = h.scoped(p.Key)
+	wrapped := messages.Granted{Kind: p.Kind, Spec: p.Spec, Folder: h.folder}
 	if grant := shell.GrantFor(p, h.shellRule(p), h.start.Shell); grant != nil && h.onWorkers(p) {
-		encoded, first := wire.Marshal(grant)
-		spec, second := wire.Marshal(messages.Granted{Kind: p.Kind, Spec: p.Spec, Grant: encoded})
-		if err := errors.Join(first, second); err != nil {
-			panic(err) // strings and bytes always encode
-		}
-		sp.Kind = messages.GrantKind
-		sp.Spec = spec
+		wrapped.Grant, _ = wire.Marshal(grant) // strings and bytes always encode
 	}
+	switch {
+	case wrapped.Folder != "":
+		sp.Kind = messages.FolderKind
+	case wrapped.Grant != nil:
+		sp.Kind = messages.GrantKind
+	default:
+		return sp
+	}
+	sp.Spec, _ = wire.Marshal(wrapped)
 	return sp
 }
 
@@ -86,5 +91,11 @@ func (h *host) paths(c engine.Call) []engine.Path {
 			paths = append(paths, p)
 		}
 	}
-	return slices.DeleteFunc(paths, func(p engine.Path) bool { return !seats.Checks(p.Name) })
+	paths = slices.DeleteFunc(paths, func(p engine.Path) bool { return !seats.Checks(p.Name) })
+	for i, p := range paths {
+		if name := engine.PathOf(p.Name); h.folder != "" && !engine.Rooted(name) {
+			paths[i].Name = engine.InFolder(h.folder, name)
+		}
+	}
+	return paths
 }

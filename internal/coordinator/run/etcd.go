@@ -101,11 +101,17 @@ func (r *Run) onFull(err error) {
 func (r *Run) storeEnd(end driver.End) (engine.Ending, error) {
 	ending := end.Ending
 	ending.Pending = r.hold.Pending()
-	notices, err := r.shared.Store.Notices(r.ctx, r.info.Stack)
-	for _, text := range notices {
-		ending.Summary.Diags = append(ending.Summary.Diags, diag.Warningf("A late result was not recorded", "%s", text)...)
+	var told []string
+	for folder, stack := range r.info.Folders() {
+		notices, err := r.shared.Store.Notices(r.ctx, stack)
+		for _, text := range notices {
+			warning := diag.Warningf("A late result was not recorded", "%s", text).About(engine.Qualified(folder, ""))
+			ending.Summary.Diags = append(ending.Summary.Diags, warning...)
+		}
+		if err == nil && len(notices) > 0 && r.clientPresent() {
+			told = append(told, stack)
+		}
 	}
-	told := err == nil && r.clientPresent()
 	for {
 		err := r.hold.End(r.ctx, ending, told, func(run *journal.Run) { *run = end.Run })
 		if err == nil {

@@ -22,7 +22,7 @@ func newObserver(r *Run) observer {
 }
 
 func (o observer) Call(c *host.Call) (string, func(sched.Delivery)) {
-	span := o.trace.Call(c.Member.Key, c.Parent, c.Member.Address, string(c.Action), c.Effect == engine.Session)
+	span := o.trace.Call(c.Member.Key, c.Parent, engine.Qualified(c.Member.Folder, c.Member.Address), string(c.Action), c.Effect == engine.Session)
 	return span.Parent(), func(d sched.Delivery) {
 		waits := waitsOf(d.Timing)
 		if waits != nil && len(waits.Limits) > 0 && o.permitted != nil {

@@ -152,9 +152,12 @@ func (r *Run) configure(request *engine.Request) (driver.Config, error) {
 	shared := r.shared
 	found, past, err := r.hold.Load(r.ctx)
 	cfg := driver.Config{
-		Run: r.info, Epoch: r.epoch, Request: request, Found: found.Stack, Past: past,
+		Run: r.info, Epoch: r.epoch, Request: request, Found: found[""].Stack, Past: past, Parts: map[string]journal.Stack{},
 		Embedded: shared.Embedded, Quarantine: shared.Quarantine, Patience: min(max(2*shared.Lease, 10*time.Second), time.Minute),
 		Rand: rand.New(rand.NewPCG(rand.Uint64(), 0)), Occupancy: shared.Occupancy, Hide: shared.Store.Name,
+	}
+	for folder := range r.info.Stacks {
+		cfg.Parts[folder] = found[folder].Stack
 	}
 	if err != nil || request != nil {
 		return cfg, err
@@ -205,9 +208,14 @@ func (r *Run) Turns(turns []lease.Turn) {
 	r.events.Put(func(d *driver.Driver, now time.Time) { d.Turns(now, turns) })
 }
 
-// Answer takes the user's answer to the run's question.
-func (r *Run) Answer(approved bool) {
-	r.events.Put(func(d *driver.Driver, now time.Time) { d.Answer(now, approved) })
+// Answer takes the user's answer to one of the run's questions.
+func (r *Run) Answer(round int, approved bool) {
+	r.events.Put(func(d *driver.Driver, now time.Time) {
+		// An answer that is repeated must not pass for that to the next question.
+		if d.Asks(round) {
+			d.Answer(now, approved)
+		}
+	})
 }
 
 // Stop cancels or aborts the run, on the user's word.

@@ -80,7 +80,7 @@ func (s *Scheduler) begin(u *unit, st *seat) {
 		Payload: u.payload(), Paths: first.Paths, Unsure: first.unsure, Permit: u.ticket != "",
 	}
 	if first.Trace != "" {
-		a.task.Trace, a.task.Address, a.task.Action = first.Trace, first.Address, first.Action
+		a.task.Trace, a.task.Address, a.task.Action = first.Trace, engine.Qualified(first.Folder, first.Address), first.Action
 	}
 	s.occupy(a, st)
 	if first.Effect == engine.Read {
@@ -88,7 +88,7 @@ func (s *Scheduler) begin(u *unit, st *seat) {
 		return
 	}
 	s.steps = append(s.steps, step{
-		entry: &journal.Entry{Intent: a.intent},
+		entry: &journal.Entry{Intent: a.intent, Folder: first.Folder},
 		take:  Take{Ticket: u.ticket, Worker: st.worker.ID},
 		then:  func() { s.launch(a) },
 	})
@@ -182,7 +182,8 @@ func (s *Scheduler) Report(now time.Time, from wire.Peer, r messages.Report) {
 	}
 	for _, o := range r.Output {
 		if a := own(o.Attempt); a != nil {
-			s.tell(engine.Progress{Stage: engine.StageOutput, Address: a.intent.Members[0].Address, Action: a.intent.Action, Text: o.Line})
+			m := a.intent.Members[0]
+			s.tell(engine.Progress{Stage: engine.StageOutput, Folder: m.Folder, Address: m.Address, Action: a.intent.Action, Text: o.Line})
 		}
 	}
 	for _, ask := range r.Asks {
@@ -278,6 +279,6 @@ func (s *Scheduler) flushOrders() {
 
 func (s *Scheduler) tellAll(a *attempt, stage engine.Stage, text string) {
 	for _, m := range a.intent.Members {
-		s.tell(engine.Progress{Stage: stage, Address: m.Address, Action: a.intent.Action, Text: text})
+		s.tell(engine.Progress{Stage: stage, Folder: m.Folder, Address: m.Address, Action: a.intent.Action, Text: text})
 	}
 }

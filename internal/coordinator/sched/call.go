@@ -170,7 +170,7 @@ func (s *Scheduler) drop(u *unit, end func(*Call)) {
 }
 
 func (s *Scheduler) skip(c *Call) {
-	s.tell(engine.Progress{Stage: engine.StageSkipped, Address: c.Address, Action: c.Action})
+	s.tell(engine.Progress{Stage: engine.StageSkipped, Folder: c.Folder, Address: c.Address, Action: c.Action})
 	result := engine.Result{Status: engine.NotStarted}
 	if s.stopped != nil {
 		result.Diags = s.stopped.Why

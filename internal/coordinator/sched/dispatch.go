@@ -126,7 +126,7 @@ func (s *Scheduler) checkPool(p *provider) {
 			"This step runs on the machine where the run was started, and the flotilla command there has ended or cannot be reached. Run the command again.")
 	}
 	s.drain(p, func(c *Call) {
-		s.tell(engine.Progress{Stage: engine.StageFailed, Address: c.Address, Action: c.Action})
+		s.tell(engine.Progress{Stage: engine.StageFailed, Folder: c.Folder, Address: c.Address, Action: c.Action})
 		s.conclude(c, engine.Outcome{Result: engine.Result{Status: engine.Failed, Diags: problem.About(c.Address)}}, nil)
 	})
 }

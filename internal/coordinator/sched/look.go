@@ -93,7 +93,7 @@ func (s *Scheduler) look(u *unit) {
 			continue
 		}
 		// With no Type it is under no retry rule, and with no Action it is not shown.
-		read := &Call{Member: journal.Member{Address: c.Address}, Provider: c.Provider, Effect: engine.Read, Payload: c.Look, Priority: u.priority}
+		read := &Call{Member: journal.Member{Folder: c.Folder, Address: c.Address}, Provider: c.Provider, Effect: engine.Read, Payload: c.Look, Priority: u.priority}
 		// A batch's looks are many, and the provider's slots are not the ones that it waits for.
 		// A run that is told to make one call at a time is taken at its word.
 		read.slotless = c.Batch == nil && s.cfg.Parallelism != 1

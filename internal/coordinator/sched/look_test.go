@@ -31,7 +31,7 @@ type looking struct {
 func newLooking(t *testing.T, cfg Config, creates int, create time.Duration) *looking {
 	l := &looking{t: t, clock: time.Unix(1e9, 0), create: create, vacant: map[string]time.Time{}}
 	cfg.Run, cfg.Epoch, cfg.Rand, cfg.Occupancy, cfg.Past = "r", 1, rand.New(rand.NewPCG(1, 1)), &Occupancy{}, journal.Recall(nil)
-	cfg.Retry = func(string, string, int, float64) (time.Duration, bool) { return 0, false }
+	cfg.Retry = func(string, string, string, int, float64) (time.Duration, bool) { return 0, false }
 	l.Scheduler = New(cfg, l.clock, []messages.Worker{onlyWorker})
 	provider := &Provider{Provider: engine.Provider{Key: "p"}, Pool: "default", Processes: 1}
 	for i := range creates {

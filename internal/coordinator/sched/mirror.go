@@ -30,10 +30,11 @@ const (
 )
 
 type mirror struct {
-	// records and pending are the next group. A nil value is a deletion.
-	records map[string][]byte
-	pending map[string]*engine.Pending
+	// next is the next group, by the folders of its stacks.
+	next    map[string]unkept
 	resumed bool
+	// waiters run when the next group is kept, and due when the one in flight is.
+	waiters, due []func()
 	// flying are announced by the group that is being kept.
 	flying []*unit
 	// sent is when that one was handed out, or zero. took is how long the last one took.
@@ -45,11 +46,34 @@ type mirror struct {
 	providers []*provider
 }
 
+// unkept is what the mirror has yet to hear of one stack. A nil value is a deletion.
+type unkept struct {
+	records map[string][]byte
+	pending map[string]*engine.Pending
+}
+
+// of makes the stack in a folder a part of the next group.
+func (m *mirror) of(folder string) unkept {
+	if _, ok := m.next[folder]; !ok {
+		m.next[folder] = unkept{map[string][]byte{}, map[string]*engine.Pending{}}
+	}
+	return m.next[folder]
+}
+
+// onceMirrored runs f when the mirror has all that is committed, if other stacks may act on that.
+func (s *Scheduler) onceMirrored(folder string, f func()) {
+	if s.mirror == nil || folder == "" {
+		f()
+		return
+	}
+	s.mirror.waiters = append(s.mirror.waiters, f)
+}
+
 func (s *Scheduler) startMirror() {
 	if s.cfg.Mirror == nil {
 		return
 	}
-	s.mirror = &mirror{records: map[string][]byte{}, pending: map[string]*engine.Pending{}, resumed: s.cfg.Epoch > 1}
+	s.mirror = &mirror{next: map[string]unkept{}, resumed: s.cfg.Epoch > 1}
 	for _, in := range s.cfg.Past.Open {
 		for _, m := range in.Members {
 			if mayPend(in.Effect, in.Repeatable) {
@@ -64,7 +88,7 @@ func mayPend(effect engine.Effect, repeatable bool) bool {
 }
 
 func (s *Scheduler) expect(m journal.Member, resourceType string, action engine.Action) {
-	s.mirror.pending[m.Address] = &engine.Pending{
+	s.mirror.of(m.Folder).pending[m.Address] = &engine.Pending{
 		Address: m.Address, Type: resourceType, Action: action, Run: s.cfg.Run, Since: s.now.UTC(), Reason: unanswered, Holds: m.Holds,
 		Locator: m.Locator, Values: m.Values, InFlight: true,
 		// A fleet's workers go on with their calls when the command has ended.
@@ -121,6 +145,8 @@ func (s *Scheduler) announce() {
 			}
 			u.announced = s.now
 			m.flying = append(m.flying, u)
+			// Even an empty edit shows that the stack is still ours.
+			m.of(u.calls[0].Folder)
 			for _, c := range u.calls {
 				if mayPend(c.Effect, c.Repeatable) {
 					s.expect(c.member(), c.Type, c.Action)
@@ -128,7 +154,7 @@ func (s *Scheduler) announce() {
 			}
 		}
 	}
-	if len(m.flying)+len(m.records)+len(m.pending) > 0 || m.resumed {
+	if len(m.next)+len(m.waiters) > 0 || m.resumed {
 		s.out.Group = m.takeGroup(s.cfg.Run)
 		m.sent = s.now
 	}
@@ -156,21 +182,33 @@ func (s *Scheduler) demand(p *provider) int {
 }
 
 func (m *mirror) takeGroup(run string) *engine.Group {
-	g := &engine.Group{Run: run, Resumed: m.resumed}
-	for _, key := range slices.Sorted(maps.Keys(m.records)) {
-		g.Edit.Writes = append(g.Edit.Writes, engine.Write{Key: key, Value: m.records[key]})
-	}
-	for _, address := range slices.Sorted(maps.Keys(m.pending)) {
-		if p := m.pending[address]; p != nil {
-			g.Edit.Pends = append(g.Edit.Pends, *p)
+	g := &engine.Group{Run: run, Resumed: m.resumed, Edits: map[string]engine.Edit{}}
+	for folder, stack := range m.next {
+		if folder == "" {
+			g.Edit = stack.edit()
 		} else {
-			g.Edit.Resolves = append(g.Edit.Resolves, address)
+			g.Edits[folder] = stack.edit()
 		}
 	}
-	clear(m.records)
-	clear(m.pending)
+	clear(m.next)
 	m.resumed = false
+	m.due = m.waiters
+	m.waiters = nil
 	return g
+}
+
+func (u unkept) edit() (e engine.Edit) {
+	for _, key := range slices.Sorted(maps.Keys(u.records)) {
+		e.Writes = append(e.Writes, engine.Write{Key: key, Value: u.records[key]})
+	}
+	for _, address := range slices.Sorted(maps.Keys(u.pending)) {
+		if p := u.pending[address]; p != nil {
+			e.Pends = append(e.Pends, *p)
+		} else {
+			e.Resolves = append(e.Resolves, address)
+		}
+	}
+	return e
 }
 
 // Mirrored confirms the Group that Step last returned. If it was not kept, the run
@@ -188,6 +226,10 @@ func (s *Scheduler) Mirrored(now time.Time) {
 		s.waiting--
 		s.enqueue(u)
 	}
+	for _, f := range m.due {
+		f()
+	}
+	m.due = nil
 }
 
 // mirrorEntry puts a committed entry in the next group.
@@ -199,7 +241,7 @@ func (s *Scheduler) mirrorEntry(e *journal.Entry) {
 		in := s.attempts[e.End.Attempt].intent
 		for _, m := range in.Members {
 			if mayPend(in.Effect, in.Repeatable) {
-				s.mirror.pending[m.Address] = nil
+				s.mirror.of(e.Folder).pending[m.Address] = nil
 			}
 		}
 		p := s.providerByKey(in.Provider)
@@ -208,12 +250,12 @@ func (s *Scheduler) mirrorEntry(e *journal.Entry) {
 		}
 	}
 	for _, w := range e.Writes {
-		s.mirror.records[w.Key] = w.Value
+		s.mirror.of(e.Folder).records[w.Key] = w.Value
 	}
 	for _, mark := range e.Marks {
-		s.mirror.pending[mark.Address] = nil
+		s.mirror.of(e.Folder).pending[mark.Address] = nil
 		if mark.Pending != nil {
-			s.mirror.pending[mark.Address] = &mark.Pending.Pending
+			s.mirror.of(e.Folder).pending[mark.Address] = &mark.Pending.Pending
 		}
 	}
 }
@@ -226,7 +268,7 @@ func (s *Scheduler) retract(u *unit) {
 	u.announced = time.Time{}
 	for _, c := range u.calls {
 		if mayPend(c.Effect, c.Repeatable) {
-			s.mirror.pending[c.Address] = nil
+			s.mirror.of(c.Folder).pending[c.Address] = nil
 		}
 	}
 }

@@ -25,7 +25,7 @@ func (s *Scheduler) await(u *unit) {
 	for _, claim := range u.claims {
 		s.backlog[claim.Key]++
 	}
-	label := u.calls[0].Address
+	label := engine.Qualified(u.calls[0].Folder, u.calls[0].Address)
 	if len(u.calls) > 1 {
 		label += fmt.Sprintf(" and %d more", len(u.calls)-1)
 	}
@@ -44,7 +44,7 @@ func (s *Scheduler) Turns(now time.Time, news []turns.Turn) {
 		default:
 			text := fmt.Sprintf("%s, %d ahead", t.Blocked.Label, t.Ahead)
 			for _, c := range u.calls {
-				s.tell(engine.Progress{Stage: engine.StageWaiting, Address: c.Address, Action: c.Action, Text: text})
+				s.tell(engine.Progress{Stage: engine.StageWaiting, Folder: c.Folder, Address: c.Address, Action: c.Action, Text: text})
 			}
 		}
 	}

@@ -40,7 +40,7 @@ type Config struct {
 	Patience time.Duration
 	// Retry gives the policy's delay before a call that has failed tries times is
 	// made again. random is in [0, 1).
-	Retry func(resourceType, errorText string, tries int, random float64) (time.Duration, bool)
+	Retry func(folder, resourceType, errorText string, tries int, random float64) (time.Duration, bool)
 	Rand  *rand.Rand
 	// Occupancy is shared by the runs of a coordinator.
 	Occupancy *Occupancy
@@ -191,13 +191,14 @@ func New(cfg Config, now time.Time, workers []messages.Worker) *Scheduler {
 }
 
 // Edit commits a change that needs no worker, unless an earlier owner has.
-func (s *Scheduler) Edit(key string, e engine.Edit) {
-	done := func() { s.deliver(Delivery{Edited: key}) }
+func (s *Scheduler) Edit(folder, key string, e engine.Edit) {
+	done := func() { s.onceMirrored(folder, func() { s.deliver(Delivery{Edited: key}) }) }
 	if s.cfg.Past.Edits[key] {
 		done()
 		return
 	}
 	entry := journal.EditEntry(key, e)
+	entry.Folder = folder
 	s.steps = append(s.steps, step{entry: &entry, then: done})
 }
 

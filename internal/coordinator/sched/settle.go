@@ -92,7 +92,7 @@ func (s *Scheduler) judge(a *attempt, member int, r engine.Result) ruling {
 	case engine.Failed:
 		// A create that left an object is over, whatever its error says.
 		if going && (in.Effect != engine.Create || len(r.Writes) == 0) {
-			ru.delay, ru.Again = s.cfg.Retry(in.Type, ru.Diags.Err().Error(), tries, s.cfg.Rand.Float64())
+			ru.delay, ru.Again = s.cfg.Retry(in.Members[member].Folder, in.Type, ru.Diags.Err().Error(), tries, s.cfg.Rand.Float64())
 			ru.Unsure = ru.Again && len(r.Writes) > 0
 		}
 	case engine.NotStarted:
@@ -152,7 +152,7 @@ func (s *Scheduler) end(a *attempt, done *messages.Done, rulings []ruling) {
 	unsettled := s.unsettled(a, done, rulings)
 	a.phase = ending
 	s.stopIfVital(in, rulings)
-	entry := &journal.Entry{End: &journal.End{Attempt: in.Attempt, At: s.now}}
+	entry := &journal.Entry{End: &journal.End{Attempt: in.Attempt, At: s.now}, Folder: in.Members[0].Folder}
 	if done != nil {
 		entry.End.Answered, entry.End.Started, entry.End.Took = true, done.Started, done.Took
 		entry.Writes = done.Result.Writes
@@ -226,7 +226,7 @@ func (s *Scheduler) markFor(in *journal.Intent, member int, ru ruling, entry *jo
 // enact carries out a committed ruling.
 func (s *Scheduler) enact(a *attempt, member int, ru ruling, entry *journal.Entry) {
 	m, c := a.intent.Members[member], a.members[member].call
-	event := engine.Progress{Address: m.Address, Action: a.intent.Action, Took: entry.End.Took, Text: ru.ID}
+	event := engine.Progress{Folder: m.Folder, Address: m.Address, Action: a.intent.Action, Took: entry.End.Took, Text: ru.ID}
 	switch {
 	case ru.Again:
 		event.Stage, event.Text = engine.StageRetrying, ru.reason

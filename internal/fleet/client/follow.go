@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/fleet/rpc"
@@ -31,9 +32,15 @@ func (c *Client) Run(ctx context.Context, r engine.Request, o engine.Observer) (
 	if err := c.enlist(); err != nil {
 		return ending, err
 	}
-	if r.Shell, err = c.describeShell(r.Policy); err != nil {
+	if r.Shell, err = c.describeShell("", r.Policy); err != nil {
 		return ending, err
 	}
+	for i, part := range r.Parts {
+		if r.Parts[i].Shell, err = c.describeShell(part.Folder, part.Policy); err != nil {
+			return ending, diag.FromError(err).About(engine.Qualified(part.Folder, "")).Err()
+		}
+	}
+	c.origin.Nest(r.Nested)
 	start := messages.Start{Run: messages.NewRunID(time.Now()), Request: r, Host: messages.Hostname()}
 	if len(r.Ephemeral) > 0 {
 		c.origin.WithholdVariables(r.EphemeralFiles...)
@@ -98,8 +105,8 @@ type follower struct {
 	epoch    uint32
 	next     int
 	seen     map[string]bool
-	// answer is the user's, once given; a new owner asks again.
-	answer *bool
+	// answers holds the user's by round; a new owner asks again.
+	answers map[int]bool
 	// interrupted ends at the first Ctrl-C.
 	interrupted context.Context
 }
@@ -111,7 +118,7 @@ func (c *Client) follow(ctx context.Context, run string, o engine.Observer, deta
 	defer quit(nil)
 	interrupted, interrupt := context.WithCancel(ctx)
 	defer interrupt()
-	f := &follower{Client: c, run: run, observer: o, seen: map[string]bool{}, interrupted: interrupted}
+	f := &follower{Client: c, run: run, observer: o, seen: map[string]bool{}, answers: map[int]bool{}, interrupted: interrupted}
 	watchers.Go(func() { f.passInterrupts(ctx, &watchers, interrupt, quit) })
 
 	for {
@@ -178,10 +185,10 @@ func (f *follower) observe(ctx context.Context, e messages.Event, ended bool) er
 		f.seen[e.Once] = e.Once != ""
 		o.Message(e.Message)
 	case e.Question && o.Approve != nil && !ended:
-		if f.answer == nil {
-			f.answer = new(f.askUser())
+		if _, given := f.answers[e.Round]; !given {
+			f.answers[e.Round] = f.askUser()
 		}
-		return f.ask(ctx, f.run, messages.Answer{Run: f.run, Approved: *f.answer}, &messages.Empty{})
+		return f.ask(ctx, f.run, messages.Answer{Run: f.run, Round: e.Round, Approved: f.answers[e.Round]}, &messages.Empty{})
 	}
 	return nil
 }

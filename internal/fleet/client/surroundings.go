@@ -2,6 +2,7 @@ package client
 
 import (
 	"fmt"
+	"path/filepath"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/files/userfiles"
@@ -13,8 +14,8 @@ import (
 )
 
 // describeShell tells a fleet what the user's shell sets, with the values that
-// the policy sends.
-func (c *Client) describeShell(source []byte) (engine.Shell, error) {
+// the policy of the stack in a folder sends.
+func (c *Client) describeShell(folder string, source []byte) (engine.Shell, error) {
 	if c.Embedded() {
 		return engine.Shell{}, nil
 	}
@@ -22,7 +23,7 @@ func (c *Client) describeShell(source []byte) (engine.Shell, error) {
 	if problems.HasErrors() {
 		return engine.Shell{}, problems.Err()
 	}
-	disk := userfiles.Disk{Dir: c.opts.Dir, Home: c.getenv("HOME")}
+	disk := userfiles.Disk{Dir: filepath.Join(c.opts.Dir, folder), Home: c.getenv("HOME")}
 	return shell.Describe(connect.WithoutCredentials(c.opts.Env), disk, rules.Env())
 }
 

@@ -55,8 +55,9 @@ type Event struct {
 	Progress []engine.Progress `msgpack:"progress,omitempty"`
 	Message  []byte            `msgpack:"message,omitempty"`
 	Once     string            `msgpack:"once,omitempty"`
-	// Question asks for approval.
+	// Question asks for approval, and Round counts the run's earlier questions.
 	Question bool `msgpack:"question,omitempty"`
+	Round    int  `msgpack:"round,omitempty"`
 	// Approved says that changes begin, and Local that some need the CLI.
 	Approved bool `msgpack:"approved,omitempty"`
 	Local    bool `msgpack:"local,omitempty"`
@@ -66,6 +67,7 @@ type Event struct {
 type Answer struct {
 	Run      string `msgpack:"run"`
 	Approved bool   `msgpack:"approved"`
+	Round    int    `msgpack:"round,omitempty"`
 }
 
 // Stop cancels or aborts a run.

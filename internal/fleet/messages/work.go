@@ -24,11 +24,15 @@ const BatchKind = "batch"
 // which does not know it refuses the seat, and does not use its own account.
 const GrantKind = "granted"
 
+// FolderKind is like GrantKind, for a seat in one folder of an estate. It may have no grant.
+const FolderKind = "in-folder"
+
 // Granted wraps a seat's kind and spec. Grant is an encoded shell.Grant.
 type Granted struct {
-	Kind  string `msgpack:"kind"`
-	Spec  []byte `msgpack:"spec"`
-	Grant []byte `msgpack:"grant"`
+	Kind   string `msgpack:"kind"`
+	Spec   []byte `msgpack:"spec"`
+	Grant  []byte `msgpack:"grant"`
+	Folder string `msgpack:"folder,omitempty"`
 }
 
 // Recall asks the CLI that started a run for its engine.Request.Ephemeral.

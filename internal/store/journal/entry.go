@@ -26,6 +26,8 @@ type Entry struct {
 	// Edit is the key of a commit that the program made by itself.
 	Edit string `msgpack:"edit,omitempty"`
 
+	// Folder says which stack of an estate the entry changes.
+	Folder string `msgpack:"folder,omitempty"`
 	// Writes and Marks are what the entry does to the stack. They are not stored
 	// in the journal, since the stack holds them; Stack.Rewind recovers Writes.
 	Writes []engine.Write `msgpack:"-"`
@@ -92,6 +94,8 @@ type Member struct {
 	Holds    []string `msgpack:"holds,omitempty"`
 	Resolves bool     `msgpack:"resolves,omitempty"`
 	Vital    bool     `msgpack:"vital,omitempty"`
+	// Folder is that of the call's stack, in an estate. A batch's calls share it.
+	Folder string `msgpack:"folder,omitempty"`
 	// Cause is the key of the call whose end made this one ready.
 	Cause string `msgpack:"cause,omitempty"`
 	// Locator and Values are for the pending create, should there be one.

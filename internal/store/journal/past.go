@@ -51,6 +51,16 @@ func Recall(entries []Entry) Past {
 	return p
 }
 
+// Of picks the entries that are about the stack in a folder.
+func Of(folder string, entries []Entry) (picked []Entry) {
+	for _, e := range entries {
+		if e.Folder == folder {
+			picked = append(picked, e)
+		}
+	}
+	return picked
+}
+
 // Empty reports whether no call or edit has had an effect, or may have.
 func (p Past) Empty() bool { return len(p.Done)+len(p.Edits)+len(p.Unsure)+len(p.Open) == 0 }
 

@@ -38,6 +38,9 @@ type Run struct {
 	Approved time.Time `msgpack:"approved,omitempty" json:"approved,omitzero"`
 	Ended    time.Time `msgpack:"ended,omitempty" json:"ended,omitzero"`
 
+	// Stacks names the stacks of an estate by their folders. Stack is then only a title.
+	Stacks map[string]string `msgpack:"stacks,omitempty" json:"stacks,omitempty"`
+
 	Client      wire.Peer   `msgpack:"client" json:"-"`
 	Changes     bool        `msgpack:"changes,omitempty" json:"-"`
 	Parallelism int         `msgpack:"parallelism,omitempty" json:"-"`
@@ -52,11 +55,31 @@ type Run struct {
 	// Recording says that every owner so far has recorded the program's values. One of
 	// the first release did not, and drops this field.
 	Recording bool `msgpack:"recording,omitempty" json:"-"`
+	// Reapproved counts an estate's approvals after the first.
+	Reapproved int `msgpack:"reapproved,omitempty" json:"-"`
 	// Asked is when the run began to wait for approval.
 	Asked time.Time `msgpack:"asked,omitempty" json:"-"`
 	// Reads sums up the calls that have no entry in the journal.
 	Reads    int           `msgpack:"reads,omitempty" json:"-"`
 	ReadTime time.Duration `msgpack:"read_time,omitempty" json:"-"`
+}
+
+// Folders names the run's stacks by their folders. The only stack of a run is in "".
+func (r *Run) Folders() map[string]string {
+	if len(r.Stacks) > 0 {
+		return r.Stacks
+	}
+	return map[string]string{"": r.Stack}
+}
+
+// FolderOf gives the folder of a stack, and whether the run has that stack.
+func (r *Run) FolderOf(stack string) (folder string, has bool) {
+	for folder, name := range r.Stacks {
+		if name == stack {
+			return folder, true
+		}
+	}
+	return "", len(r.Stacks) == 0 && r.Stack == stack
 }
 
 // PassTo notes that another owner takes the run over.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/platform/retry"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
+	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
 // txnBytes leaves room in a request for the journal's own value and for permits.
@@ -23,25 +25,52 @@ const txnBytes = 768 << 10
 func (l *Log) Commit(ctx context.Context, entries []journal.Entry, with []clientv3.Op, full func(error)) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for i := range entries {
-		l.stack.Apply(&entries[i])
-	}
-	changes, err := l.store.changes(l.stack.Stack, entries)
+	updates, err := l.apply(entries)
 	if err != nil {
 		return err
 	}
-	if len(changes) > 0 && !l.run.Changes {
-		return errors.New("a run that holds no lock tried to change its stack")
-	}
-	var rest []change
+	var rest []update
 	err = whileFull(ctx, full, func() (err error) {
-		rest, err = l.commit(ctx, entries, changes, with)
+		rest, err = l.commit(ctx, entries, updates, with)
 		return err
 	})
-	if err != nil || rest == nil {
-		return err
+	for _, u := range rest {
+		if err == nil {
+			err = whileFull(ctx, full, func() error { return l.spread(ctx, u.name, u.changes) })
+		}
 	}
-	return whileFull(ctx, full, func() error { return l.spread(ctx, rest) })
+	return err
+}
+
+// update is what one commit does to one stack.
+type update struct {
+	*loaded
+	changes []change
+}
+
+// apply makes entries in memory, and lists the stacks that change or come to exist.
+func (l *Log) apply(entries []journal.Entry) (updates []update, err error) {
+	byFolder := map[string][]journal.Entry{}
+	for i, e := range entries {
+		if e.End != nil || e.Edit != "" {
+			l.stacks[e.Folder].Apply(&entries[i])
+			byFolder[e.Folder] = append(byFolder[e.Folder], entries[i])
+		}
+	}
+	for _, folder := range slices.Sorted(maps.Keys(byFolder)) {
+		u := update{loaded: l.stacks[folder]}
+		if u.changes, err = l.store.changes(u.Stack.Stack, byFolder[folder]); err != nil {
+			return nil, err
+		}
+		if len(u.changes) > 0 && !l.run.Changes {
+			return nil, errors.New("a run that holds no lock tried to change its stack")
+		}
+		founding := l.run.Changes && u.version == 0 && slices.ContainsFunc(byFolder[folder], func(e journal.Entry) bool { return e.Edit != "" })
+		if len(u.changes) > 0 || founding {
+			updates = append(updates, u)
+		}
+	}
+	return updates, nil
 }
 
 func whileFull(ctx context.Context, full func(error), write func() error) error {
@@ -57,9 +86,9 @@ func whileFull(ctx context.Context, full func(error), write func() error) error 
 	})
 }
 
-// commit makes the one transaction that decides a commit. If the changes do not
-// fit in it, it stores them as the stack's redo, and returns them.
-func (l *Log) commit(ctx context.Context, entries []journal.Entry, changes []change, with []clientv3.Op) (rest []change, err error) {
+// commit makes the one transaction that decides a commit. Changes that do not
+// fit in it are stored as their stack's redo, and returned.
+func (l *Log) commit(ctx context.Context, entries []journal.Entry, updates []update, with []clientv3.Op) (rest []update, err error) {
 	number := fmt.Sprintf("%08x%08x", l.active.Epoch, l.active.writes)
 	room := txnBytes
 	entries, recorded := splitValues(entries)
@@ -79,40 +108,70 @@ func (l *Log) commit(ctx context.Context, entries []journal.Entry, changes []cha
 		with = append(slices.Clip(with), op)
 		room -= len(op.KeyBytes()) + len(op.ValueBytes())
 	}
-	ops, n, err := l.fit(ctx, changes, maxOps-len(with)-4, room)
-	if err != nil {
-		return nil, err
-	}
-	values := map[string]any{}
-	if n < len(changes) {
-		ops, rest = nil, changes
-		values[stackPrefix(l.run.Stack)+redoName] = changes
-	}
+	var ops []clientv3.Op
 	if len(entries) > 0 {
-		values[journalPrefix(l.run.ID)+number] = entries
-	}
-	version := l.stack.version
-	founding := l.run.Changes && version == 0 && slices.ContainsFunc(entries, func(e journal.Entry) bool { return e.Edit != "" })
-	if len(changes) > 0 || founding {
-		if !l.versioned {
-			version++
-			values[versionKey(l.run.Stack, version)] = journal.Version{Version: version, Run: l.run.ID, Command: l.run.Command, Time: time.Now().UTC()}
-		}
-		ops = append(ops, clientv3.OpPut(headKey(l.run.Stack), strconv.FormatInt(version, 10)))
-	}
-	for key, v := range values {
-		op, err := l.store.putValue(ctx, key, v)
+		op, err := l.store.putValue(ctx, journalPrefix(l.run.ID)+number, entries)
 		if err != nil {
 			return nil, err
 		}
 		ops = append(ops, op)
 	}
+	// Each stack may need a head, a version and a redo.
+	most := maxOps - len(with) - 1 - 3*len(updates)
+	for _, u := range updates {
+		puts, size, err := l.fit(ctx, u.name, u.changes, most, room)
+		if err == nil && len(puts) < len(u.changes) {
+			rest = append(rest, u)
+			puts, size, err = l.redo(ctx, u, room)
+		}
+		if err != nil {
+			return nil, err
+		}
+		head, err := l.head(ctx, u.loaded)
+		if err != nil {
+			return nil, err
+		}
+		ops = append(append(ops, puts...), head...)
+		most -= len(puts)
+		room -= size
+	}
 	if err := l.write(ctx, append(ops, with...)...); err != nil {
 		return nil, err
 	}
-	l.versioned = l.versioned || version != l.stack.version
-	l.stack.version = version
+	for _, u := range updates {
+		u.version = u.ownVersion()
+		u.versioned = true
+	}
 	return rest, nil
+}
+
+// ownVersion is the version of the stack that the run makes.
+func (st *loaded) ownVersion() int64 {
+	if st.versioned {
+		return st.version
+	}
+	return st.version + 1
+}
+
+// head gives the operations that mark a stack as changed by the run.
+func (l *Log) head(ctx context.Context, st *loaded) ([]clientv3.Op, error) {
+	version := st.ownVersion()
+	head := clientv3.OpPut(headKey(st.name), strconv.FormatInt(version, 10))
+	if st.versioned {
+		return []clientv3.Op{head}, nil
+	}
+	op, err := l.store.putValue(ctx, versionKey(st.name, version), journal.Version{Version: version, Run: l.run.ID, Command: l.run.Command, Time: time.Now().UTC()})
+	return []clientv3.Op{head, op}, err
+}
+
+// redo gives the operation that stores an update whole.
+func (l *Log) redo(ctx context.Context, u update, room int) (ops []clientv3.Op, size int, err error) {
+	plain, err := wire.Marshal(u.changes)
+	if err != nil {
+		return nil, 0, err
+	}
+	op, size, err := l.store.putWithin(ctx, stackPrefix(u.name)+redoName, plain, min(room, chunkSize))
+	return []clientv3.Op{op}, size, err
 }
 
 // splitValues takes the recorded values out of a commit's entries.
@@ -128,36 +187,38 @@ func splitValues(all []journal.Entry) (entries []journal.Entry, values []*journa
 	return entries, values
 }
 
-// fit returns the operations for as many changes as a number of operations and of bytes allow.
-func (l *Log) fit(ctx context.Context, changes []change, most, room int) (ops []clientv3.Op, n int, err error) {
-	prefix, total := stackPrefix(l.run.Stack), 0
-	for _, c := range changes[:min(len(changes), most)] {
+// fit returns the operations for as many of a stack's changes as a number of operations
+// and of bytes allow, and their size.
+func (l *Log) fit(ctx context.Context, stack string, changes []change, most, room int) (ops []clientv3.Op, total int, err error) {
+	prefix := stackPrefix(stack)
+	for _, c := range changes[:min(len(changes), max(most, 0))] {
 		op, size := clientv3.OpDelete(prefix+c.Name), len(prefix)+len(c.Name)
 		if len(c.Value) > 0 {
 			if op, size, err = l.store.put(ctx, prefix+c.Name, c.Value); err != nil {
 				return nil, 0, err
 			}
 		}
-		if total += size; total > room {
+		if total+size > room {
 			break
 		}
+		total += size
 		ops = append(ops, op)
 	}
-	return ops, len(ops), nil
+	return ops, total, nil
 }
 
-// spread writes the stack's redo to its keys. Readers see no difference, since
+// spread writes a stack's redo to its keys. Readers see no difference, since
 // they lay the redo over what they find.
-func (l *Log) spread(ctx context.Context, changes []change) error {
+func (l *Log) spread(ctx context.Context, stack string, changes []change) error {
 	for len(changes) > 0 {
-		ops, n, err := l.fit(ctx, changes, maxOps, txnBytes)
+		ops, _, err := l.fit(ctx, stack, changes, maxOps, txnBytes)
 		if err == nil {
 			err = l.write(ctx, ops...)
 		}
 		if err != nil {
 			return err
 		}
-		changes = changes[n:]
+		changes = changes[len(ops):]
 	}
-	return l.write(ctx, deleteAll(stackPrefix(l.run.Stack)+redoName)...)
+	return l.write(ctx, deleteAll(stackPrefix(stack)+redoName)...)
 }

@@ -32,44 +32,29 @@ func (s *Store) Expire(ctx context.Context, now time.Time) error {
 		return err
 	}
 	byStack := map[string][]journal.Run{}
+	// wanted counts the stacks that keep a run.
+	wanted := map[string]int{}
 	for _, run := range runs {
-		if !run.Ended.IsZero() {
-			byStack[run.Stack] = append(byStack[run.Stack], run)
-		}
-	}
-	for stack, runs := range byStack {
-		var old []string
-		newer := map[bool]int{}
-		for _, run := range slices.Backward(runs) {
-			late := run.Command == journal.CommandLate
-			if newer[late] >= keepRuns || now.Sub(run.Ended) > keepRunsFor {
-				old = append(old, run.ID)
-			}
-			newer[late]++
-		}
-		if len(old) > 0 {
-			if err := s.expire(ctx, stack, old); err != nil {
-				return err
+		for _, stack := range run.Folders() {
+			if !run.Ended.IsZero() {
+				byStack[stack] = append(byStack[stack], run)
+				wanted[run.ID]++
 			}
 		}
-	}
-	return nil
-}
-
-func (s *Store) expire(ctx context.Context, stack string, old []string) error {
-	versions, err := s.History(ctx, stack)
-	if err != nil {
-		return err
 	}
 	var ops []clientv3.Op
-	if extra := firstKept(versions); extra > 0 {
-		versions = versions[extra:]
-		ops = append(ops, clientv3.OpDelete(versionsPrefix(stack), clientv3.WithRange(versionKey(stack, versions[0].Version))))
-	}
-	for _, id := range old {
-		if !slices.ContainsFunc(versions, func(v journal.Version) bool { return v.Run == id }) {
-			ops = append(ops, deleteAll(journalPrefix(id))...)
-			ops = append(ops, clientv3.OpDelete(endingsPrefix+id), clientv3.OpDelete(runsPrefix+id))
+	for stack, runs := range byStack {
+		trim, unwanted, err := s.expire(ctx, stack, oldRuns(runs, now))
+		if err != nil {
+			return err
+		}
+		ops = append(ops, trim...)
+		for _, id := range unwanted {
+			wanted[id]--
+			if wanted[id] == 0 {
+				ops = append(ops, deleteAll(journalPrefix(id))...)
+				ops = append(ops, clientv3.OpDelete(endingsPrefix+id), clientv3.OpDelete(runsPrefix+id))
+			}
 		}
 	}
 	for part := range slices.Chunk(ops, nestSize) {
@@ -78,6 +63,37 @@ func (s *Store) expire(ctx context.Context, stack string, old []string) error {
 		}
 	}
 	return nil
+}
+
+// oldRuns lists those of a stack's runs that are kept only if a version needs them.
+func oldRuns(runs []journal.Run, now time.Time) (old []string) {
+	newer := map[bool]int{}
+	for _, run := range slices.Backward(runs) {
+		late := run.Command == journal.CommandLate
+		if newer[late] >= keepRuns || now.Sub(run.Ended) > keepRunsFor {
+			old = append(old, run.ID)
+		}
+		newer[late]++
+	}
+	return old
+}
+
+// expire gives the operations that trim a stack's history, and the old runs that it then has no use for.
+func (s *Store) expire(ctx context.Context, stack string, old []string) (trim []clientv3.Op, unwanted []string, err error) {
+	if len(old) == 0 {
+		return nil, nil, nil
+	}
+	versions, err := s.History(ctx, stack)
+	if err != nil {
+		return nil, nil, err
+	}
+	if extra := firstKept(versions); extra > 0 {
+		versions = versions[extra:]
+		trim = append(trim, clientv3.OpDelete(versionsPrefix(stack), clientv3.WithRange(versionKey(stack, versions[0].Version))))
+	}
+	return trim, slices.DeleteFunc(old, func(id string) bool {
+		return slices.ContainsFunc(versions, func(v journal.Version) bool { return v.Run == id })
+	}), nil
 }
 
 // firstKept returns the index of the oldest version to keep.

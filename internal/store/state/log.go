@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -24,8 +25,15 @@ type Log struct {
 	mu     sync.Mutex
 	run    journal.Run
 	active Active
-	stack  Stack
-	// versioned says that the run has made a version of the stack.
+	// stacks holds the run's by their folders, once they are loaded.
+	stacks map[string]*loaded
+}
+
+// loaded is a stack as of the run's last Commit.
+type loaded struct {
+	Stack
+	name string
+	// versioned says that the run has made a version of it.
 	versioned bool
 }
 
@@ -43,46 +51,69 @@ func (l *Log) Run() journal.Run {
 	return l.run
 }
 
-// Load reads the stack, and must come before any Commit. It returns the stack as
-// the run first found it, with its present revision, and what earlier owners did.
-func (l *Log) Load(ctx context.Context) (found Stack, past journal.Past, err error) {
+// Load reads the run's stacks, and must come before any Commit. It returns them by their
+// folders as the run first found them, with their present revisions, and what earlier owners did.
+func (l *Log) Load(ctx context.Context) (found map[string]Stack, past journal.Past, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.stack, err = l.store.Read(ctx, l.run.Stack, 0); err != nil {
-		return found, past, err
-	}
-	found = l.stack
-	found.Stack = l.stack.Clone()
-	var entries []journal.Entry
-	if l.active.Epoch > 1 {
-		if entries, err = l.store.Journal(ctx, l.run.ID); err != nil {
-			return found, past, err
-		}
-		found.Rewind(entries)
-		values, err := list[[]journal.Value](ctx, l.store, valuesPrefix(l.run.ID), 0)
+	found = map[string]Stack{}
+	l.stacks = map[string]*loaded{}
+	for folder, name := range l.run.Folders() {
+		st, err := l.load(ctx, name)
 		if err != nil {
-			return found, past, err
+			return nil, past, err
 		}
-		for _, value := range slices.Concat(values...) {
-			entries = append(entries, journal.Entry{Value: &value})
-		}
-		var latest journal.Version
-		if _, err := l.store.getValue(ctx, versionKey(l.run.Stack, l.stack.version), &latest); err != nil {
-			return found, past, err
-		}
-		l.versioned = latest.Run == l.run.ID
+		l.stacks[folder] = st
+		first := st.Stack
+		first.Stack = st.Clone()
+		found[folder] = first
 	}
-	if l.run.Changes && l.stack.redo != nil {
-		err = l.spread(ctx, l.stack.redo)
+	if l.active.Epoch == 1 {
+		return found, journal.Recall(nil), nil
+	}
+	entries, err := l.store.Journal(ctx, l.run.ID)
+	if err != nil {
+		return nil, past, err
+	}
+	for i, e := range slices.Backward(entries) {
+		found[e.Folder].Rewind(entries[i : i+1])
+	}
+	values, err := list[[]journal.Value](ctx, l.store, valuesPrefix(l.run.ID), 0)
+	for _, value := range slices.Concat(values...) {
+		entries = append(entries, journal.Entry{Value: &value})
 	}
 	return found, journal.Recall(entries), err
 }
 
-// Pending lists the stack's pending creates as of the last Commit.
-func (l *Log) Pending() []engine.Pending {
+func (l *Log) load(ctx context.Context, name string) (st *loaded, err error) {
+	st = &loaded{name: name}
+	if st.Stack, err = l.store.Read(ctx, name, 0); err != nil {
+		return nil, err
+	}
+	if l.active.Epoch > 1 {
+		var latest journal.Version
+		if _, err := l.store.getValue(ctx, versionKey(name, st.version), &latest); err != nil {
+			return nil, err
+		}
+		st.versioned = latest.Run == l.run.ID
+	}
+	if l.run.Changes && st.redo != nil {
+		err = l.spread(ctx, name, st.redo)
+	}
+	return st, err
+}
+
+// Pending lists the pending creates as of the last Commit, under qualified addresses.
+func (l *Log) Pending() (all []engine.Pending) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.stack.PendingList()
+	for _, folder := range slices.Sorted(maps.Keys(l.stacks)) {
+		for _, p := range l.stacks[folder].PendingList() {
+			p.Address = engine.Qualified(folder, p.Address)
+			all = append(all, p)
+		}
+	}
+	return all
 }
 
 // Update changes the run's description.
@@ -143,9 +174,9 @@ func (l *Log) DeleteStack(ctx context.Context) error {
 	return l.write(ctx, append(deleteAll(stackPrefix(name), versionsPrefix(name), noticesPrefix(name)), clientv3.OpDelete(headKey(name)))...)
 }
 
-// End closes the run and frees its stack. told says that the ending carries the
-// stack's notices, which are then forgotten.
-func (l *Log) End(ctx context.Context, ending engine.Ending, told bool, edit func(*journal.Run)) error {
+// End closes the run and frees its stacks. told lists those whose notices the ending
+// carries, which are then forgotten.
+func (l *Log) End(ctx context.Context, ending engine.Ending, told []string, edit func(*journal.Run)) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	edit(&l.run)
@@ -161,12 +192,15 @@ func (l *Log) End(ctx context.Context, ending engine.Ending, told bool, edit fun
 	ops := append(deleteAll(savedPrefix(id)), record, last,
 		clientv3.OpDelete(l.active.key()), clientv3.OpDelete(BarriersPrefix+id+"/", clientv3.WithPrefix()))
 	if l.run.Changes {
-		ops = append(ops, clientv3.OpDelete(lockKey(l.run.Stack)))
-		if told {
-			ops = append(ops, deleteAll(noticesPrefix(l.run.Stack))...)
+		for _, name := range l.run.Folders() {
+			ops = append(ops, clientv3.OpDelete(lockKey(name)))
+		}
+		// Those that find no room are told again.
+		for _, name := range told[:min(len(told), nestSize)] {
+			ops = append(ops, deleteAll(noticesPrefix(name))...)
 		}
 	}
-	resp, err := l.store.txn(ctx, []clientv3.Cmp{l.fence, l.active.unchanged()}, ops, []clientv3.Op{clientv3.OpGet(l.active.key())})
+	resp, err := l.store.txn(ctx, []clientv3.Cmp{l.fence, l.active.unchanged()}, nested(ops), []clientv3.Op{clientv3.OpGet(l.active.key())})
 	if err == nil && !resp.Succeeded && firstValue(resp, 0) != nil {
 		return ErrFenced
 	}
@@ -186,18 +220,21 @@ const (
 	maxOps   = 30 * nestSize
 )
 
-func (l *Log) advance(ctx context.Context, next Active, ops []clientv3.Op) error {
+func nested(ops []clientv3.Op) (nests []clientv3.Op) {
 	// Some operations of permits are transactions themselves, so keep room for one.
-	if len(ops) > nestSize {
-		var nests []clientv3.Op
-		for nest := range slices.Chunk(ops, nestSize) {
-			nests = append(nests, clientv3.OpTxn(nil, nest, nil))
-		}
-		ops = nests
+	if len(ops) <= nestSize {
+		return slices.Clip(ops)
 	}
+	for nest := range slices.Chunk(ops, nestSize) {
+		nests = append(nests, clientv3.OpTxn(nil, nest, nil))
+	}
+	return nests
+}
+
+func (l *Log) advance(ctx context.Context, next Active, ops []clientv3.Op) error {
 	resp, err := l.store.txn(ctx,
 		[]clientv3.Cmp{l.fence, l.active.unchanged()},
-		append(slices.Clip(ops), clientv3.OpPut(next.key(), next.value())),
+		append(nested(ops), clientv3.OpPut(next.key(), next.value())),
 		[]clientv3.Op{clientv3.OpGet(next.key())})
 	if err == nil && !resp.Succeeded && string(firstValue(resp, 0)) != next.value() {
 		err = ErrFenced

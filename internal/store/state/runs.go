@@ -101,7 +101,7 @@ func (s *Store) journal(ctx context.Context, run string, revision int64) ([]jour
 }
 
 // Begin records a new run with the values that a later owner will need. A run
-// that changes its stack takes the stack's lock, or fails with engine.ErrBusy.
+// that changes its stacks takes their locks, or fails with engine.ErrBusy.
 func (s *Store) Begin(ctx context.Context, owner Owner, run journal.Run, saved map[string][]byte) (*Log, error) {
 	return s.begin(ctx, owner, run, saved, false)
 }
@@ -115,43 +115,59 @@ func (s *Store) BeginSettled(ctx context.Context, owner Owner, run journal.Run, 
 func (s *Store) begin(ctx context.Context, owner Owner, run journal.Run, saved map[string][]byte, settled bool) (*Log, error) {
 	run.Owner = owner.ID
 	l := &Log{store: s, fence: owner.Fence, run: run, active: Active{Run: run.ID, Owner: owner.ID, Epoch: 1}}
-	record, err := s.putValue(ctx, runsPrefix+run.ID, run)
+	then, err := l.opening(ctx, saved)
 	if err != nil {
 		return nil, err
 	}
-	when := []clientv3.Cmp{owner.Fence, absent(runsPrefix + run.ID)}
-	then := []clientv3.Op{record, clientv3.OpPut(l.active.key(), l.active.value())}
-	if run.Changes {
-		when, then = append(when, absent(lockKey(run.Stack))), append(then, clientv3.OpPut(lockKey(run.Stack), run.ID))
+	for {
+		when := []clientv3.Cmp{owner.Fence, absent(runsPrefix + run.ID)}
+		if run.Changes {
+			vacant, err := s.vacancy(ctx, run, settled)
+			if err != nil {
+				return nil, err
+			}
+			when = append(when, vacant...)
+		}
+		resp, err := s.txn(ctx, when, then, []clientv3.Op{
+			clientv3.OpGet(l.active.key()), clientv3.OpGet(runsPrefix + run.ID), clientv3.OpTxn([]clientv3.Cmp{owner.Fence}, nil, nil),
+		})
+		switch {
+		case err != nil:
+			return nil, err
+		case resp.Succeeded || string(firstValue(resp, 0)) == l.active.value():
+			return l, nil
+		case firstValue(resp, 1) != nil:
+			return nil, ErrExists
+		case !resp.Responses[2].GetResponseTxn().Succeeded:
+			return nil, ErrFenced
+		}
+		// With no obstacle, the lock has come free since, or was another stack's.
+		if err := s.obstacle(ctx, run, settled); err != nil {
+			return nil, err
+		}
 	}
-	if settled {
-		when = append(when, absent(unsettledPrefix(run.Stack)).WithPrefix())
+}
+
+// opening gives the operations that begin the run.
+func (l *Log) opening(ctx context.Context, saved map[string][]byte) ([]clientv3.Op, error) {
+	record, err := l.store.putValue(ctx, runsPrefix+l.run.ID, l.run)
+	if err != nil {
+		return nil, err
+	}
+	ops := []clientv3.Op{record, clientv3.OpPut(l.active.key(), l.active.value())}
+	if l.run.Changes {
+		for _, name := range l.run.Folders() {
+			ops = append(ops, clientv3.OpPut(lockKey(name), l.run.ID))
+		}
 	}
 	for name, value := range saved {
-		op, _, err := s.put(ctx, savedPrefix(run.ID)+name, value)
+		op, _, err := l.store.put(ctx, savedPrefix(l.run.ID)+name, value)
 		if err != nil {
 			return nil, err
 		}
-		then = append(then, op)
+		ops = append(ops, op)
 	}
-	resp, err := s.txn(ctx, when, then, []clientv3.Op{
-		clientv3.OpGet(l.active.key()), clientv3.OpGet(runsPrefix + run.ID), clientv3.OpGet(lockKey(run.Stack)),
-		clientv3.OpGet(unsettledPrefix(run.Stack), clientv3.WithPrefix(), clientv3.WithLimit(1)),
-	})
-	switch {
-	case err != nil:
-		return nil, err
-	case resp.Succeeded || string(firstValue(resp, 0)) == l.active.value():
-		return l, nil
-	case firstValue(resp, 1) != nil:
-		return nil, ErrExists
-	case settled && firstValue(resp, 3) != nil:
-		return nil, engine.ErrUnsettled
-	case run.Changes && firstValue(resp, 2) != nil:
-		return nil, s.busy(ctx, run.Stack, string(firstValue(resp, 2)), settled)
-	default:
-		return nil, ErrFenced
-	}
+	return nested(ops), nil
 }
 
 func (s *Store) busy(ctx context.Context, stack, holder string, settled bool) error {

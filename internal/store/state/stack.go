@@ -170,7 +170,12 @@ func (s *Store) rewind(ctx context.Context, stack string, st Stack, version int6
 		if err != nil {
 			return err
 		}
-		st.Rewind(entries)
+		run, err := s.Run(ctx, v.Run)
+		if err != nil {
+			return err
+		}
+		folder, _ := run.FolderOf(stack)
+		st.Rewind(journal.Of(folder, entries))
 	}
 	return nil
 }

@@ -65,7 +65,7 @@ func (b *bench) begin(owner Owner) (*Log, error) {
 }
 
 func (b *bench) end(l *Log) {
-	check(b.t, l.End(b.t.Context(), engine.Ending{}, true, func(r *journal.Run) { r.Ended = time.Now() }))
+	check(b.t, l.End(b.t.Context(), engine.Ending{}, nil, func(r *journal.Run) { r.Ended = time.Now() }))
 }
 
 func edit(records map[string][]byte) []journal.Entry {
@@ -154,8 +154,7 @@ func TestAnOwnerThatDiesWhileSpreadingLeavesAWholeEdit(t *testing.T) {
 	b := newBench(t)
 	l, records := must(b.begin(b.owner)), many(3500)
 	entries := edit(records)
-	l.stack.Apply(&entries[0])
-	if rest := must(l.commit(t.Context(), entries, must(b.changes(l.stack.Stack, entries)), nil)); len(rest) == 0 {
+	if rest := must(l.commit(t.Context(), entries, must(l.apply(entries)), nil)); len(rest) == 0 {
 		t.Fatal("the edit fitted in one transaction")
 	}
 	b.expect(0, records)
@@ -163,8 +162,8 @@ func TestAnOwnerThatDiesWhileSpreadingLeavesAWholeEdit(t *testing.T) {
 	heir, _ := b.newOwner("heir")
 	l = must(b.TakeOver(t.Context(), heir, must(b.Active(t.Context(), ""))[0]))
 	found, past, err := l.Load(t.Context())
-	if err != nil || len(found.Records) != 0 || !past.Edits["edit"] || string(must(l.Saved(t.Context(), "request"))) != "the request" {
-		t.Fatalf("the heir finds %d records and the edits %v; error %v", len(found.Records), past.Edits, err)
+	if err != nil || len(found[""].Records) != 0 || !past.Edits["edit"] || string(must(l.Saved(t.Context(), "request"))) != "the request" {
+		t.Fatalf("the heir finds %d records and the edits %v; error %v", len(found[""].Records), past.Edits, err)
 	}
 	b.end(l)
 	b.expect(0, records)
@@ -187,7 +186,7 @@ func TestAnOwnerIsFenced(t *testing.T) {
 			must(b.TakeOver(t.Context(), b.owner, must(b.Active(t.Context(), "run-0001"))[0]))
 		}
 		commit := l.Commit(t.Context(), edit(many(1)), nil, nil)
-		end := l.End(t.Context(), engine.Ending{}, false, func(*journal.Run) {})
+		end := l.End(t.Context(), engine.Ending{}, nil, func(*journal.Run) {})
 		if !errors.Is(commit, ErrFenced) || !errors.Is(end, ErrFenced) {
 			t.Errorf("%s: the commit gave %v and the end %v", how, commit, end)
 		}

@@ -61,6 +61,7 @@ const (
 	recordFolder   = "record/"
 	pendingFolder  = "pending/"
 	unsettledKind  = "unsettled"
+	allUnsettled   = dataPrefix + unsettledKind + "/"
 	redoName       = "redo"
 	requestTimeout = 10 * time.Second
 )

@@ -3,6 +3,8 @@ package state
 import (
 	"context"
 	"fmt"
+	"net/url"
+	"strings"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -16,6 +18,9 @@ import (
 // another has come between.
 type Unsettled struct {
 	journal.Unsettled
+	// Stack is the one that the call holds.
+	Stack string
+
 	key      string
 	revision int64
 }
@@ -28,7 +33,7 @@ func unsettledKey(stack string, c *journal.Unsettled) string {
 func (s *Store) Unsettled(ctx context.Context, stack string) (calls []Unsettled, err error) {
 	prefix := unsettledPrefix(stack)
 	if stack == "" {
-		prefix = dataPrefix + unsettledKind + "/"
+		prefix = allUnsettled
 	}
 	err = s.scan(ctx, prefix, 0, func(kv *mvccpb.KeyValue, revision int64) error {
 		plain, err := s.open(ctx, kv, revision)
@@ -36,6 +41,8 @@ func (s *Store) Unsettled(ctx context.Context, stack string) (calls []Unsettled,
 			return err
 		}
 		c := Unsettled{key: string(kv.Key), revision: kv.ModRevision}
+		escaped, _, _ := strings.Cut(c.key[len(allUnsettled):], "/")
+		c.Stack, _ = url.PathUnescape(escaped) // it was made by PathEscape
 		err = wire.Unmarshal(plain, &c.Unsettled)
 		calls = append(calls, c)
 		return err
@@ -69,7 +76,7 @@ func (l *Log) putUnsettled(ctx context.Context, entries []journal.Entry) (ops []
 		if e.Unsettled == nil {
 			continue
 		}
-		op, err := l.store.putValue(ctx, unsettledKey(l.run.Stack, e.Unsettled), e.Unsettled)
+		op, err := l.store.putValue(ctx, unsettledKey(l.stacks[e.Folder].name, e.Unsettled), e.Unsettled)
 		if err != nil {
 			return nil, err
 		}

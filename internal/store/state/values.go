@@ -26,8 +26,13 @@ const (
 // put returns the operation that stores a sealed value, and its size. A large
 // value's chunks are written at once; they count only when the operation is made.
 func (s *Store) put(ctx context.Context, key string, plain []byte) (clientv3.Op, int, error) {
+	return s.putWithin(ctx, key, plain, chunkSize)
+}
+
+// putWithin is put for a value that counts as large from a given size.
+func (s *Store) putWithin(ctx context.Context, key string, plain []byte, most int) (clientv3.Op, int, error) {
 	sealed := s.ring.Seal(key, plain)
-	if len(sealed) <= chunkSize {
+	if len(sealed) <= most {
 		return clientv3.OpPut(key, string(sealed)), len(key) + len(sealed), nil
 	}
 	// The time in the id tells Sweep which chunks may still be on their way.
