@@ -93,12 +93,13 @@ func (p *pool) claim(configure bool) (proc *process, fresh bool) {
 	return proc, fresh
 }
 
-// release ends a process with its last seat, unless it can still be configured.
+// release ends a process with its last seat, unless it can still be configured. An
+// estate has too many folders to keep one in each.
 // The seat that starts a process holds it until it is ready.
 func (p *pool) release(proc *process) {
 	p.mu.Lock()
 	proc.seats--
-	end := proc.seats == 0 && (proc.configured || !proc.usable())
+	end := proc.seats == 0 && (proc.configured || !proc.usable() || p.site.Shared != nil)
 	if end {
 		p.processes = slices.DeleteFunc(p.processes, func(c *process) bool { return c == proc })
 	}
@@ -158,6 +159,9 @@ func (p *pool) catalogFor(ctx context.Context, started *plugin.Process) (catalog
 	err = p.prepare(ctx, func() (err error) {
 		cache := newSchemaCache(p.site, p.selection.Source, p.binary.Hash)
 		if p.catalog == nil {
+			p.catalog = p.sharedCatalog()
+		}
+		if p.catalog == nil {
 			p.catalog = cache.load()
 		}
 		if asked = p.catalog == nil; asked {
@@ -166,12 +170,27 @@ func (p *pool) catalogFor(ctx context.Context, started *plugin.Process) (catalog
 			}
 		}
 		catalog = p.catalog
+		if err == nil && p.site.Shared != nil {
+			p.site.Shared.Store(catalogKey(p.binary.Hash), catalog)
+		}
 		return err
 	})
 	if err == nil && !asked && !catalog.Optional {
 		_, err = started.Catalog(ctx)
 	}
 	return catalog, err
+}
+
+// catalogKey is a binary's hash, under which the folders of an estate share its catalog.
+type catalogKey string
+
+func (p *pool) sharedCatalog() *plugin.Catalog {
+	if p.site.Shared == nil {
+		return nil
+	}
+	shared, _ := p.site.Shared.Load(catalogKey(p.binary.Hash))
+	catalog, _ := shared.(*plugin.Catalog)
+	return catalog
 }
 
 func (p *pool) prepare(ctx context.Context, f func() error) error {
