@@ -17,6 +17,7 @@ var groupSummaries = map[string]string{
 	"state":     "Read and edit the state, and resolve pending creates",
 	"workspace": "Keep several states for one configuration",
 	"stack":     "Choose and inspect the project's stacks",
+	"plugin":    "Install, list and remove plugins",
 	"config":    "Read and set the stack's configuration",
 }
 

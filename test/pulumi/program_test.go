@@ -77,7 +77,7 @@ func TestNothingIsDeletedThatThePreviewDidNotShow(t *testing.T) {
 
 func TestMissingPluginIsNamed(t *testing.T) {
 	s := start(t, "remote x nowhere:index:Thing +version=1.2.3")
-	s.up().Exits(1).Says("pulumi plugin install resource nowhere 1.2.3")
+	s.up().Exits(1).Says("flotilla plugin install resource nowhere 1.2.3")
 }
 
 func TestSecrets(t *testing.T) {

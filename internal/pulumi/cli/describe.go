@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/pulumi/cli/project"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/executor/launch"
 )
 
 // parseSize reads a number of bytes. Its units are all powers of 1024.
@@ -26,6 +27,7 @@ func parseSize(text string) (int64, error) {
 // describe fills in the project and its configuration.
 func (f *folder) describe(ctx context.Context, r *request) (err error) {
 	r.Project = f.file.Describe(f.name.Organization, f.name.Stack)
+	r.Project.Downloads = launch.DownloadsOf(f.env.Getenv)
 	if r.Project.MemoryCap, err = parseSize(cmp.Or(r.memory, f.env.Getenv("FLOTILLA_PROGRAM_MEMORY"), "2GiB")); err != nil {
 		return err
 	}

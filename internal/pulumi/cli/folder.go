@@ -20,7 +20,7 @@ import (
 func Language() command.Language {
 	return command.Language{
 		Name:     task.Language,
-		Commands: slices.Concat(runCommands(), readCommands(), stateCommands(), configCommands(), stackCommands(), []command.Command{checkCommand}),
+		Commands: slices.Concat(runCommands(), readCommands(), stateCommands(), configCommands(), stackCommands(), pluginCommands(), []command.Command{checkCommand}),
 		Stack: func(ctx context.Context, env *command.Env, client engine.Client) (string, error) {
 			f, err := openFolder(env)
 			if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/pulumi/executor/launch"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/executor/provider"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/install"
 )
 
 // loader gives providers' schemas to a language host that interprets its
@@ -26,7 +27,7 @@ func (l *loader) GetSchema(ctx context.Context, req *codegenrpc.GetSchemaRequest
 		return &codegenrpc.GetSchemaResponse{Schema: []byte(builtinSchema)}, nil
 	}
 	c := *l.context.Load()
-	plugin, err := l.launcher.Provider(ctx, c, req.Package, req.Version)
+	plugin, err := l.launcher.Provider(ctx, c, install.Plugin{Kind: "resource", Name: req.Package, Version: req.Version, Server: req.DownloadUrl})
 	if err != nil {
 		return nil, err
 	}

@@ -50,8 +50,7 @@ func (s *providerSeat) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	name, version := task.PluginOf(s.spec.Provider)
-	s.plugin, err = s.launcher.Provider(ctx, launch.Context{Project: project, Engine: s.engine.Address, Output: s.audience.print}, name, version)
+	s.plugin, err = s.launcher.Provider(ctx, launch.Context{Project: project, Engine: s.engine.Address, Output: s.audience.print}, launch.PluginOf(s.spec.Provider))
 	if err != nil {
 		return err
 	}

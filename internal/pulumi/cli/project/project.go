@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -108,29 +106,8 @@ func (f *File) Describe(organization, stack string) task.Project {
 	if workdir = filepath.Clean(workdir); workdir != "." {
 		p.Workdir = filepath.ToSlash(workdir)
 	}
-	for _, name := range slices.Sorted(maps.Keys(f.Packages)) {
-		node := f.Packages[name]
-		spec := struct {
-			Source     string
-			Parameters []string
-		}{Source: node.Value}
-		if node.Kind == yaml.MappingNode {
-			_ = node.Decode(&spec) // What is not a local path is found as any other plugin is.
-		}
-		if strings.HasPrefix(spec.Source, ".") || filepath.IsAbs(spec.Source) {
-			if info, err := os.Stat(f.path(spec.Source)); err == nil && (info.IsDir() || info.Mode()&0o111 != 0) {
-				p.Plugins = append(p.Plugins, task.Plugin{Name: pluginName(name, spec.Source), Path: spec.Source})
-			}
-		}
-	}
+	p.Plugins = slices.Concat(p.Plugins, f.localPackages())
 	return p
-}
-
-func pluginName(pkg, source string) string {
-	if name, ok := strings.CutPrefix(filepath.Base(source), "pulumi-resource-"); ok {
-		return strings.TrimSuffix(name, ".exe")
-	}
-	return pkg
 }
 
 func (f *File) path(name string) string {

@@ -2,14 +2,15 @@ package launch
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/mod/semver"
 
+	"github.com/flotilla-iac/flotilla/internal/pulumi/install"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
 )
 
@@ -20,11 +21,12 @@ type location struct {
 	inProject bool
 }
 
-// find looks where Pulumi does: among the project's plugins, on PATH, and in
-// the plugin cache. kind is "resource" or "language".
-func (l *Launcher) find(local []task.Plugin, kind, name, version string) (location, error) {
-	file := "pulumi-" + kind + "-" + name
-	if p := choose(local, name, version); p != nil {
+// find looks where Pulumi does: among the project's plugins, on PATH, and in the
+// plugin cache. It installs a provider that is in none of them.
+func (l *Launcher) find(ctx context.Context, c Context, local []task.Plugin, wanted install.Plugin) (location, error) {
+	name := wanted.Name
+	file := "pulumi-" + wanted.Kind + "-" + name
+	if p := choose(local, name, wanted.Version); p != nil {
 		dir := l.abs(p.Path)
 		if path := cmp.Or(executable(dir, file), executable(dir, "")); path != "" {
 			return location{executable: path, dir: filepath.Dir(path), inProject: true}, nil
@@ -37,20 +39,38 @@ func (l *Launcher) find(local []task.Plugin, kind, name, version string) (locati
 	if path := l.onPath(file); path != "" && !truthy(l.getenv("PULUMI_IGNORE_AMBIENT_PLUGINS")) {
 		return location{executable: path, dir: filepath.Dir(path)}, nil
 	}
-	if dir := l.cached(kind, name, version); dir != "" {
-		if path := executable(dir, file); path != "" || exists(filepath.Join(dir, pluginManifest)) {
-			return location{executable: path, dir: dir}, nil
-		}
+	dir, err := l.Cache().Find(wanted)
+	if err != nil {
+		return location{}, err
 	}
-	// Pulumi's own language hosts and the Python dynamic provider are installed beside its CLI.
-	if cli, err := filepath.EvalSymlinks(l.onPath("pulumi")); err == nil {
-		if path := executable(filepath.Dir(cli), file); path != "" {
+	if dir == "" {
+		if path := l.bundled(file); path != "" {
 			return location{executable: path, dir: filepath.Dir(path)}, nil
 		}
+		if dir, err = l.acquire(ctx, c, wanted); err != nil {
+			return location{}, err
+		}
 	}
-	wanted := strings.TrimSpace(name + " " + version)
-	return location{}, fmt.Errorf("the %s plugin %s is not installed: there is no %s on PATH or in %s.\nInstall it with `pulumi plugin install %s %s`",
-		kind, wanted, file, l.cacheDir(), kind, wanted)
+	path := executable(dir, file)
+	if path == "" && !exists(filepath.Join(dir, pluginManifest)) {
+		return location{}, fmt.Errorf("the folder %s of the plugin %s holds neither %s nor %s", dir, wanted, file, pluginManifest)
+	}
+	return location{executable: path, dir: dir}, nil
+}
+
+// bundled finds Pulumi's own language hosts and its Python dynamic provider, which are
+// installed beside its CLI. The first `pulumi` on PATH may be Flotilla.
+func (l *Launcher) bundled(file string) string {
+	for _, dir := range filepath.SplitList(l.getenv("PATH")) {
+		cli, err := filepath.EvalSymlinks(executable(l.abs(dir), "pulumi"))
+		if err != nil || !filepath.IsAbs(cli) {
+			continue
+		}
+		if path := executable(filepath.Dir(cli), file); path != "" {
+			return path
+		}
+	}
+	return ""
 }
 
 func truthy(s string) bool { return s == "1" || strings.EqualFold(s, "true") }
@@ -64,30 +84,6 @@ func choose(plugins []task.Plugin, name, version string) *task.Plugin {
 		}
 	}
 	return found
-}
-
-func (l *Launcher) cacheDir() string {
-	home := filepath.Join(cmp.Or(l.getenv("HOME"), l.getenv("USERPROFILE")), ".pulumi")
-	return filepath.Join(cmp.Or(l.getenv("PULUMI_HOME"), home), "plugins")
-}
-
-// cached returns the folder of the version, or of the newest if none is asked for.
-func (l *Launcher) cached(kind, name, version string) string {
-	prefix := kind + "-" + name + "-"
-	best := "v" + strings.TrimPrefix(version, "v")
-	if version == "" {
-		entries, _ := os.ReadDir(l.cacheDir())
-		for _, e := range entries {
-			v, ok := strings.CutPrefix(e.Name(), prefix)
-			if ok && !e.Type().IsRegular() && semver.Compare(v, best) > 0 {
-				best = v
-			}
-		}
-	}
-	if dir := filepath.Join(l.cacheDir(), prefix+best); exists(dir) && !exists(dir+".partial") {
-		return dir
-	}
-	return ""
 }
 
 const pluginManifest = "PulumiPlugin.yaml"

@@ -3,6 +3,7 @@
 package launch
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -98,7 +99,8 @@ func (l *Launcher) output(ctx context.Context, dir, tool string, args ...string)
 	if path == "" {
 		return "", fmt.Errorf("%s is not on PATH", tool)
 	}
-	var stdout, stderr proc.Tail
+	var stdout bytes.Buffer
+	var stderr proc.Tail
 	cmd := l.command(dir, nil, append([]string{path}, args...))
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	p, err := proc.Start(cmd)
@@ -109,7 +111,7 @@ func (l *Launcher) output(ctx context.Context, dir, tool string, args ...string)
 	if err := p.Wait(); err != nil {
 		return "", fmt.Errorf("%s %s: %w\n%s", tool, args[0], err, stderr.String())
 	}
-	return stdout.String(), nil
+	return strings.TrimSpace(stdout.String()), nil
 }
 
 // buildGo compiles a main package, once in a run.

@@ -19,6 +19,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/platform/proc"
 	"github.com/flotilla-iac/flotilla/internal/platform/telemetry"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/install"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
 )
@@ -68,7 +69,8 @@ func (p *Plugin) Ending() string {
 }
 
 // Provider starts a provider plugin.
-func (l *Launcher) Provider(ctx context.Context, c Context, name, version string) (*Plugin, error) {
+func (l *Launcher) Provider(ctx context.Context, c Context, wanted install.Plugin) (*Plugin, error) {
+	name := wanted.Name
 	dir, _ := l.Workdir(c.Project)
 	env := configEnv(c.Project)
 	for k, v := range c.Project.Runtime.Options {
@@ -82,7 +84,7 @@ func (l *Launcher) Provider(ctx context.Context, c Context, name, version string
 		env = append(env, "PULUMI_NODEJS_PROJECT="+c.Project.Name, "PULUMI_NODEJS_STACK="+c.Project.Stack)
 		return l.start(ctx, c, dir, env, append(argv, filepath.Join(sdk, "cmd", "dynamic-provider"))...)
 	}
-	at, err := l.find(c.Project.Plugins, "resource", name, version)
+	at, err := l.find(ctx, c, c.Project.Plugins, wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -167,7 +169,7 @@ func (p *Plugin) connect(ctx context.Context, port <-chan int) (err error) {
 }
 
 func (l *Launcher) languageHost(ctx context.Context, c Context, language string) (*Plugin, error) {
-	at, err := l.find(c.Project.Languages, "language", language, "")
+	at, err := l.find(ctx, c, c.Project.Languages, install.Plugin{Kind: "language", Name: language})
 	if err != nil {
 		return nil, err
 	}

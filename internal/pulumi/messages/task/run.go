@@ -44,6 +44,7 @@ type Project struct {
 	Plugins   []Plugin  `msgpack:"plugins,omitempty"`
 	Languages []Plugin  `msgpack:"languages,omitempty"`
 	Secrets   value.Map `msgpack:"secrets,omitempty"` // Config's secret values, to hide in output.
+	Downloads Downloads `msgpack:"downloads,omitempty"`
 
 	Config     map[string]string `msgpack:"config,omitempty"`
 	SecretKeys []string          `msgpack:"secret_keys,omitempty"`
@@ -62,6 +63,13 @@ type Plugin struct {
 	Name    string `msgpack:"name" yaml:"name"`
 	Version string `msgpack:"version,omitempty" yaml:"version"`
 	Path    string `msgpack:"path" yaml:"path"`
+}
+
+// Downloads is what the user's shell says about installing the plugins that are missing.
+type Downloads struct {
+	Off bool `msgpack:"off,omitempty"`
+	// Overrides is PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES.
+	Overrides string `msgpack:"overrides,omitempty"`
 }
 
 // Root returns the URN of the stack's own resource.

@@ -206,6 +206,8 @@ func (p *program) option(name, text string) pulumi.ResourceOption {
 		return pulumi.Import(pulumi.ID(text))
 	case "version":
 		return pulumi.Version(text)
+	case "pluginDownloadURL":
+		return pulumi.PluginDownloadURL(text)
 	case "transform":
 		return pulumi.Transforms([]pulumi.ResourceTransform{setInput(list[0], list[1])})
 	case "wasNamed":
