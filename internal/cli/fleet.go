@@ -81,7 +81,7 @@ var runsCommand = command.Command{
 }
 
 var locksCommand = command.Command{
-	Name: "locks", Summary: "List who holds and who waits for each limit", Fleetwide: true,
+	Name: "locks", Summary: "List who holds and who waits for each limit and rate", Fleetwide: true,
 	Setup: func(f *command.Flags) command.Action {
 		header := []string{"LIMIT", "KEY", "HELD", "STATUS", "ADDRESS", "RUN", "WORKER"}
 		return newListing(f, "No permit is held or waited for.", header, lockRows).list((*client.Client).Locks)
@@ -92,9 +92,12 @@ func lockRows(l messages.Lock) (rows [][]string) {
 	held := fmt.Sprintf("%d/%d", len(l.Holders), l.Max)
 	for i, t := range slices.Concat(l.Holders, l.Waiters) {
 		status := "holding"
-		if t.Quarantined {
+		switch {
+		case l.Rate && i < len(l.Holders):
+			status = "counted"
+		case t.Quarantined:
 			status = "quarantined"
-		} else if i >= len(l.Holders) {
+		case i >= len(l.Holders):
 			status = "waiting"
 		}
 		rows = append(rows, []string{l.Limit, l.Key, held, status, t.Address, t.Run, t.Worker})

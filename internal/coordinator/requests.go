@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/files"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
@@ -168,7 +169,16 @@ func (t *term) locks() []messages.Lock {
 	locks := []messages.Lock{}
 	for _, lock := range t.Permits.List() {
 		limit, key, _ := strings.Cut(lock.Label, " ")
-		locks = append(locks, messages.Lock{Limit: limit, Key: key, Max: lock.Max, Holders: tickets(lock.Holders), Waiters: tickets(lock.Waiters)})
+		l := messages.Lock{Limit: limit, Key: key, Max: lock.Max, Holders: tickets(lock.Holders), Waiters: tickets(lock.Waiters)}
+		if strings.HasPrefix(lock.Key, sched.RatePrefix) {
+			// A rate's ticket is in use from its turn on, without being taken.
+			all := slices.Concat(l.Holders, l.Waiters)
+			inUse := min(len(all), lock.Max)
+			l.Rate = true
+			l.Holders = append([]messages.Ticket{}, all[:inUse]...)
+			l.Waiters = append([]messages.Ticket{}, all[inUse:]...)
+		}
+		locks = append(locks, l)
 	}
 	slices.SortStableFunc(locks, func(a, b messages.Lock) int { return strings.Compare(a.Limit+" "+a.Key, b.Limit+" "+b.Key) })
 	return locks

@@ -80,7 +80,8 @@ type Call struct {
 	Priority int
 
 	// Scope supplies the values for the policy's keys. It is used, if at all,
-	// before Host.Call returns. Limits apply to a Create or Change that has one.
+	// before Host.Call returns. Limits apply to a Create or Change that has one, and
+	// rates to any call. A Read has one if it asks the cloud, and then finds its own width.
 	Scope func() Scope
 	// Holds is kept with the pending create, should there be one: in the
 	// language's terms, what must not be deleted meanwhile.

@@ -89,7 +89,7 @@ type Request struct {
 	Mirror *Mirror `msgpack:"mirror,omitempty"`
 	// Approved answers Host.Approve in advance.
 	Approved bool `msgpack:"approved,omitempty"`
-	// Parallelism caps the calls in flight; 0 means 10 for each seat.
+	// Parallelism caps the calls in flight; 0 means 10 for each seat, and reads as the cloud allows.
 	Parallelism int `msgpack:"parallelism,omitempty"`
 	// Detach stops following once the run is approved, if it needs nothing more of
 	// this machine: no local call, and no file that is not stored with the run.

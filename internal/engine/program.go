@@ -167,11 +167,13 @@ type Pending struct {
 // elsewhere, and in a run that changes nothing.
 func (p Pending) MayRun(now time.Time) bool { return p.Running || p.InFlight || now.Before(p.Until) }
 
-// Use is one resource type in use under one provider, or with no Type a provider
-// that is only read from. A type that is not known ahead is cty.DynamicPseudoType.
+// Use is one resource type in use under one provider.
+// A type that is not known ahead is cty.DynamicPseudoType.
 type Use struct {
 	Type     string
 	Provider *Provider
+	// ReadOnly marks a data source's type, which only rates cover.
+	ReadOnly bool
 	// Self and Config are the types of Scope.Self and Scope.Provider.
 	Self   cty.Type
 	Config cty.Type

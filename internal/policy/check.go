@@ -17,6 +17,10 @@ func (p *Policy) Check(uses []engine.Use) diag.List {
 	for _, r := range p.providers {
 		diags = append(diags, p.checkProvider(r, uses)...)
 	}
+	for _, r := range p.rates {
+		diags = append(diags, r.check(uses, "They share one key.")...)
+	}
+	uses = slices.DeleteFunc(slices.Clone(uses), func(u engine.Use) bool { return u.ReadOnly })
 	for _, r := range p.limits {
 		diags = append(diags, r.check(uses, "They share one key.")...)
 	}

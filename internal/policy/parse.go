@@ -29,6 +29,7 @@ var fileSchema = &hcl.BodySchema{
 	Blocks: []hcl.BlockHeaderSchema{
 		{Type: "provider", LabelNames: []string{"name"}},
 		{Type: "limit", LabelNames: []string{"name"}},
+		{Type: "rate", LabelNames: []string{"name"}},
 		{Type: "batch", LabelNames: []string{"name"}},
 		{Type: "retry", LabelNames: []string{"name"}},
 		{Type: "find", LabelNames: []string{"name"}},
@@ -39,6 +40,7 @@ var fileSchema = &hcl.BodySchema{
 var blockArguments = map[string][]hcl.AttributeSchema{
 	"provider":  {{Name: "processes"}, {Name: "pool"}, {Name: "env"}, {Name: "unchecked_paths"}},
 	"limit":     {{Name: "types", Required: true}, {Name: "key"}, {Name: "max"}},
+	"rate":      {{Name: "types", Required: true}, {Name: "key"}, {Name: "per_second", Required: true}},
 	"batch":     {{Name: "types", Required: true}, {Name: "key"}, {Name: "max"}, {Name: "command", Required: true}},
 	"retry":     {{Name: "types", Required: true}, {Name: "errors"}, {Name: "attempts"}, {Name: "lost"}},
 	"find":      {{Name: "types", Required: true}, {Name: "id", Required: true}, {Name: "absent"}},
@@ -63,9 +65,9 @@ func Parse(src []byte) (*Policy, diag.List) {
 	}
 	first := map[string]hcl.Range{}
 	for _, block := range content.Blocks {
-		// Several limit blocks may feed one limit, each finding the key its own way.
+		// Several blocks may feed one limit or rate, each finding the key its own way.
 		id := block.Type + " " + label(block)
-		if at, ok := first[id]; ok && block.Type != "limit" {
+		if at, ok := first[id]; ok && block.Type != "limit" && block.Type != "rate" {
 			r.errorf(block.DefRange, "Duplicate "+block.Type+" block", "There is already such a block on line %d.", at.Start.Line)
 		}
 		first[id] = block.DefRange
@@ -99,6 +101,8 @@ func (p *Policy) readBlock(r *reader, block *hcl.Block) {
 		p.providers = append(p.providers, readProvider(r, block, args))
 	case "limit":
 		p.limits = append(p.limits, &limitRule{readRule(r, block, args), r.count(args["max"], 1, mostOfOthers)})
+	case "rate":
+		p.rates = append(p.rates, readRate(r, block, args))
 	case "batch":
 		p.batches = append(p.batches, readBatch(r, block, args))
 	case "retry":

@@ -1,5 +1,5 @@
 // Package policy reads flotilla.hcl and answers what it says about a provider or
-// a resource: how many seats, which permits, which batch, when to retry, and how to find it.
+// a resource: how many seats, which permits and rates, which batch, when to retry, and how to find it.
 package policy
 
 import (
@@ -27,6 +27,7 @@ type Policy struct {
 
 	providers []providerRule
 	limits    []*limitRule
+	rates     []*rateRule
 	batches   []*batchRule
 	retries   []*retryRule
 	finds     []*findRule
@@ -43,7 +44,7 @@ type Folder struct {
 	At   hcl.Range
 }
 
-// rule is what limit, batch, retry and find blocks have in common.
+// rule is what limit, rate, batch, retry and find blocks have in common.
 type rule struct {
 	kind, name string
 	at         hcl.Range
@@ -104,6 +105,7 @@ func (r *rule) covers(typ string) bool {
 // typeRules are the rules that cover one type.
 type typeRules struct {
 	limits  []*limitRule
+	rates   []*rateRule
 	batches []*batchRule
 	retries []*retryRule
 	finds   []*findRule
@@ -112,7 +114,7 @@ type typeRules struct {
 func (p *Policy) rules(typ string) *typeRules {
 	found, ok := p.byType.Load(typ)
 	if !ok {
-		found = &typeRules{covering(p.limits, typ), covering(p.batches, typ), covering(p.retries, typ), covering(p.finds, typ)}
+		found = &typeRules{covering(p.limits, typ), covering(p.rates, typ), covering(p.batches, typ), covering(p.retries, typ), covering(p.finds, typ)}
 		p.byType.Store(typ, found)
 	}
 	return found.(*typeRules)

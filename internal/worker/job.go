@@ -90,6 +90,9 @@ func (w *Worker) run(ctx, interrupted context.Context, s *site, ref attempts.Ref
 		return done
 	}
 	defer w.seats.leave(seat)
+	if start.Task.Paced {
+		w.inbox.Put(func(time.Time) { w.agenda.Began(ref) })
+	}
 	done.Started = time.Now()
 	done.Result = seat.Run(ctx, engine.Job{
 		Payload:   start.Task.Payload,

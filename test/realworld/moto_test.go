@@ -21,12 +21,12 @@ import (
 // moto is a mock of AWS behind a proxy. The provider sends everything there,
 // even what it addresses to another host, so nothing leaves this machine.
 type moto struct {
-	t   *testing.T
+	t   testing.TB
 	url string
 }
 
 // startMoto starts the mock. Each request passes through around, if there is one.
-func startMoto(t *testing.T, around func(form url.Values, forward func())) *moto {
+func startMoto(t testing.TB, around func(form url.Values, forward func())) *moto {
 	t.Helper()
 	address := harness.FreeAddr(t)
 	host, port, _ := net.SplitHostPort(address)

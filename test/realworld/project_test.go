@@ -13,7 +13,7 @@ import (
 	"github.com/flotilla-iac/flotilla/test/harness"
 )
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -21,7 +21,7 @@ func check(t *testing.T, err error) {
 }
 
 // newProject is an initialised folder with some files from testdata.
-func newProject(t *testing.T, env []string, files ...string) *harness.Project {
+func newProject(t testing.TB, env []string, files ...string) *harness.Project {
 	t.Helper()
 	p := harness.NewProject(t, "", env...)
 	for _, name := range files {

@@ -11,12 +11,20 @@ import (
 
 // advise names the setting behind the longest kind of wait on the critical path.
 func (r *Report) advise() string {
-	if len(r.Path) == 0 {
-		return "The run changed nothing, so its time went to planning. -refresh=false skips the reads, and -parallelism runs more of them at once."
+	switch {
+	case len(r.Path) > 0:
+	case r.Run.ReadsPaced > r.Run.ReadTime:
+		return "The run changed nothing, and its reads mostly waited for a rate. If the cloud allows more, raise per_second; -minimal-refresh makes fewer reads."
+	default:
+		return "The run changed nothing, so its time went to planning. -minimal-refresh makes fewer reads, and -refresh=false none."
 	}
 	on := r.OnPath
-	switch worthwhile := (on.Permit + on.Slot + on.Work) / 10; {
-	case on.Permit > worthwhile && on.Permit >= on.Slot:
+	switch worthwhile := (on.Permit + on.Rate + on.Slot + on.Work) / 10; {
+	case on.Rate > worthwhile && on.Rate >= max(on.Permit, on.Slot):
+		waiter := slices.MaxFunc(r.Path, func(a, b *Call) int { return cmp.Compare(a.Rate, b.Rate) })
+		return fmt.Sprintf("The critical path waited %s for rates, most of all for %s. If the cloud allows more, raise its per_second.",
+			round(on.Rate), strings.Join(waiter.Rates, " and "))
+	case on.Permit > worthwhile && on.Permit >= on.Slot && len(r.longestForPermit().Limits) > 0:
 		return r.adviseOnLimit()
 	case on.Slot > worthwhile:
 		return r.adviseOnSlots()
@@ -26,8 +34,13 @@ func (r *Report) advise() string {
 		slowest.Address, round(slowest.Work))
 }
 
+// longestForPermit may be under no limit: its look and the state's backend count as waits for a permit too.
+func (r *Report) longestForPermit() *Call {
+	return slices.MaxFunc(r.Path, func(a, b *Call) int { return cmp.Compare(a.Permit, b.Permit) })
+}
+
 func (r *Report) adviseOnLimit() string {
-	waiter := slices.MaxFunc(r.Path, func(a, b *Call) int { return cmp.Compare(a.Permit, b.Permit) })
+	waiter := r.longestForPermit()
 	p := r.Parents[slices.IndexFunc(r.Parents, func(p Parent) bool { return slices.Contains(waiter.Limits, p.Name) })]
 	limit, _, _ := strings.Cut(p.Name, " ")
 	return fmt.Sprintf("The critical path waited %s for permits, most of all for %s, under which %d of this run's calls worked at once. "+

@@ -23,6 +23,7 @@ type bar struct {
 	Start    float64  `json:"start"`
 	End      float64  `json:"end"`
 	Permit   float64  `json:"permit,omitempty"`
+	Rate     float64  `json:"rate,omitempty"`
 	Critical bool     `json:"critical,omitempty"`
 	Failed   bool     `json:"failed,omitempty"`
 }
@@ -42,7 +43,7 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	for _, c := range r.Calls {
 		bars = append(bars, bar{
 			Name: string(c.Action) + " " + c.Address, Worker: c.Worker, Parents: c.Limits,
-			Ready: ms(c.Ready), Start: ms(c.start()), End: ms(c.end()), Permit: ms(c.Permit), Critical: critical[c], Failed: c.Failed,
+			Ready: ms(c.Ready), Start: ms(c.start()), End: ms(c.end()), Permit: ms(c.Permit), Rate: ms(c.Rate), Critical: critical[c], Failed: c.Failed,
 		})
 	}
 	return page.Execute(w, map[string]any{

@@ -29,9 +29,11 @@ type Report struct {
 }
 
 // Times splits the life of calls.
-type Times struct{ Permit, Slot, Work time.Duration }
+type Times struct{ Permit, Rate, Slot, Work time.Duration }
 
-func (t *Times) add(u Times) { *t = Times{t.Permit + u.Permit, t.Slot + u.Slot, t.Work + u.Work} }
+func (t *Times) add(u Times) {
+	*t = Times{t.Permit + u.Permit, t.Rate + u.Rate, t.Slot + u.Slot, t.Work + u.Work}
+}
 
 // Call is one attempt at a change.
 type Call struct {
@@ -41,6 +43,7 @@ type Call struct {
 	Worker   string
 	Provider string
 	Limits   []string
+	Rates    []string
 	Failed   bool
 	// Ready is counted from the start of the run; the Times follow it in their order.
 	Ready time.Duration
@@ -49,7 +52,7 @@ type Call struct {
 	cause *Call
 }
 
-func (c *Call) start() time.Duration { return c.Ready + c.Permit + c.Slot }
+func (c *Call) start() time.Duration { return c.Ready + c.Permit + c.Rate + c.Slot }
 func (c *Call) end() time.Duration   { return c.start() + c.Work }
 
 // Parent is one key of a limit.
@@ -93,7 +96,7 @@ func (r *Report) readCalls(entries []journal.Entry) {
 		in, end := intents[e.End.Attempt], e.End
 		first := in.Members[0]
 		c := &Call{
-			Address: first.Address, Action: in.Action, Worker: in.Worker, Provider: in.Name, Limits: in.Limits,
+			Address: first.Address, Action: in.Action, Worker: in.Worker, Provider: in.Name, Limits: in.Limits, Rates: in.Rates,
 			Ready: in.Ready.Sub(r.Run.Started), seat: fmt.Sprint(in.Provider, "#", in.Seat),
 			Failed: slices.ContainsFunc(end.Verdicts, func(v journal.Verdict) bool { return v.Status != engine.OK }),
 			// A retry follows from the attempt before it.
@@ -106,7 +109,9 @@ func (r *Report) readCalls(entries []journal.Entry) {
 		if c.Work = end.At.Sub(in.Placed); end.Answered {
 			c.Work = min(c.Work, end.Took)
 		}
-		c.Permit, c.Slot = in.Permitted.Sub(in.Ready), max(end.At.Sub(in.Permitted)-c.Work, 0)
+		c.Rate = in.Paced
+		c.Permit = max(in.Permitted.Sub(in.Ready)-c.Rate, 0)
+		c.Slot = max(end.At.Sub(in.Permitted)-c.Work, 0)
 		for _, m := range in.Members {
 			byKey[m.Key] = c
 		}

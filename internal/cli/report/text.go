@@ -28,9 +28,16 @@ type table struct {
 	Rows   [][]string
 }
 
-func (t Times) cells() []string {
-	return []string{round(t.Work).String(), round(t.Permit).String(), round(t.Slot).String()}
+// cells has one for rates only in a run that has waited for some.
+func (r *Report) cells(t Times) []string {
+	cells := []string{round(t.Work).String(), round(t.Permit).String(), round(t.Slot).String()}
+	if r.paced() {
+		cells = append(cells, round(t.Rate).String())
+	}
+	return cells
 }
+
+func (r *Report) paced() bool { return r.Spent.Rate+r.Run.ReadsPaced > 0 }
 
 func (r *Report) summary() string {
 	return fmt.Sprintf("%s of stack %s, %s. It took %s: %s planning, %s waiting for approval, %s changing.",
@@ -39,18 +46,25 @@ func (r *Report) summary() string {
 
 func (r *Report) tables() []table {
 	times := []string{"WORKING", "WAITING FOR A PERMIT", "WAITING FOR A SLOT"}
-	row := func(t Times, first ...string) []string { return append(first, t.cells()...) }
+	reads := []string{"Plans and reads", strconv.Itoa(r.Run.Reads), round(r.Run.ReadTime).String(), "", ""}
+	if r.paced() {
+		times = append(times, "WAITING FOR A RATE")
+		reads = append(reads, round(r.Run.ReadsPaced).String())
+	}
+	row := func(t Times, first ...string) []string { return append(first, r.cells(t)...) }
 	tables := []table{{Title: "Time waiting against time working", Header: append([]string{"", "CALLS"}, times...), Rows: [][]string{
 		row(r.Spent, "All changes", strconv.Itoa(len(r.Calls))),
 		row(r.OnPath, "Critical path", strconv.Itoa(len(r.Path))),
-		{"Plans and reads", strconv.Itoa(r.Run.Reads), round(r.Run.ReadTime).String(), "", ""},
+		reads,
 	}}}
 	path := table{Title: "Critical path", Header: append([]string{"RESOURCE", "ACTION"}, times...)}
 	for i, c := range r.Path {
 		if left := len(r.Path) - i; i < shown || left <= shown {
 			path.Rows = append(path.Rows, row(c.Times, c.Address, string(c.Action)))
 		} else if i == shown {
-			path.Rows = append(path.Rows, []string{fmt.Sprintf("(%d more)", left-shown), "", "", "", ""})
+			gap := make([]string, len(path.Header))
+			gap[0] = fmt.Sprintf("(%d more)", left-shown)
+			path.Rows = append(path.Rows, gap)
 		}
 	}
 	parents := table{Title: "Most contended parents", Header: append([]string{"PARENT", "CALLS", "AT ONCE"}, times...)}

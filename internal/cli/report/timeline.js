@@ -108,8 +108,10 @@
     const call = g?.lanes[Math.floor((y - g.top - WAITING) / g.row)]?.find((c) => c.start - slack <= t && t <= c.end + slack);
     if (!call) return;
     const permit = call.permit ?? 0;
+    const rate = call.rate ?? 0;
     detail.textContent = `${call.name} on ${call.worker}: worked ${duration(call.end - call.start)}; waited ${duration(permit)} for a permit` +
-      `${call.parents ? ` (${call.parents.join(", ")})` : ""} and ${duration(Math.max(call.start - call.ready - permit, 0))} for a slot.`;
+      `${call.parents ? ` (${call.parents.join(", ")})` : ""}${rate ? `, ${duration(rate)} for a rate` : ""}` +
+      ` and ${duration(Math.max(call.start - call.ready - permit - rate, 0))} for a slot.`;
   }
 
   canvas.addEventListener("wheel", (e) => {

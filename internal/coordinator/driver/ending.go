@@ -76,6 +76,7 @@ func (d *Driver) ProgramLost(now time.Time, why diag.List) {
 func (d *Driver) finish(summary engine.Summary) {
 	d.summary = &summary
 	d.work.Kill = true
+	d.sched.Finish()
 }
 
 // tellCancelled tells the program that the run is cancelled, and goes on doing so to

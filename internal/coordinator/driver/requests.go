@@ -96,11 +96,15 @@ func (d *Driver) submit(id uint64, c *host.Call) {
 	from := &origin{id: id}
 	call := &sched.Call{
 		Member: c.Member, Provider: d.providers[c.Provider], Effect: c.Effect, Repeatable: c.Repeatable, Type: c.Type, Action: c.Action,
-		Harmless: c.Harmless, ObjectID: c.ObjectID, Payload: c.Payload, Look: c.Look, Paths: c.Paths, Priority: c.Priority, Handle: from,
+		Harmless: c.Harmless, Fetches: c.Fetches, ObjectID: c.ObjectID, Payload: c.Payload, Look: c.Look, Paths: c.Paths, Priority: c.Priority, Handle: from,
 	}
 	for _, claim := range c.Claims {
 		claim.Key = d.cfg.Hide(claim.Key)
 		call.Claims = append(call.Claims, claim)
+	}
+	for _, rate := range c.Rates {
+		rate.Key = d.cfg.Hide(rate.Key)
+		call.Rates = append(call.Rates, rate)
 	}
 	if b := c.Batch; b != nil {
 		call.Batch = &sched.Batch{Group: b.Group, Key: b.Key, Max: b.Max, Adapter: d.providers[b.Adapter], Item: b.Item}
@@ -132,6 +136,7 @@ func (d *Driver) deliver(delivery sched.Delivery) {
 	if t := delivery.Timing; t != nil && t.Intent.Effect == engine.Read {
 		d.run.Reads++
 		d.run.ReadTime += t.End.Took
+		d.run.ReadsPaced += t.Intent.Paced
 	}
 	if from.ended != nil {
 		from.ended(delivery)

@@ -84,7 +84,7 @@ func (h *host) CheckPolicy(uses []engine.Use, done func(diag.List)) {
 	probe, _ := wire.Marshal(messages.BatchJob{}) // an empty job always encodes
 	for _, use := range uses {
 		command, at := h.rules.BatchCommand(use.Type)
-		if command == nil || use.Provider == nil || probed[at.String()] {
+		if command == nil || use.ReadOnly || use.Provider == nil || probed[at.String()] {
 			continue
 		}
 		probed[at.String()] = true

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
+	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
@@ -26,8 +27,12 @@ func (h *host) Call(c engine.Call, done func(engine.Outcome)) {
 	}
 	call := h.describe(c)
 	var diags diag.List
+	if c.Scope != nil {
+		c.Scope = sync.OnceValue(c.Scope)
+		diags = h.applyRates(call, c)
+	}
 	if changes {
-		diags = h.applyPolicy(call, c)
+		diags = append(diags, h.applyPolicy(call, c)...)
 	}
 	if c.Address != "" {
 		diags = append(diags, h.checkAccount(c.Provider)...)
@@ -96,6 +101,24 @@ func (h *host) describe(c engine.Call) *Call {
 	}
 }
 
+// applyRates gives a call that reaches the cloud its rates.
+func (h *host) applyRates(call *Call, c engine.Call) diag.List {
+	call.Fetches = c.Effect == engine.Read
+	rates, diags := h.rules.Rates(c.Type, c.Scope)
+	for _, r := range rates {
+		call.Rates = append(call.Rates, sched.Rate{Key: r.Name + "\x00" + r.Key, Label: labelOf(r.Name, r.Key, r.Sensitive), PerSecond: r.PerSecond})
+	}
+	return diags.About(c.Address)
+}
+
+// labelOf words one key of a limit or a rate.
+func labelOf(name, key string, sensitive bool) string {
+	if sensitive {
+		key = "(sensitive value)"
+	}
+	return strings.TrimSpace(name + " " + key)
+}
+
 // applyPolicy gives a create or change its permits and its batch.
 func (h *host) applyPolicy(call *Call, c engine.Call) diag.List {
 	if c.Effect == engine.Create && c.Action != engine.ActionProvision {
@@ -104,7 +127,7 @@ func (h *host) applyPolicy(call *Call, c engine.Call) diag.List {
 	if c.Scope == nil {
 		return nil
 	}
-	scope := sync.OnceValue(c.Scope)
+	scope := c.Scope
 	if c.Effect == engine.Create && !call.Repeatable {
 		call.Look = c.Look
 		call.Member.Locator = c.Locator
@@ -112,11 +135,7 @@ func (h *host) applyPolicy(call *Call, c engine.Call) diag.List {
 	}
 	claims, diags := h.rules.Limits(c.Type, scope)
 	for _, claim := range claims {
-		shown := claim.Key
-		if claim.Sensitive {
-			shown = "(sensitive value)"
-		}
-		label := strings.TrimSpace(claim.Name + " " + shown)
+		label := labelOf(claim.Name, claim.Key, claim.Sensitive)
 		call.Claims = append(call.Claims, turns.Claim{Key: claim.Name + "\x00" + claim.Key, Max: claim.Max, Label: label})
 	}
 	if c.Item == nil {

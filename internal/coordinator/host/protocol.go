@@ -67,7 +67,7 @@ type Request struct {
 	Crash  diag.List       `msgpack:",omitempty"`
 }
 
-// Call is an engine.Call with the policy's limits and batch worked out.
+// Call is an engine.Call with the policy's limits, rates and batch worked out.
 type Call struct {
 	Member journal.Member
 	// Provider is a key that a Request has described.
@@ -82,7 +82,9 @@ type Call struct {
 	Priority   int           `msgpack:",omitempty"`
 	Payload    []byte
 	Paths      []engine.Path `msgpack:",omitempty"`
-	// Claims have their keys in clear, so they may hold secrets.
+	Fetches    bool          `msgpack:",omitempty"`
+	// Claims and Rates have their keys in clear, so they may hold secrets.
+	Rates  []sched.Rate  `msgpack:",omitempty"`
 	Claims []turns.Claim `msgpack:",omitempty"`
 	Batch  *Batch        `msgpack:",omitempty"`
 	Look   []byte        `msgpack:",omitempty"`

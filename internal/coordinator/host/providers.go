@@ -2,6 +2,8 @@ package host
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
@@ -62,6 +64,7 @@ func (h *host) place(p *engine.Provider) *sched.Provider {
 		sp.Processes = 1
 	}
 	sp.Key = h.scoped(p.Key)
+	sp.Settings = fmt.Sprintf("%x", sha256.Sum256(p.Spec))
 	wrapped := messages.Granted{Kind: p.Kind, Spec: p.Spec, Folder: h.folder}
 	if grant := shell.GrantFor(p, h.shellRule(p), h.start.Shell); grant != nil && h.onWorkers(p) {
 		wrapped.Grant, _ = wire.Marshal(grant) // strings and bytes always encode

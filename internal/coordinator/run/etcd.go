@@ -43,6 +43,11 @@ func (r *Run) commit(c *sched.Commit) {
 	for _, ticket := range c.Expire {
 		ops = append(ops, permits.Expire(ticket))
 	}
+	for _, l := range c.Linger {
+		// A permit whose holder is gone ends by itself after its quarantine.
+		_, op := permits.Take(l.Ticket, messages.WorkersPrefix, l.For)
+		ops = append(ops, op)
+	}
 	began := time.Now()
 	if err := r.hold.Commit(r.ctx, c.Entries, ops, r.onFull); err != nil {
 		r.quit(err)

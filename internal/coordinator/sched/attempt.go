@@ -50,6 +50,8 @@ type attempt struct {
 	// announced is the unit's.
 	announced time.Time
 	talk      *dialogue
+	pass      *pass
+	fetch     *fetch
 }
 
 // member is a call's place in an attempt. In an adopted attempt the call is nil
@@ -71,13 +73,19 @@ func (s *Scheduler) begin(u *unit, st *seat) {
 	for _, claim := range u.claims {
 		a.intent.Limits = append(a.intent.Limits, claim.Label)
 	}
+	a.fetch = s.beginFetch(u)
+	a.pass = s.usePass(u)
+	if a.pass != nil {
+		a.intent.Rates = a.pass.gate.labels()
+		a.intent.Paced = u.pacing.waited
+	}
 	for _, c := range u.calls {
 		a.intent.Members = append(a.intent.Members, c.member())
 		a.members = append(a.members, &member{attempt: a, call: c})
 	}
 	a.task = &messages.Task{
 		Attempt: a.intent.Attempt, Seat: st.id(), Effect: first.Effect,
-		Payload: u.payload(), Paths: first.Paths, Unsure: first.unsure, Permit: u.ticket != "",
+		Payload: u.payload(), Paths: first.Paths, Unsure: first.unsure, Permit: u.ticket != "" || a.pass != nil, Paced: a.pass != nil,
 	}
 	if first.Trace != "" {
 		a.task.Trace, a.task.Address, a.task.Action = first.Trace, engine.Qualified(first.Folder, first.Address), first.Action
@@ -155,6 +163,9 @@ func (s *Scheduler) count(a *attempt, n int) {
 		a.seat.looks += n
 		return
 	}
+	if a.fetch != nil {
+		a.seat.fetches += n
+	}
 	a.seat.busy += n
 	a.worker.busy += n
 	s.busy += n
@@ -184,6 +195,11 @@ func (s *Scheduler) Report(now time.Time, from wire.Peer, r messages.Report) {
 		if a := own(o.Attempt); a != nil {
 			m := a.intent.Members[0]
 			s.tell(engine.Progress{Stage: engine.StageOutput, Folder: m.Folder, Address: m.Address, Action: a.intent.Action, Text: o.Line})
+		}
+	}
+	for _, id := range r.Began {
+		if a := own(id); a != nil {
+			s.spend(a.pass, now)
 		}
 	}
 	for _, ask := range r.Asks {

@@ -26,6 +26,9 @@ type Call struct {
 	Paths      []engine.Path
 	Priority   int
 	Claims     []turns.Claim
+	Rates      []Rate
+	// Fetches marks a read that asks the cloud; see lanes.go.
+	Fetches bool
 	// Batch, if set, sends the call to an adapter together with others.
 	Batch *Batch
 	Trace string
@@ -34,6 +37,7 @@ type Call struct {
 
 	tries  int
 	unsure bool
+	doubt  *doubt
 	// session is the attempt that a Session's replies go to.
 	session *attempt
 	// vacant says that the last Look found nothing.
@@ -48,6 +52,8 @@ type Provider struct {
 	engine.Provider
 	Pool      string
 	Processes int
+	// Settings is equal for the providers that are configured alike.
+	Settings string
 }
 
 // Batch is a call's part in a batch.
@@ -73,6 +79,9 @@ type unit struct {
 	// announced is when the mirror was told of it.
 	announced time.Time
 	look      lookState
+	pacing    pacing
+	// share is set while its lane has admitted it.
+	share *share
 }
 
 func (u *unit) effect() engine.Effect { return u.calls[0].Effect }
@@ -143,6 +152,7 @@ func (s *Scheduler) Halt(now time.Time, halt messages.Halt) {
 	s.halt, s.nextProbe = halt, now
 	s.timers.hasten(now)
 	s.skipBlocked()
+	s.skipFetches()
 	for _, p := range s.hungry {
 		s.drain(p, s.skip)
 	}
@@ -158,9 +168,16 @@ func (s *Scheduler) Halt(now time.Time, halt messages.Halt) {
 	}
 }
 
+// takeBack undoes a unit's way to its slot, but for its permit. It is in no queue.
+func (s *Scheduler) takeBack(u *unit) {
+	s.retract(u)
+	s.leaveGate(u)
+	u.leaveLane()
+}
+
 // drop ends a unit that has not become an attempt.
 func (s *Scheduler) drop(u *unit, end func(*Call)) {
-	s.retract(u)
+	s.takeBack(u)
 	if u.ticket != "" {
 		s.steps = append(s.steps, step{release: u.ticket})
 	}
@@ -184,6 +201,9 @@ func (s *Scheduler) conclude(c *Call, outcome engine.Outcome, timing *Timing) {
 		s.effects--
 	}
 	c.Payload = nil
+	if c.doubt != nil {
+		c.doubt.resolve(outcome.Status)
+	}
 	if c.then != nil {
 		c.then(outcome, timing)
 		return

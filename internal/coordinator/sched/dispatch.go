@@ -26,13 +26,16 @@ func (q *queue) Pop() any {
 	return u
 }
 
-// before orders units: sessions and looks, which need no slot; then those whose permit is
-// keeping others waiting; then by the work that remains behind them.
+// before orders units: sessions and looks, which need no slot; then those whose place in a lane,
+// or whose permit or pass, is keeping others waiting; then by the work that remains behind them.
 func (u *unit) before(v *unit) bool {
 	if us, vs := u.slotless(), v.slotless(); us != vs {
 		return us
 	}
-	if up, vp := u.ticket != "", v.ticket != ""; up != vp {
+	if ua, va := u.share != nil, v.share != nil; ua != va {
+		return ua
+	}
+	if up, vp := u.holds(), v.holds(); up != vp {
 		return up
 	}
 	if u.priority != v.priority {
@@ -41,16 +44,26 @@ func (u *unit) before(v *unit) bool {
 	return u.order < v.order
 }
 
+func (u *unit) holds() bool { return u.ticket != "" || u.pacing.pass != nil }
+
+// enqueue takes a unit that has its permit to the next thing that it must wait for.
 func (s *Scheduler) enqueue(u *unit) {
-	if u.mustLook() {
-		s.holdForLook(u)
-		return
-	}
-	if s.mustAnnounce(u) {
-		s.holdForMirror(u)
-		return
-	}
 	u.permitted = s.now
+	switch {
+	case u.mustPace():
+		s.holdForRate(u)
+	case u.mustLook():
+		s.holdForLook(u)
+	case s.mustAnnounce(u):
+		s.holdForMirror(u)
+	case u.mustJoinLane():
+		s.holdForLane(u)
+	default:
+		s.queueForSlot(u)
+	}
+}
+
+func (s *Scheduler) queueForSlot(u *unit) {
 	p := u.provider
 	if len(p.queue) == 0 && !slices.Contains(s.hungry, p) {
 		s.hungry = append(s.hungry, p)
@@ -73,6 +86,7 @@ func (s *Scheduler) drain(p *provider, end func(*Call)) {
 
 // dispatch starts units, best first, until no provider's best has room.
 func (s *Scheduler) dispatch() {
+	s.admitFetches()
 	s.hungry = slices.DeleteFunc(s.hungry, func(p *provider) bool { return len(p.queue) == 0 })
 	candidates := slices.Clone(s.hungry)
 	for len(candidates) > 0 {
@@ -83,16 +97,18 @@ func (s *Scheduler) dispatch() {
 			}
 		}
 		p := candidates[best]
-		session := p.queue[0].slotless()
-		if !session && s.cfg.Parallelism > 0 && s.busy >= s.cfg.Parallelism {
+		if !p.queue[0].slotless() && s.cfg.Parallelism > 0 && s.busy >= s.cfg.Parallelism {
 			return
 		}
-		st := s.seatFor(p, session)
+		st := s.seatFor(p, p.queue[0])
 		if st != nil {
 			p.starved = time.Time{}
-			if u := s.dequeue(p); s.stale(u) {
+			switch u := s.dequeue(p); {
+			case s.stale(u):
 				s.lookAgain(u)
-			} else {
+			case u.lostItsPass():
+				s.paceAgain(u)
+			default:
 				s.begin(u, st)
 			}
 		} else {

@@ -85,6 +85,11 @@ func (s *Scheduler) nextInLine(u *unit) bool {
 func (u *unit) leads(q queue) bool { return len(q) == 0 || u.before(q[0]) }
 
 func (s *Scheduler) look(u *unit) {
+	if u.lostItsPass() {
+		s.paceAgain(u)
+		return
+	}
+	s.spend(s.usePass(u), s.now)
 	u.provider.looks.open++
 	u.look.left = 1
 	for _, c := range u.calls {
@@ -97,6 +102,9 @@ func (s *Scheduler) look(u *unit) {
 		// A batch's looks are many, and the provider's slots are not the ones that it waits for.
 		// A run that is told to make one call at a time is taken at its word.
 		read.slotless = c.Batch == nil && s.cfg.Parallelism != 1
+		if c.Batch != nil {
+			read.Rates = c.Rates
+		}
 		read.then = func(outcome engine.Outcome, timing *Timing) {
 			c.vacant = outcome.Status == engine.OK
 			if !c.vacant && timing != nil && (read.tries+1 >= maxTries || timing.End.Took >= engine.LookTime) {
@@ -152,9 +160,9 @@ func (s *Scheduler) stale(u *unit) bool {
 
 // lookAgain takes back a unit whose look is stale. It is in no queue.
 func (s *Scheduler) lookAgain(u *unit) {
-	s.retract(u)
+	s.takeBack(u)
 	u.look = lookState{outwaited: true}
-	s.holdForLook(u)
+	s.enqueue(u)
 }
 
 // slotless reports whether a unit runs beside the calls that hold slots.

@@ -168,7 +168,7 @@ func (s *Scheduler) slots(p *provider) (all, free int) {
 	all = messages.CallsPerSeat * max(p.spec.Processes, 1)
 	free = all
 	for _, st := range p.seats {
-		free -= st.busy
+		free -= st.busy - st.fetches
 	}
 	return all, free
 }

@@ -25,11 +25,22 @@ func (s *Scheduler) await(u *unit) {
 	for _, claim := range u.claims {
 		s.backlog[claim.Key]++
 	}
+	s.out.Enqueue = append(s.out.Enqueue, turns.Request{ID: u.ticket, Claims: u.claims, Label: u.label()})
+}
+
+// label names a unit among those who wait in etcd.
+func (u *unit) label() string {
 	label := engine.Qualified(u.calls[0].Folder, u.calls[0].Address)
 	if len(u.calls) > 1 {
 		label += fmt.Sprintf(" and %d more", len(u.calls)-1)
 	}
-	s.out.Enqueue = append(s.out.Enqueue, turns.Request{ID: u.ticket, Claims: u.claims, Label: label})
+	return label
+}
+
+func (s *Scheduler) tellWaiting(u *unit, what string) {
+	for _, c := range u.calls {
+		s.tell(engine.Progress{Stage: engine.StageWaiting, Folder: c.Folder, Address: c.Address, Action: c.Action, Text: what})
+	}
 }
 
 // Turns gives the news of the run's tickets.
@@ -38,14 +49,13 @@ func (s *Scheduler) Turns(now time.Time, news []turns.Turn) {
 	for _, t := range news {
 		u := s.tickets[t.ID]
 		switch {
+		case s.rates.asking[t.ID] != nil:
+			s.passTurn(s.rates.asking[t.ID], t)
 		case u == nil:
 		case t.Ready:
 			s.permit(u)
 		default:
-			text := fmt.Sprintf("%s, %d ahead", t.Blocked.Label, t.Ahead)
-			for _, c := range u.calls {
-				s.tell(engine.Progress{Stage: engine.StageWaiting, Folder: c.Folder, Address: c.Address, Action: c.Action, Text: text})
-			}
+			s.tellWaiting(u, fmt.Sprintf("%s, %d ahead", t.Blocked.Label, t.Ahead))
 		}
 	}
 }

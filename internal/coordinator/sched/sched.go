@@ -11,7 +11,7 @@
 //     nothing, or is safe to repeat.
 //   - A create or change keeps its permit, and is not given up by a run that goes on,
 //     until it is known to have ended; see lost.go.
-//   - A call that waits for a permit, a batch, a retry or the mirror holds no slot.
+//   - A call that waits for a permit, a rate, a batch, a retry or the mirror holds no slot.
 package sched
 
 import (
@@ -33,7 +33,7 @@ type Config struct {
 	Client wire.Peer
 	// AllLocal gives the CLI's worker every pool, as in embedded mode.
 	AllLocal bool
-	// Parallelism caps the calls in flight; 0 means 10 for each seat.
+	// Parallelism caps the calls in flight; 0 means 10 for each seat, besides fetches.
 	Parallelism int
 	Quarantine  time.Duration
 	// Patience is how long calls wait for their pool to have a worker.
@@ -72,6 +72,7 @@ type Commit struct {
 	// Release ends permits now, and Expire after the quarantine.
 	Release []string
 	Expire  []string
+	Linger  []Linger
 }
 
 // Take turns a ready ticket into a permit that lives as long as its worker is present.
@@ -148,6 +149,8 @@ type Scheduler struct {
 	// lookers lists the providers with creates that wait for their look.
 	lookers []*provider
 
+	lanes []*lane
+	rates rates
 	// mirror is nil unless the run has one.
 	mirror *mirror
 
@@ -163,6 +166,7 @@ type step struct {
 	take    Take
 	release string
 	expire  string
+	linger  Linger
 	then    func()
 }
 
@@ -179,6 +183,7 @@ func New(cfg Config, now time.Time, workers []messages.Worker) *Scheduler {
 		abandoned: map[uint64]bool{},
 		tickets:   map[string]*unit{},
 		backlog:   map[string]int{},
+		rates:     rates{asking: map[string]*unit{}, kept: map[string]*pass{}},
 	}
 	for _, w := range workers {
 		s.WorkerUp(now, w)
@@ -239,6 +244,8 @@ func (s *Scheduler) Step(now time.Time) Output {
 		s.retractIdle()
 	}
 	s.announce()
+	s.leaveRates()
+	s.askForPasses()
 	s.groupCommit()
 	s.flushOrders()
 	out := s.out
@@ -267,9 +274,13 @@ func (s *Scheduler) Settled() bool {
 	return true
 }
 
-// Load gives the number of calls that wait for a slot, wait for a permit, and run.
+// Load gives the number of calls that wait for a slot, wait for a permit or a rate, and run.
 func (s *Scheduler) Load() (queued, blocked, running int) {
-	return s.waiting, len(s.tickets), s.busy
+	blocked = len(s.tickets) + len(s.rates.asking)
+	for _, g := range s.rates.gates {
+		blocked += len(g.waiting) + len(g.ready)
+	}
+	return s.waiting, blocked, s.busy
 }
 
 // Close returns the messages that tell the workers that the run has ended. It is
@@ -303,6 +314,9 @@ func (s *Scheduler) groupCommit() {
 		}
 		if st.expire != "" {
 			c.Expire = append(c.Expire, st.expire)
+		}
+		if st.linger.Ticket != "" {
+			c.Linger = append(c.Linger, st.linger)
 		}
 	}
 	s.out.Commit = c

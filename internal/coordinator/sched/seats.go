@@ -40,7 +40,8 @@ type seat struct {
 	provider *provider
 	index    int
 	worker   *worker
-	busy     int
+	// busy counts the attempts that hold a slot, and fetches those of them that a lane has admitted.
+	busy, fetches int
 	// sessions counts the attempts that hold no slot: sessions and looks.
 	sessions int
 	looks    int
@@ -158,8 +159,9 @@ func (s *Scheduler) serves(w *worker, pool string) bool {
 }
 
 // seatFor returns the least busy seat that has room, placing a new one where the
-// provider may have more. A session needs no room.
-func (s *Scheduler) seatFor(p *provider, session bool) *seat {
+// provider may have more. A session needs no room, and a fetch only its worker's.
+func (s *Scheduler) seatFor(p *provider, u *unit) *seat {
+	session := u.slotless()
 	// A seat on a draining or silent worker moves only when it is idle, so that a provider
 	// never has more processes at work than the policy gives it.
 	s.unseat(p, func(st *seat) bool {
@@ -172,7 +174,8 @@ func (s *Scheduler) seatFor(p *provider, session bool) *seat {
 	var best *seat
 	for _, st := range p.seats {
 		usable := !st.worker.Away && (!st.worker.Draining || st.sessions > st.looks)
-		room := session || st.busy < limit && st.worker.busy < st.worker.Slots
+		roomOnSeat := u.share != nil || st.busy-st.fetches < limit
+		room := session || roomOnSeat && st.worker.busy < st.worker.Slots
 		if usable && room && (best == nil || st.busy+st.sessions < best.busy+best.sessions) {
 			best = st
 		}

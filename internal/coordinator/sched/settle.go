@@ -90,6 +90,10 @@ func (s *Scheduler) judge(a *attempt, member int, r engine.Result) ruling {
 	switch r.Status {
 	case engine.OK:
 	case engine.Failed:
+		if going && a.mayBlameWidth() {
+			a.blameWidth()
+			return ruling{Verdict: journal.Verdict{Again: true, Status: r.Status}, delay: calmDown, free: true}
+		}
 		// A create that left an object is over, whatever its error says.
 		if going && (in.Effect != engine.Create || len(r.Writes) == 0) {
 			ru.delay, ru.Again = s.cfg.Retry(in.Members[member].Folder, in.Type, ru.Diags.Err().Error(), tries, s.cfg.Rand.Float64())
@@ -148,6 +152,13 @@ func (s *Scheduler) end(a *attempt, done *messages.Done, rulings []ruling) {
 	if !s.keepForHandOver(a) {
 		s.vacate(a)
 	}
+	s.endFetch(a, done)
+	// The worker may not have said when the call began.
+	began := s.now
+	if done != nil {
+		began = began.Add(-done.Took)
+	}
+	s.spend(a.pass, began)
 	in := a.intent
 	unsettled := s.unsettled(a, done, rulings)
 	a.phase = ending

@@ -48,9 +48,10 @@ func (s *Scheduler) mayStart(effect engine.Effect) bool {
 	return s.halt == messages.Going && (s.stopped == nil || !changes)
 }
 
-// skipBlocked ends the calls that wait for a batch, a permit or the mirror.
+// skipBlocked ends the calls that wait for a batch, a permit, a rate or the mirror.
 func (s *Scheduler) skipBlocked() {
 	s.skipUnannounced()
+	s.skipPaced()
 	for _, c := range s.items {
 		s.skip(c)
 	}

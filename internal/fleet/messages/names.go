@@ -19,7 +19,7 @@ const (
 	DefaultSlots      = 64
 )
 
-// CallsPerSeat is the cap of a run that sets no parallelism.
+// CallsPerSeat is the cap of a run that sets no parallelism. Reads that ask the cloud only start from it.
 const CallsPerSeat = 10
 
 var (

@@ -128,12 +128,14 @@ type Renew struct {
 // EtcdDown asks whether etcd serves nobody, so that no worker can be given up. The answer is a bool.
 type EtcdDown struct{}
 
-// Lock is one key of a limit.
+// Lock is one key of a limit or of a rate.
 type Lock struct {
 	Limit string `msgpack:"limit" json:"limit"`
 	// Key is as progress shows it; a sensitive key is not given.
-	Key     string   `msgpack:"key" json:"key"`
-	Max     int      `msgpack:"max" json:"max"`
+	Key string `msgpack:"key" json:"key"`
+	Max int    `msgpack:"max" json:"max"`
+	// Rate says that Holders are the calls of about the last second.
+	Rate    bool     `msgpack:"rate,omitempty" json:"rate,omitempty"`
 	Holders []Ticket `msgpack:"holders" json:"holders"`
 	Waiters []Ticket `msgpack:"waiters" json:"waiters"`
 }

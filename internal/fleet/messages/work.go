@@ -112,6 +112,8 @@ type Task struct {
 	Unsure  bool          `msgpack:"unsure,omitempty"`
 	// Permit marks a permit holder, which starts before other tasks.
 	Permit bool `msgpack:"permit,omitempty"`
+	// Paced asks to be told when the task begins. Failing that, the owner waits for its end.
+	Paced bool `msgpack:"paced,omitempty"`
 	// Trace, Address and Action are set only while tracing.
 	Trace   string        `msgpack:"trace,omitempty"`
 	Address string        `msgpack:"address,omitempty"`
@@ -145,6 +147,8 @@ type Report struct {
 	Asks    []Ask    `msgpack:"asks,omitempty"`
 	Results []Done   `msgpack:"results,omitempty"`
 	Heard   []Heard  `msgpack:"heard,omitempty"`
+	// Began lists Paced tasks that have their provider, and are at work.
+	Began []uint64 `msgpack:"began,omitempty"`
 	// Missing lists probed attempts that the worker never got.
 	Missing []uint64 `msgpack:"missing,omitempty"`
 }

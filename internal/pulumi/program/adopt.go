@@ -19,6 +19,7 @@ import (
 func (s *stepper) lookUp(n *node, action engine.Action, known *record.Resource, then func(*task.Reading)) {
 	c := n.call(action)
 	c.Key = "look-up/" + n.res.URN
+	c.Scope = s.stack.scope(n.res, n.provider)
 	c.Paths = s.providers.paths.of(n.provider, c.Address, known.Inputs, n.source)
 	if s.work.preview {
 		c.Action = ""

@@ -13,6 +13,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/urn"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
 )
 
 // nest starts a Construct or Call within the session of a request.
@@ -159,6 +160,8 @@ func (m *monitor) invoke(r *request, req *pulumirpc.ResourceInvokeRequest) {
 			}
 			job := task.Job{Invoke: &task.InvokeJob{Token: req.Tok, Args: value.Plain(value.FromStruct(req.Args))}}
 			c := engine.Call{Key: r.id + "/invoke", Address: req.Tok, Parent: r.within.key, Paths: m.providers.paths.of(p, req.Tok, job.Invoke.Args, r.pathSource())}
+			c.Type = req.Tok
+			c.Scope = m.stack.scope(&record.Resource{Inputs: job.Invoke.Args}, p)
 			m.work.call(p, c, job, func(o engine.Outcome) { m.answerInvoke(r, req, o) })
 		})
 	})

@@ -81,7 +81,7 @@ func (f *finder) made(r *record.Resource, l engine.Locator) {
 
 // look asks a provider for the object that a Locator names. It changes nothing and fails nothing.
 func (f *finder) look(r *record.Resource, p *provider, key string, l engine.Locator, then func(sighting)) {
-	c := engine.Call{Key: key + "/" + r.URN, Address: r.URN}
+	c := engine.Call{Key: key + "/" + r.URN, Address: r.URN, Type: r.Type(), Scope: f.stack.scope(r, p)}
 	f.work.call(p, c, task.Job{Look: &task.LookJob{URN: r.URN, Locator: l}}, func(o engine.Outcome) {
 		seen, err := task.Decode[engine.Sighting](o.Data)
 		switch {

@@ -40,6 +40,7 @@ func (r *refresh) start(covered func(*object) bool, then func()) {
 func (r *refresh) read(o *object, then func()) {
 	r.providers.with(o.URN, o.Provider, func(p *provider) {
 		c := engine.Call{Key: "reread/" + o.Key(), Address: o.URN, Type: o.Type(), Paths: r.providers.paths.of(p, o.URN, o.Inputs, fromState)}
+		c.Scope = r.stack.scope(o.Resource, p)
 		if !r.work.preview {
 			c.Action = engine.ActionRefresh
 		}

@@ -74,6 +74,9 @@ type Intent struct {
 	// Ticket is the permit that the attempt holds, and Limits what it is for.
 	Ticket string   `msgpack:"ticket,omitempty"`
 	Limits []string `msgpack:"limits,omitempty"`
+	// Rates are those that it was under, and Paced how long it waited for them before Permitted.
+	Rates []string      `msgpack:"rates,omitempty"`
+	Paced time.Duration `msgpack:"paced,omitempty"`
 
 	// Members has one call, or all those of a batch.
 	Members []Member `msgpack:"members"`

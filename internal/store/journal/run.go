@@ -62,6 +62,8 @@ type Run struct {
 	// Reads sums up the calls that have no entry in the journal.
 	Reads    int           `msgpack:"reads,omitempty" json:"-"`
 	ReadTime time.Duration `msgpack:"read_time,omitempty" json:"-"`
+	// ReadsPaced is how long they waited for rates.
+	ReadsPaced time.Duration `msgpack:"reads_paced,omitempty" json:"-"`
 }
 
 // Folders names the run's stacks by their folders. The only stack of a run is in "".

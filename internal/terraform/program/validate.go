@@ -1,6 +1,7 @@
 package program
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
@@ -153,16 +154,13 @@ func (r *run) checkPolicy(next func()) {
 			continue
 		}
 		p := n.Resource.Provider.Provider.Addr.Provider
-		use := engine.Use{Provider: r.seats.Bare(p)}
-		if n.Managed() {
-			use.Type = n.Resource.Addr.Resource.Type
-		}
-		key := [2]string{p.String(), use.Type}
+		use := engine.Use{Provider: r.seats.Bare(p), Type: n.Resource.Addr.Resource.Type, ReadOnly: !n.Managed()}
+		key := [2]string{p.String(), fmt.Sprint(use.Type, use.ReadOnly)}
 		if seen[key] {
 			continue
 		}
 		seen[key] = true
-		if n.Managed() {
+		if n.Resource.Schema != nil {
 			use.Self = n.Resource.Schema.Block.ImpliedType()
 			use.Config = r.seats.Schemas[p].Config.ImpliedType()
 		}

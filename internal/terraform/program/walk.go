@@ -115,6 +115,9 @@ func (w *walk) quietCall(in *instance, c engine.Call, request step.Request, done
 	if in.deposed != "" {
 		c.Address += " (deposed object " + in.deposed + ")"
 	}
+	if asksCloud(c, request) {
+		c.Scope = func() engine.Scope { return w.scope(in.node, fetched(in, request)) }
+	}
 	w.seats.Call(c, request, done)
 }
 

@@ -300,6 +300,13 @@ func (a *Agenda) Recorded(late messages.Late) {
 	}
 }
 
+// Began says that a Paced task has its provider, and is at work.
+func (a *Agenda) Began(ref Ref) {
+	r := a.runs[ref.Run]
+	r.tasks[ref.Attempt].began = true
+	r.report().Began = append(r.report().Began, ref.Attempt)
+}
+
 // Log passes on a line of a task's output.
 func (a *Agenda) Log(ref Ref, line string) {
 	if r := a.runs[ref.Run]; r != nil {

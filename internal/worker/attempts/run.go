@@ -37,6 +37,8 @@ type task struct {
 	seat    messages.Seat
 	files   uint64
 	running bool
+	// began says that a Paced task is at work.
+	began bool
 	// interrupted says that the task was told to wind up.
 	interrupted bool
 	done        *messages.Done
@@ -126,6 +128,9 @@ func (r *run) answerProbe(p messages.Probe) {
 			r.report().Missing = append(r.report().Missing, p.Attempt)
 		}
 		return
+	}
+	if t.began {
+		r.report().Began = append(r.report().Began, p.Attempt)
 	}
 	if t.talk != nil {
 		report := r.report()
