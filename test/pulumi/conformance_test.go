@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 )
 
 // TestConformance runs Pulumi's conformance programs, but for those that the docs account for.
+// CONFORMANCE_RUN chooses among them by a pattern.
 func TestConformance(t *testing.T) {
 	t.Parallel()
 	runner := filepath.Join(harness.Root(t), "bin", "test", "pulumi-conformance")
@@ -27,7 +29,11 @@ func TestConformance(t *testing.T) {
 	docs := must(os.ReadFile(filepath.Join(harness.Root(t), "docs", "compatibility.md")))
 	excused := regexp.MustCompile(`\bl[123]-[a-z0-9-]+`).FindAllString(string(docs), -1)
 
-	run := exec.Command(runner, "-flotilla", harness.Binary(t, harness.Flotilla), "-skip", strings.Join(excused, ","), "-run", os.Getenv("CONFORMANCE_RUN"))
+	chosen := os.Getenv("CONFORMANCE_RUN")
+	run := exec.Command(runner, "-flotilla", harness.Binary(t, harness.Flotilla), "-skip", strings.Join(excused, ","), "-run", chosen)
+	if chosen == "" {
+		run.Args = append(run.Args, "-share", strconv.Itoa(share()))
+	}
 	nowhere := "http://" + harness.FreeAddr(t)
 	run.Env = harness.Environ(t, "PULUMI_HOME="+t.TempDir(), "PULUMI_BACKEND_URL=file://"+t.TempDir(), "HTTPS_PROXY="+nowhere, "HTTP_PROXY="+nowhere)
 	run.Stderr = t.Output()
@@ -42,7 +48,11 @@ func TestConformance(t *testing.T) {
 		}
 	}
 	t.Logf("%d of %d pass", passed, len(failures))
-	if os.Getenv("CONFORMANCE_RUN") == "" && (passed < 150 || passed+len(excused) != len(failures)) {
-		t.Errorf("%d pass and the docs account for %d; at least 150 must pass, and together they must be all", passed, len(excused))
+	switch {
+	case chosen != "":
+	case len(failures)-len(excused) < 185:
+		t.Errorf("the docs excuse %d of %d, and at least 185 must pass", len(excused), len(failures))
+	case harness.Long() && passed+len(excused) != len(failures), passed == 0:
+		t.Errorf("%d pass and the docs account for %d; together they must be all", passed, len(excused))
 	}
 }

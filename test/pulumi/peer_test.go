@@ -21,22 +21,34 @@ import (
 	"github.com/flotilla-iac/flotilla/test/harness"
 )
 
+// share is how many of the scenarios, and of the conformance programs, there are for each one that is run.
+func share() int {
+	if harness.Long() {
+		return 1
+	}
+	return 4
+}
+
 func withPeer(s stack) stack {
 	s.WithPulumi()
+	s.Env = append(s.Env, "PULUMI_DEBUG_COMMANDS=true") // for --event-log
 	return s
 }
 
 // TestSameProviderCalls runs each scenario under both engines. After every step
 // they must agree on success, on each resource's calls with all their arguments,
-// and on the cloud; and at the end, on the state.
+// on its events, on the summary and on the cloud; and at the end, on the state.
 func TestSameProviderCalls(t *testing.T) {
 	scenarios := strings.Split(string(must(os.ReadFile("testdata/lifecycle.txt"))), "\n== ")[1:]
 	if len(scenarios) < 30 {
 		t.Fatalf("there are only %d scenarios", len(scenarios))
 	}
-	for _, text := range scenarios {
+	for i, text := range scenarios {
 		scenario := txtar.Parse([]byte(text))
 		t.Run(strings.TrimSpace(string(scenario.Comment)), func(t *testing.T) {
+			if i%share() != 0 {
+				t.Skip("`make test-long` runs it")
+			}
 			t.Parallel()
 			ours, theirs := newStack(t, newCloud(t)), withPeer(newStack(t, newCloud(t)))
 			for _, step := range scenario.Files {
@@ -53,15 +65,19 @@ func TestSameProviderCalls(t *testing.T) {
 func compareStep(t *testing.T, ours, theirs stack, step txtar.File) {
 	name, fails := strings.CutPrefix(step.Name, "! ")
 	args := strings.Fields(name)
-	if !slices.Contains([]string{"up", "refresh", "destroy"}, args[0]) {
+	if !slices.Contains([]string{"preview", "up", "refresh", "destroy", "import"}, args[0]) {
 		prepare(t, ours, args, step.Data)
 		prepare(t, theirs, args, step.Data)
 		return
 	}
-	args = append(args, "--yes")
+	args = append(args, "--event-log", "events")
+	if args[0] != "preview" {
+		args = append(args, "--yes")
+	}
 	for _, s := range []stack{ours, theirs} {
 		s.write("ledger", "")
-		if args[0] == "up" {
+		s.Write("events", "")
+		if args[0] == "up" || len(step.Data) > 0 {
 			s.with(string(step.Data))
 		}
 	}
@@ -73,9 +89,16 @@ func compareStep(t *testing.T, ours, theirs stack, step txtar.File) {
 		t.Fatalf("%s: the calls differ (-pulumi +flotilla):\n%s\n%s", step.Name, diff, got)
 	}
 	ours.has(theirs.objects()...)
+	// How far a run gets after a failure depends on timing, unless it is told to go on.
+	if fails && !slices.Contains(args, "--continue-on-error") {
+		return
+	}
+	if diff := cmp.Diff(outline(theirs.events("events")), outline(ours.events("events"))); diff != "" {
+		t.Errorf("%s: the events differ (-pulumi +flotilla):\n%s", step.Name, diff)
+	}
 }
 
-// prepare does a step that is not a run: "file PATH", "zip PATH", "cloud ID" or "config KEY VALUE".
+// prepare does a step that is not a run: "file PATH", "zip PATH", "cloud ID" or "config [--path] KEY VALUE".
 func prepare(t *testing.T, s stack, args []string, content []byte) {
 	switch args[0] {
 	case "file":
@@ -87,7 +110,7 @@ func prepare(t *testing.T, s stack, args []string, content []byte) {
 		must(0, w.Close())
 		s.Write(args[1], buf.String())
 	case "config":
-		s.Flotilla("config", "set", args[1], args[2]).OK()
+		s.Flotilla(append([]string{"config", "set"}, args[1:]...)...).OK()
 	case "cloud":
 		must(0, os.MkdirAll(filepath.Join(s.dir, "objects"), 0o700))
 		must(0, os.MkdirAll(filepath.Join(s.dir, "ids", args[1]), 0o700))
@@ -103,7 +126,7 @@ func prepare(t *testing.T, s stack, args []string, content []byte) {
 func (c cloud) calls() map[string][]entry {
 	calls := map[string][]entry{}
 	for _, e := range c.ledger() {
-		if !e.Ended && slices.Contains([]string{"Check", "Diff", "Create", "Read", "Update", "Delete", "Invoke"}, e.Call) {
+		if !e.Ended && slices.Contains([]string{"Check", "Diff", "Create", "Read", "Update", "Delete", "Invoke", "Hook"}, e.Call) {
 			for _, differs := range []string{"randomSeed", "resourceStatusAddress", "resourceStatusToken"} {
 				delete(e.Request, differs)
 			}
@@ -200,4 +223,17 @@ func TestAStackMovesToPulumi(t *testing.T) {
 	s.Pulumi("stack", "import", "--file", "state.json").OK()
 	s.Pulumi("preview", "--expect-no-changes").OK().Says("3 unchanged")
 	s.Pulumi("stack", "output", "--show-secrets", "password").OK().Says(password)
+}
+
+// outline lists each resource's events in order, and under "" the summary.
+func outline(events []event) map[string][]string {
+	lines := map[string][]string{}
+	for _, e := range events {
+		if m := e.Metadata; m.URN != "" {
+			lines[m.URN] = append(lines[m.URN], fmt.Sprintf("%s %s diffs=%v logical=%v", e.Kind, m.Op, m.Diffs, m.Logical))
+		} else if e.Kind == "summaryEvent" {
+			lines[""] = append(lines[""], fmt.Sprint(e.Result, " ", e.ResourceChanges))
+		}
+	}
+	return lines
 }

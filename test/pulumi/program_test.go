@@ -64,7 +64,7 @@ func TestNothingIsDeletedAfterTheProgramFails(t *testing.T) {
 	s.with("thing a\nawait a\nexit 3").up("--skip-preview").Exits(1).Says("exited with status 3", `last registration was toy:index:Thing "a"`)
 	s.with("thing a\nawait a\nkill").up("--skip-preview").Exits(1).Says("was killed")
 	s.with("thing a\nthing c fail=create").up().Exits(1).Says(thingURN("c"), "the cloud refuses")
-	s.with("thing b\nthing a +replaceWith=b").up().Exits(1).Says("`replaceWith` is not supported", "main.go:")
+	s.with("thing b\nthing a +hideDiffs=[").up().Exits(1).Says("is not a property path", "main.go:")
 	s.has("a-1", "b-1")
 }
 

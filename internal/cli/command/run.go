@@ -23,6 +23,8 @@ type View struct {
 	Approve func(ctx context.Context) bool
 	// Progress replaces the usual display.
 	Progress func([]engine.Progress)
+	// Listen gets the progress too, however it is shown.
+	Listen func([]engine.Progress)
 	// Quiet leaves standard output to the caller: no progress is shown, and no
 	// warnings unless the run fails.
 	Quiet bool
@@ -38,6 +40,14 @@ func (e *Env) Run(ctx context.Context, client engine.Client, request engine.Requ
 			"With no fleet the run takes place inside this process, and would end with it. Set FLOTILLA_NATS_URL, or leave out -detach.")
 	}
 	observer, closeView := e.observe(view)
+	if show := observer.Progress; view.Listen != nil {
+		observer.Progress = func(events []engine.Progress) {
+			view.Listen(events)
+			if show != nil {
+				show(events)
+			}
+		}
+	}
 	observer.Started = func(run, _, trace string) {
 		if !client.Embedded() && !view.Quiet {
 			e.UI.Noticef("Run %s on stack %s", run, request.Stack)

@@ -56,13 +56,13 @@ func unknownJob(err error) engine.Result {
 	return answer("The worker cannot run this call", nil, errors.Join(err, errors.New("is it older than the coordinator?")))
 }
 
-// callback runs a transform. Its server listens on loopback, in the process
+// callback runs a transform or a hook. Its server listens on loopback, in the process
 // behind a session, and so can be reached only from that session's worker.
 func (e *executor) callback(ctx context.Context, job *task.CallbackJob) engine.Result {
-	const summary = "A transform failed"
+	const summary = "A transform or hook failed"
 	if _, here := e.sessions.Load(job.Session); !here {
 		return answer(summary, nil, errors.New("the code that registered it has ended, or runs on another worker; "+
-			"a provider whose components register transforms needs `processes = 1` or a pool of one worker"))
+			"a provider whose components register transforms or hooks needs `processes = 1` or a pool of one worker"))
 	}
 	conn, err := launch.Dial(job.Target)
 	if err != nil {

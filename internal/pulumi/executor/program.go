@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -36,15 +37,18 @@ func (s *programSeat) Run(ctx context.Context, j engine.Job) engine.Result {
 		s.sessions.Store(job.Session.Key, nil)
 		defer s.sessions.Delete(job.Session.Key)
 		requests, err := s.run(ctx, j, redact)
-		return redacted(answer("The program failed", task.Encode(requests), err), redact)
+		return redacted(answer(task.ProgramFailed, task.Encode(requests), err), redact)
 	default:
 		return unknownJob(err)
 	}
 }
 
 func (s *programSeat) run(ctx context.Context, j engine.Job, redact func(string) string) (requests int, err error) {
-	ctx, cancel := context.WithCancel(ctx)
 	project := &s.spec.Project
+	if project.Client != "" && !s.onUsersMachine {
+		return 0, errors.New("it is inline, and so can run only on your machine, but the policy gives pulumi-program a pool")
+	}
+	ctx, cancel := context.WithCancel(ctx)
 	dir, _ := s.launcher.Workdir(project)
 	m := monitor.New(ctx, j.Ask, s.spec, dir)
 	show := func(text string) { lines(j.Log, redact(text)) }
@@ -109,7 +113,9 @@ func (w *watch) run(ctx context.Context) (requests int, err error) {
 	if requests, err = w.monitor.Settle(); err != nil {
 		return 0, err
 	}
-	w.monitor.Release()
+	if err := w.monitor.Release(requests); err != nil {
+		return 0, err
+	}
 	return requests, w.until(ctx, nil)
 }
 

@@ -50,7 +50,8 @@ func (s *providerSeat) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	s.plugin, err = s.launcher.Provider(ctx, launch.Context{Project: project, Engine: s.engine.Address, Output: s.audience.print}, launch.PluginOf(s.spec.Provider))
+	c := launch.Context{Project: project, Engine: s.engine.Address, Output: s.audience.print, Mappings: task.EnvMappings(s.spec.Provider)}
+	s.plugin, err = s.launcher.Provider(ctx, c, launch.PluginOf(s.spec.Provider))
 	if err != nil {
 		return err
 	}
@@ -115,6 +116,8 @@ func subjectsOf(job *task.Job) []*record.Resource {
 		all = append(all, job.Plan.New, job.Plan.Old)
 	case job.Apply != nil:
 		all = append(all, job.Apply.New, job.Apply.Old)
+	case job.Expect != nil:
+		all = append(all, job.Expect.New, job.Expect.Old)
 	case job.Probe != nil:
 		all = append(all, job.Probe.Old)
 	case job.Delete != nil:
@@ -142,13 +145,11 @@ func (s *providerSeat) run(ctx context.Context, job *task.Job, unsure bool) engi
 	case job.Callback != nil:
 		return s.callback(ctx, job.Callback)
 	case job.Plan != nil:
-		summary = "The resource could not be planned"
-		var plan *task.Plan
-		if plan, err = s.provider.Plan(ctx, job.Plan); err == nil && plan.Op != task.OpSame {
-			if refusal := s.checkAssets(ctx, job.Plan.New); refusal != nil {
-				return engine.Result{Status: engine.Failed, Diags: refusal}
-			}
-		}
+		return s.plan(ctx, job.Plan)
+	case job.Expect != nil:
+		summary = "The change could not be previewed"
+		plan := &task.Plan{}
+		plan.Outputs, err = s.provider.Expect(ctx, job.Expect)
 		message = plan
 	case job.Probe != nil:
 		summary = "The resource could not be compared"
@@ -168,11 +169,42 @@ func (s *providerSeat) run(ctx context.Context, job *task.Job, unsure bool) engi
 	if message != nil && err == nil {
 		data = task.Encode(message)
 	}
+	return s.answer(summary, data, err)
+}
+
+// answer makes the result of a job that changes nothing, which another process may try if this one has died.
+func (s *providerSeat) answer(summary string, data []byte, err error) engine.Result {
 	result := answer(summary, data, err)
 	if err != nil && !s.Alive() {
-		// These jobs change nothing, so another process may try them.
 		result.Status = engine.NotStarted
 	}
+	return result
+}
+
+// plan decides a resource's step. In a preview it also asks for the outputs to expect.
+func (s *providerSeat) plan(ctx context.Context, job *task.PlanJob) engine.Result {
+	const summary = "The resource could not be planned"
+	plan, err := s.provider.Plan(ctx, job)
+	if err != nil {
+		return s.answer(summary, nil, err)
+	}
+	if plan.Op == task.OpSame {
+		return engine.Result{Data: task.Encode(plan)}
+	}
+	if refusal := s.checkAssets(ctx, job.New); refusal != nil {
+		return engine.Result{Status: engine.Failed, Diags: refusal}
+	}
+	if s.spec.Preview && !job.New.IsProvider() {
+		wanted := *job.New
+		wanted.Inputs = plan.Inputs
+		change := &task.ApplyJob{New: &wanted}
+		if plan.Op == task.OpUpdate {
+			change.Old = job.Old
+		}
+		plan.Outputs, err = s.provider.Expect(ctx, change)
+	}
+	result := s.answer(summary, nil, err)
+	result.Data = task.Encode(plan)
 	return result
 }
 

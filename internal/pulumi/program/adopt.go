@@ -1,10 +1,11 @@
 package program
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
-	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
-
+	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/urn"
@@ -24,9 +25,10 @@ func (s *stepper) lookUp(n *node, action engine.Action, known *record.Resource, 
 	if s.work.preview {
 		c.Action = ""
 	}
-	query(s.work, n.provider, c, task.Job{Read: &task.ReadJob{Known: known}}, func(reading *task.Reading) {
+	failed := func(why diag.List, _ []byte) { s.fail(n, why) }
+	try(s.work, n.provider, c, task.Job{Read: &task.ReadJob{Known: known}}, failed, func(reading *task.Reading) {
 		if reading.Gone {
-			s.work.failf(n.res.URN, "The resource does not exist", "Its provider knows no object with the id %q.", known.ID)
+			s.fail(n, diag.Errorf("The resource does not exist", "Its provider knows no object with the id %q.", known.ID).About(n.res.URN))
 		} else {
 			then(reading)
 		}
@@ -68,6 +70,7 @@ func (s *stepper) read(n *node) {
 		s.readLater(n)
 		return
 	}
+	s.work.events.open(n, task.OpRead, task.Diff{})
 	known := *res
 	known.Outputs = res.Inputs
 	s.lookUp(n, engine.ActionRead, &known, func(reading *task.Reading) {
@@ -97,15 +100,21 @@ func (s *stepper) readLater(n *node) {
 		n.op = task.OpRead
 		n.res.ID = ""
 		n.skipped = !s.work.preview
+		s.work.events.open(n, n.op, task.Diff{})
 		s.complete(n)
 	})
 }
 
 // adopt records an existing object as the node's, and then plans what is left to change.
 func (s *stepper) adopt(n *node, id string, as task.Op) {
+	// A create that is adopted has begun already, unless an earlier run made it.
+	if n.step == nil {
+		s.work.events.open(n, as, task.Diff{})
+	}
 	s.inspect(n, id, as == task.OpImport, func(taken *record.Resource) {
 		store := func() {
 			s.takeOver(n, taken, func() {
+				s.work.events.closeAs(n, taken)
 				n.adopted = as
 				n.old = &object{Resource: taken, origin: taken.Key()}
 				s.plan(n)
@@ -155,7 +164,7 @@ func (s *stepper) planAgainst(n *node, made *record.Resource, then func(*task.Pl
 func (s *stepper) inspect(n *node, id string, needsInputs bool, then func(*record.Resource)) {
 	s.lookUp(n, engine.ActionImport, &record.Resource{URN: n.res.URN, ID: id, Timeouts: n.res.Timeouts}, func(reading *task.Reading) {
 		if reading.Inputs == nil && needsInputs {
-			s.work.failf(n.res.URN, "The resource cannot be imported", "Its provider does not tell an object's inputs.")
+			s.fail(n, diag.Errorf("The resource cannot be imported", "Its provider does not tell an object's inputs.").About(n.res.URN))
 			return
 		}
 		reading.Inputs = value.MarkLike(reading.Inputs, n.res.Inputs)
@@ -195,6 +204,28 @@ func (s *stepper) resolve(a task.Adoption, then func()) {
 	})
 }
 
+// settlePending adopts the objects that the user names for pending creates, and forgets the others if asked to.
+func (s *stepper) settlePending(in *task.Input, then func()) {
+	all := join(func() {
+		var cleared []string
+		for _, u := range slices.Sorted(maps.Keys(s.stack.pending)) {
+			switch {
+			case !in.ClearPending:
+			case recorded(s.work, "may-run/"+u, func() bool { return s.stack.pending[u].MayRun(s.work.host.Now()) }):
+				s.work.failf(u, "The pending create is not cleared", "Its call may still be running. `flotilla state resolve` settles it when that has ended.")
+				return
+			default:
+				cleared = append(cleared, u)
+			}
+		}
+		s.work.commit("clear-pending", engine.Edit{Resolves: cleared}, then)
+	})
+	for _, a := range in.Adoptions {
+		s.resolve(a, all.add())
+	}
+	all.close()
+}
+
 // takePending stores an object as that of a pending create, without the program.
 func (s *stepper) takePending(pending engine.Pending, id string, then func(taken *record.Resource)) {
 	n := &node{res: record.FromPending(pending), pending: &pending, old: s.stack.live(pending.Address)}
@@ -208,35 +239,6 @@ func (s *stepper) takePending(pending engine.Pending, id string, then func(taken
 		n.provider = p
 		s.inspect(n, id, false, func(taken *record.Resource) {
 			s.takeOver(n, taken, func() { then(taken) })
-		})
-	})
-}
-
-// importObject takes an object into the stack without running the program.
-func (s *stepper) importObject(a task.Adoption, then func()) {
-	res := &record.Resource{URN: s.stack.urnOf("", a.Type, a.Name), Custom: true, Protect: a.Protect}
-	if root := s.stack.stored.Root; root != nil {
-		res.Parent = root.URN
-	}
-	if _, pending := s.stack.pending[res.URN]; pending || s.stack.live(res.URN) != nil {
-		s.work.failf(res.URN, "The stack already has this resource", "Choose another name; or, if its create is pending, use `flotilla state resolve`.")
-		return
-	}
-	wanted := choice{pkg: &pulumirpc.RegisterPackageRequest{Name: urn.Package(a.Type)}}
-	for _, o := range s.stack.objects {
-		if urn.IsDefaultProvider(o.URN) && o.Replaced == "" && urn.Package(o.Type()) == wanted.pkg.Name {
-			wanted.ref = urn.Reference(o.URN, o.ID)
-		}
-	}
-	s.providers.choose(res.URN, wanted, func(p *provider) {
-		res.Provider = p.ref()
-		n := &node{res: res, provider: p}
-		s.inspect(n, a.ID, true, func(taken *record.Resource) {
-			s.takeOver(n, taken, func() {
-				s.work.report.add(task.Step{Op: task.OpImport, URN: res.URN, ID: taken.ID, Changes: changes(nil, taken.Inputs, nil)})
-				s.work.report.count(res.URN, task.OpImport)
-				then()
-			})
 		})
 	})
 }

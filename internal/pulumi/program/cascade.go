@@ -77,7 +77,7 @@ func (cs *cascades) index() {
 			continue
 		}
 		provider, _ := urn.SplitReference(r.Provider)
-		needs := []string{provider, r.DeletedWith}
+		needs := append(r.ReplaceWith(), provider, r.DeletedWith)
 		for _, p := range r.Sources {
 			needs = append(needs, p.URNs...)
 		}
@@ -88,12 +88,13 @@ func (cs *cascades) index() {
 }
 
 // makeWay deletes the dependents that the replacement of root forces to be replaced too.
-func (cs *cascades) makeWay(root *object, then func()) {
+// then is told whether all of them have gone.
+func (cs *cascades) makeWay(root *object, then func(ok bool)) {
 	if cs.dependents == nil {
 		cs.index()
 	}
 	if len(cs.dependents[root.URN]) == 0 {
-		then()
+		then(true)
 		return
 	}
 	cs.queue = append(cs.queue, &cascade{cascades: cs, root: root, then: then, seen: map[*object]bool{root: true}, replaced: map[string]bool{}})
@@ -123,8 +124,7 @@ func (cs *cascades) startNext() {
 type cascade struct {
 	cascades *cascades
 	root     *object
-	then     func()
-
+	then     func(ok bool)
 	frontier byOrder
 	seen     map[*object]bool
 	// replaced has the URNs of what is known to be replaced, and found the objects that must go for that.
@@ -142,6 +142,8 @@ func (c *cascade) spread(o *object) {
 		}
 	}
 }
+
+func (c *cascade) isReplaced(u string) bool { return c.replaced[u] }
 
 func (c *cascade) take(o *object) {
 	c.found = append(c.found, o)
@@ -165,7 +167,7 @@ func (c *cascade) next() {
 		case o.Missing:
 			c.spread(o)
 			o.endTurn()
-		case c.replaced[provider], c.replaced[o.DeletedWith]:
+		case c.replaced[provider], c.replaced[o.DeletedWith], slices.ContainsFunc(o.ReplaceWith(), c.isReplaced):
 			c.take(o)
 		default:
 			c.probe(o)
@@ -189,7 +191,7 @@ func (c *cascade) probe(o *object) {
 	cs := c.cascades
 	inputs := value.With(o.Inputs, nil)
 	for _, p := range o.Sources {
-		if _, set := inputs[p.Name]; set && slices.ContainsFunc(p.URNs, func(u string) bool { return c.replaced[u] }) {
+		if _, set := inputs[p.Name]; set && slices.ContainsFunc(p.URNs, c.isReplaced) {
 			inputs[p.Name] = value.Unknown
 		}
 	}
@@ -210,12 +212,12 @@ func (c *cascade) probe(o *object) {
 	})
 }
 
-func (c *cascade) finish() {
+func (c *cascade) finish(ok bool) {
 	cs := c.cascades
 	for _, o := range c.found {
 		o.endTurn()
 	}
-	c.then()
+	c.then(ok)
 	cs.running = false
 	if len(cs.queue) > 0 {
 		// A callback of its own keeps a long queue from becoming a deep recursion.

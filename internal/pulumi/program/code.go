@@ -32,6 +32,10 @@ func (m *monitor) construct(g *goal) {
 	}
 	if !g.provider.runsCode() || !g.provider.hasPlugin() {
 		// A preview that cannot configure the provider shows the component without its children.
+		if u := g.provider.config.URN; m.stack.nodes[u] != nil && m.stack.nodes[u].skipped {
+			// Then the component is skipped too, and its children are not taken for removed.
+			g.options.DependsOn = append(g.options.DependsOn, u)
+		}
 		g.provider = nil
 		m.step(g, g.answer)
 		return
@@ -73,6 +77,11 @@ func (g *goal) constructRequest() *pulumirpc.ConstructRequest {
 		Providers:         o.Providers, Dependencies: o.DependsOn, Protect: o.Protect, Aliases: o.Aliases,
 		AdditionalSecretOutputs: o.AdditionalSecretOutputs, DeletedWith: o.DeletedWith, DeleteBeforeReplace: o.DeleteBeforeReplace,
 		IgnoreChanges: o.IgnoreChanges, ReplaceOnChanges: o.ReplaceOnChanges, RetainOnDelete: o.RetainOnDelete,
+		ReplaceWith: o.ReplaceWith, ReplacementTrigger: o.ReplacementTrigger,
+	}
+	if h := o.Hooks; h != nil {
+		req.ResourceHooks = &pulumirpc.ConstructRequest_ResourceHooksBinding{BeforeCreate: h.BeforeCreate, AfterCreate: h.AfterCreate,
+			BeforeUpdate: h.BeforeUpdate, AfterUpdate: h.AfterUpdate, BeforeDelete: h.BeforeDelete, AfterDelete: h.AfterDelete, OnError: h.OnError}
 	}
 	for name := range g.inputs {
 		req.InputDependencies[name] = &pulumirpc.ConstructRequest_PropertyDependencies{Urns: g.sourcesOf(name)}

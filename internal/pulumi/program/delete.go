@@ -1,9 +1,12 @@
 package program
 
 import (
+	"slices"
+
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
 )
 
 // deleter deletes objects.
@@ -17,6 +20,7 @@ type deleter struct {
 	stack     *inventory
 	providers *providers
 	sessions  *sessions
+	hooks     *hooks
 	// approved has the origins of what may be deleted; nil allows all.
 	approved map[string]bool
 	// condemned has the origins of what this deployment deletes, or would.
@@ -41,7 +45,7 @@ func heldByPending(o *object) diag.List {
 
 // deleteEarly deletes objects ahead of their replacements. cause, if given, is
 // the object whose replacement has condemned them.
-func (d *deleter) deleteEarly(objects []*object, cause *object, then func()) {
+func (d *deleter) deleteEarly(objects []*object, cause *object, then func(ok bool)) {
 	going := map[string]bool{}
 	if cause != nil {
 		going[cause.URN] = true
@@ -84,19 +88,11 @@ func (d *deleter) forbidsEarly(o, cause *object, held bool) diag.List {
 
 // deleteAll deletes objects, each after all among them that need it. going has the
 // URNs of all that is being deleted. early says that replacements are to follow.
-func (d *deleter) deleteAll(objects []*object, going map[string]bool, early bool, then func()) {
-	if d.work.preview {
-		for _, o := range objects {
-			if o.Managed() {
-				d.providers.paths.of(d.providers.find(o.Provider), o.URN, o.Inputs, fromState)
-			}
-			d.deleted(o, early)
-		}
-		then()
-		return
-	}
+// then is told whether all have gone, unless a failure has halted the deployment.
+func (d *deleter) deleteAll(objects []*object, going map[string]bool, early bool, then func(ok bool)) {
 	order := newDeleteOrder(objects, d.stack.stored.Live)
 	running := 0
+	allGone := true
 	// starting keeps a delete that ends at once from beginning the loop anew.
 	starting := false
 	var start func()
@@ -107,46 +103,121 @@ func (d *deleter) deleteAll(objects []*object, going map[string]bool, early bool
 		starting = true
 		for o := order.next(running == 0); o != nil && !d.work.halted; o = order.next(running == 0) {
 			running++
-			d.delete(o, going[o.DeletedWith], early, func() {
+			d.delete(o, going[o.DeletedWith], early, func(ok bool) {
 				running--
+				if !ok {
+					allGone = false
+					order.spare(o)
+				}
 				order.finish(o)
 				start()
 			})
 		}
 		starting = false
-		if running == 0 && order.left == 0 {
-			then()
+		if running == 0 && order.left == 0 && !d.work.halted {
+			then(allGone)
 		}
 	}
 	start()
 }
 
-func (d *deleter) delete(o *object, goesWithAnother, early bool, then func()) {
-	write := o.Remove()
-	key := "delete/" + o.Key()
+// deletion is the delete of one object.
+type deletion struct {
+	*object
+	key   string
+	write engine.Write
+	// recordOnly says that no provider is to be called.
+	recordOnly bool
+	// failures has the errors of its tries, the latest first.
+	failures []string
+}
+
+// delete deletes an object, between its hooks.
+func (d *deleter) delete(o *object, goesWithAnother, early bool, then func(ok bool)) {
+	del := &deletion{object: o, key: "delete/" + o.Key(), write: o.Remove()}
+	del.recordOnly = !o.Managed() || o.Missing || o.RetainOnDelete || goesWithAnother
 	if early && o.Replaced == "" {
 		missing := *o.Resource
 		missing.Missing = true
-		write = missing.Put()
-		key = "delete-first/" + o.Key()
+		del.write = missing.Put()
+		del.key = "delete-first/" + o.Key()
 	}
-	done := func() {
-		d.deleted(o, early)
-		then()
+	if o.Missing {
+		// It had its step when its object went.
+		d.remove(del, func(diag.List) {
+			d.deleted(o, early)
+			then(true)
+		})
+		return
 	}
-	if !o.Managed() || o.Missing || o.RetainOnDelete || goesWithAnother {
-		d.work.commit(key, engine.Edit{Writes: []engine.Write{write}}, done)
+	step := deleteStep(o, early)
+	unlessFailed := func(next func()) func(diag.List) {
+		return func(failure diag.List) {
+			if failure == nil {
+				next()
+				return
+			}
+			d.work.events.fail(step, failure)
+			d.work.failStep(failure)
+			then(false)
+		}
+	}
+	d.work.events.begin(step)
+	d.hooks.run(del.occasion(record.BeforeDelete), unlessFailed(func() {
+		d.remove(del, unlessFailed(func() {
+			d.deleted(o, early)
+			d.hooks.run(del.occasion(record.AfterDelete), func(failure diag.List) {
+				d.work.failStep(failure)
+				d.work.events.end(step)
+				then(true)
+			})
+		}))
+	}))
+}
+
+func (del *deletion) occasion(on record.Occasion) occasion {
+	return occasion{on: on, key: del.key, old: del.Resource}
+}
+
+// remove deletes an object and its record, and tries again as long as an error hook asks for that.
+func (d *deleter) remove(del *deletion, then func(failure diag.List)) {
+	o := del.object
+	switch {
+	case d.work.halted:
+		return
+	case d.work.preview && o.Managed():
+		d.providers.paths.of(d.providers.find(o.Provider), o.URN, o.Inputs, fromState)
+		then(nil)
+		return
+	case del.recordOnly:
+		d.work.commit(del.key, engine.Edit{Writes: []engine.Write{del.write}}, func() { then(nil) })
 		return
 	}
 	d.providers.with(o.URN, o.Provider, func(p *provider) {
-		c := engine.Call{Key: key, Effect: engine.Change, Records: []string{write.Key}, Address: o.URN, Type: o.Type(), Action: engine.ActionDelete,
+		c := engine.Call{Key: del.key, Effect: engine.Change, Records: []string{del.write.Key}, Address: o.URN, Type: o.Type(), Action: engine.ActionDelete,
 			Scope: d.stack.scope(o.Resource, p), Paths: d.providers.paths.of(p, o.URN, o.Inputs, fromState)}
-		d.work.call(p, c, task.Job{Delete: &task.DeleteJob{Old: o.Resource, Then: write}}, func(outcome engine.Outcome) {
+		d.work.call(p, c, task.Job{Delete: &task.DeleteJob{Old: o.Resource, Then: del.write}}, func(outcome engine.Outcome) {
+			if outcome.Status == engine.Failed {
+				d.removeFailed(del, outcome.Diags.About(o.URN), then)
+				return
+			}
 			d.work.hear(outcome, o.URN)
 			if outcome.Status == engine.OK {
-				done()
+				then(nil)
 			}
 		})
+	})
+}
+
+func (d *deleter) removeFailed(del *deletion, why diag.List, then func(failure diag.List)) {
+	del.failures = slices.Insert(del.failures, 0, failureText(why))
+	d.hooks.afterFailure(del.occasion(record.OnError), engine.ActionDelete, del.failures, func(again bool) {
+		if !again {
+			then(why)
+			return
+		}
+		del.key += "/again"
+		d.remove(del, then)
 	})
 }
 

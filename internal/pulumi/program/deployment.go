@@ -2,6 +2,7 @@ package program
 
 import (
 	"maps"
+	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
@@ -27,6 +28,7 @@ type deployment struct {
 	providers  *providers
 	components *components
 	sessions   *sessions
+	hooks      *hooks
 	deleter    *deleter
 	stepper    *stepper
 	monitor    *monitor
@@ -36,13 +38,18 @@ type deployment struct {
 	// expected is the sessions' activity at that end. After a takeover the end may be
 	// heard before a late child is, which must not be taken for removed.
 	expected int
+	// program is its session until that has ended, and whenExited then goes on.
+	program    *session
+	whenExited func()
+	// impatient says that the deployment has failed, and has set a time by which its hooks must end.
+	impatient bool
 }
 
 // newDeployment takes in approved the origins of what may be deleted; nil allows all.
 func newDeployment(host engine.Host, in *task.Input, preview bool, approved map[string]bool, done func(*deployment)) *deployment {
 	d := &deployment{in: in, done: done}
 	d.report = newReport(in.Operation, preview)
-	d.work = newWork(host, d.report, preview, d.advance)
+	d.work = newWork(host, in, d.report, preview, d.advance)
 	d.stack = newInventory(d.work, &in.Project)
 	if in.Operation == task.Check {
 		// A check begins afresh.
@@ -53,11 +60,13 @@ func newDeployment(host engine.Host, in *task.Input, preview bool, approved map[
 	d.providers = newProviders(d.work, d.stack, d.paths)
 	d.components = &components{work: d.work, stack: d.stack, byURN: map[string]*session{}}
 	d.sessions = &sessions{work: d.work, stack: d.stack, components: d.components, running: map[string]*session{}}
-	d.deleter = &deleter{work: d.work, stack: d.stack, providers: d.providers, sessions: d.sessions,
+	d.hooks = newHooks(d.work, in.Project.Secrets)
+	d.deleter = &deleter{work: d.work, stack: d.stack, providers: d.providers, sessions: d.sessions, hooks: d.hooks,
 		approved: approved, condemned: map[string]bool{}}
-	d.stepper = &stepper{work: d.work, stack: d.stack, targets: d.targets, providers: d.providers, deleter: d.deleter,
-		cascades: &cascades{work: d.work, stack: d.stack, providers: d.providers, deleter: d.deleter},
-		finder:   newFinder(d.work, d.stack, d.providers)}
+	d.stepper = &stepper{work: d.work, stack: d.stack, targets: d.targets, providers: d.providers, deleter: d.deleter, hooks: d.hooks,
+		observing: in.RunProgram && (in.Operation == task.Refresh || in.Operation == task.Destroy),
+		cascades:  &cascades{work: d.work, stack: d.stack, providers: d.providers, deleter: d.deleter},
+		finder:    newFinder(d.work, d.stack, d.providers)}
 	d.monitor = &monitor{work: d.work, stack: d.stack, providers: d.providers, components: d.components, sessions: d.sessions,
 		stepper: d.stepper, transforms: &transforms{work: d.work}}
 	if in.Operation == task.Check {
@@ -70,15 +79,24 @@ func newDeployment(host engine.Host, in *task.Input, preview bool, approved map[
 }
 
 func (d *deployment) start() {
+	defer d.advance()
+	var err error
+	d.stepper.naming, err = parseNaming(&d.in.Project)
+	if err != nil {
+		d.work.failf("", "The configuration value "+namingKey+" is not valid", "%v", err)
+		return
+	}
 	d.stack.loadAndMend("mend", d.work.host.Records(), func() {
-		if d.in.Operation == task.Refresh || d.in.RefreshFirst {
-			refresh := refresh{work: d.work, stack: d.stack, providers: d.providers}
-			refresh.start(d.targets.covered(), d.operate)
-		} else {
+		switch {
+		case d.in.Operation != task.Refresh && !d.in.RefreshFirst:
 			d.operate()
+		case d.in.RunProgram:
+			d.stepper.refresh = newRefresh(d.work, d.stack, d.providers)
+			d.operate()
+		default:
+			newRefresh(d.work, d.stack, d.providers).all(d.targets.covered(), d.operate)
 		}
 	})
-	d.advance()
 }
 
 func (d *deployment) operate() {
@@ -87,17 +105,36 @@ func (d *deployment) operate() {
 		d.stepper.finder.settleEarlier(d.runProgram)
 	case task.Destroy:
 		d.stepper.finder.settleEarlier(func() {
-			d.stepper.adoptForDestroy(func() { d.programEnded = true })
+			d.stepper.adoptForDestroy(func() { d.observeOr(func() { d.programEnded = true }) })
 		})
 	case task.Resolve:
 		d.stepper.resolve(d.in.Adopt, d.end)
 	case task.Import:
-		d.stepper.importObject(d.in.Adopt, d.end)
+		all := d.in.Adoptions
+		if d.in.Adopt.ID != "" {
+			all = append(all, d.in.Adopt)
+		}
+		d.stepper.importAll(all, d.end)
 	case task.Refresh:
-		d.targets.checkPatterns()
-		d.end()
+		d.observeOr(d.endRefresh)
 	default:
 		d.work.failf("", "The coordinator cannot do this", "It knows no operation %q; is it older than the CLI?", d.in.Operation)
+	}
+}
+
+// observeOr runs the program if a refresh or destroy is to do so, and else goes on without.
+func (d *deployment) observeOr(without func()) {
+	if d.stepper.observing {
+		d.runProgram()
+	} else {
+		without()
+	}
+}
+
+func (d *deployment) endRefresh() {
+	d.targets.checkPatterns()
+	if !d.work.halted {
+		d.stepper.settlePending(d.in, d.dismissProgram)
 	}
 }
 
@@ -105,7 +142,7 @@ func (d *deployment) runProgram() {
 	program := &session{key: d.work.phase + "/program", address: d.in.Project.Name}
 	program.seat = d.providers.newSeat(program.key, "pulumi-program", true, task.Spec{})
 	program.seat.Single = true
-	d.sessions.start(program, task.SessionJob{}, func(data []byte) {
+	program.finished = func(data []byte) {
 		activity, err := task.Decode[int](data)
 		if err != nil {
 			d.work.failf(program.address, "A worker's answer cannot be read", "%v", err)
@@ -113,7 +150,40 @@ func (d *deployment) runProgram() {
 		}
 		d.programEnded = true
 		d.expected = *activity
+	}
+	d.program = program
+	d.sessions.start(program, task.SessionJob{}, func(data []byte) {
+		d.program = nil
+		program.finished(data)
+		if d.whenExited != nil {
+			d.whenExited()
+		}
 	})
+}
+
+// dismissProgram ends the deployment, after a program that has stayed for its hooks has exited.
+func (d *deployment) dismissProgram() {
+	if d.program == nil {
+		d.end()
+		return
+	}
+	d.whenExited = d.end
+	d.program.dismiss()
+	d.program.dismiss = nil
+}
+
+// hookPatience is how long a deployment that has failed waits for its hooks. One that waits
+// for a request of the program's would never end, since those are no longer answered.
+const hookPatience = 30 * time.Second
+
+func (d *deployment) endHalted() {
+	switch {
+	case d.work.busy == 0:
+		d.end()
+	case d.work.busy == d.hooks.running && !d.impatient:
+		d.impatient = true
+		d.work.host.After(hookPatience, d.end)
+	}
 }
 
 // advance runs after every event, and takes the next stage when its time has come.
@@ -121,9 +191,7 @@ func (d *deployment) advance() {
 	switch w := d.work; {
 	case w.stage == ended:
 	case w.halted:
-		if w.busy == 0 {
-			d.end()
-		}
+		d.endHalted()
 	case d.sessions.unanswered > 0:
 	case d.sessions.whenIdle != nil:
 		d.sessions.replyIdle()
@@ -153,18 +221,24 @@ func (d *deployment) beginDeletes() {
 		d.sessions.failLate("", "A component's child")
 	default:
 		d.work.stage = deleting
-		d.monitor.saveOutputs(func() { d.sweep(at) })
+		d.monitor.saveOutputs(func() {
+			if d.stepper.observing {
+				d.afterRerun(at)
+			} else {
+				d.sweep(at)
+			}
+		})
 	}
 	d.advance()
 }
 
 func (d *deployment) sweep(at closing) {
 	if d.stepper.heldBack {
-		d.end()
+		d.dismissProgram()
 		return
 	}
 	s := sweep{work: d.work, stack: d.stack, targets: d.targets, providers: d.providers, components: d.components, deleter: d.deleter, closing: at}
-	s.start(d.end)
+	s.start(d.dismissProgram)
 }
 
 func (d *deployment) end() {
@@ -172,7 +246,8 @@ func (d *deployment) end() {
 		return
 	}
 	d.work.stage = ended
-	d.report.conclude(d.work.halted || d.stepper.heldBack)
+	d.work.events.flush()
+	d.report.conclude(d.work.halted || d.stepper.heldBack || d.report.failed())
 	if d.work.halted && !d.report.failed() {
 		cancelled := diag.Errorf("The "+d.work.phase+" was cancelled", "What had been started was finished and recorded.")
 		d.report.diags = append(d.report.diags, cancelled...)

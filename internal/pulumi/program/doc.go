@@ -7,14 +7,16 @@
 // made of these parts, each of which uses only those above it:
 //
 //	report      what the user is told
+//	events      each step as Pulumi's engine would tell of it
 //	work        calls and commits under way, and stopping after a failure
 //	inventory   the stored resources, the registered ones, and which is which
-//	targets     what -target covers
+//	targets     what -target and -exclude cover
 //	paths       inputs that may name the user's files
 //	builtins    the package "pulumi", which has no plugin
 //	providers   provider processes, default providers and packages
 //	components  remote components, and their children that are missing
 //	sessions    user code that is running, and the barriers of its requests
+//	hooks       user code that runs before and after a step
 //	deleter     deletes, in order and only as approved
 //	cascades    what must go before an object is deleted ahead of its replacement
 //	stepper     brings one resource to its goal

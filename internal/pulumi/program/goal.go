@@ -9,7 +9,6 @@ import (
 	"time"
 
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/urn"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
@@ -100,29 +99,18 @@ func (g *goal) inherit() {
 func (g *goal) validate() error {
 	o := g.options
 	req := g.req
-	var refused []string
-	for name, used := range map[string]bool{
-		"hooks":              proto.Size(o.Hooks) > 0,
-		"hideDiffs":          len(o.HideDiff) > 0,
-		"replaceWith":        len(o.ReplaceWith) > 0,
-		"replacementTrigger": o.ReplacementTrigger.AsInterface() != nil,
-		"envVarMappings":     len(req.EnvVarMappings) > 0,
-		"stateMigrations":    len(req.StateMigrations) > 0,
-	} {
-		if used {
-			refused = append(refused, "`"+name+"`")
-		}
+	if len(req.StateMigrations) > 0 {
+		return fmt.Errorf("the option `stateMigrations` is not supported%s", g.position())
 	}
-	slices.Sort(refused)
-	if len(refused) > 0 {
-		return fmt.Errorf("the option %s is not supported%s", strings.Join(refused, ", "), g.position())
+	if len(req.EnvVarMappings) > 0 && !urn.IsProvider(req.Type) {
+		return fmt.Errorf("the option `envVarMappings` is only for providers%s", g.position())
 	}
 	if (req.Custom || req.Remote) && strings.Count(req.Type, ":") < 2 || strings.Contains(req.Type, "$") || urn.Name(g.urn) != req.Name {
 		return fmt.Errorf("%q is not a type of the form package:module:name%s", req.Type, g.position())
 	}
-	for _, path := range o.ReplaceOnChanges {
+	for _, path := range slices.Concat(o.ReplaceOnChanges, o.HideDiff) {
 		if _, err := value.ParsePath(path); err != nil {
-			return fmt.Errorf("replaceOnChanges: %w%s", err, g.position())
+			return fmt.Errorf("in replaceOnChanges or hideDiffs, %w%s", err, g.position())
 		}
 	}
 	_, err := timeouts(o.CustomTimeouts)
@@ -168,6 +156,10 @@ func (g *goal) resource() *record.Resource {
 		SecretOutputs: o.AdditionalSecretOutputs, IgnoreChanges: o.IgnoreChanges, ReplaceOnChanges: o.ReplaceOnChanges,
 	}
 	r.Timeouts, _ = timeouts(o.CustomTimeouts)
+	r.SetHooks(hookNames(o.Hooks))
+	r.SetHideDiffs(o.HideDiff)
+	r.SetReplaceWith(o.ReplaceWith)
+	r.SetTrigger(value.Plain(value.Map{"": value.FromProto(o.ReplacementTrigger)})[""])
 	for _, name := range value.Keys(g.inputs) {
 		if urns := g.sourcesOf(name); len(urns) > 0 {
 			r.Sources = append(r.Sources, record.Property{Name: name, URNs: urns})
@@ -186,11 +178,14 @@ func (g *goal) answer(n *node) {
 	if n.res.Custom {
 		outputs = n.res.Outputs
 	}
-	if n.held {
-		if !g.req.SupportsResultReporting {
-			g.request.refuse(fmt.Errorf("%s is held back by a pending create", g.urn))
-			return
-		}
+	switch {
+	case n.held && !g.req.SupportsResultReporting:
+		g.request.refuse(fmt.Errorf("%s is held back by a pending create", g.urn))
+		return
+	case n.stopped && !g.req.SupportsResultReporting:
+		g.request.refuse(fmt.Errorf("the step of %s, or of a resource that it needs, has failed", g.urn))
+		return
+	case n.held || n.failed:
 		resp.Result = pulumirpc.Result_FAIL
 	}
 	resp.Object = value.ToStruct(g.forProgram(outputs))

@@ -68,21 +68,44 @@ type node struct {
 	adopted task.Op
 	// losses counts its creates whose answers were lost.
 	losses int
+	// failures has the errors of its tries, the latest first.
+	failures []string
+	// unfinished is what a create that has failed has left of it.
+	unfinished *record.Resource
+	// step is the one that events has open for it.
+	step *task.Event
+	// refreshed says that its object was read just before its step.
+	refreshed bool
 	// targeted says that -target covers it.
 	targeted bool
-	// leftAlone says that -target keeps it as it is.
+	// excluded says that -exclude covers it.
+	excluded bool
+	// leftAlone says that one of these keeps it as it is.
 	leftAlone bool
 	// skipped says that it is not made.
 	skipped bool
 	// held says that a pending create is why it is skipped.
 	held bool
+	// stopped says that it is skipped since it has failed, or needs one that has.
+	stopped bool
+	// failed says that its own step has.
+	failed bool
 	// unmade says that it, or something within it, has no object yet.
 	unmade bool
 	done   bool
+	// gaveOutputs says that it is a component, and has told its outputs.
+	gaveOutputs bool
 }
 
 func (n *node) call(action engine.Action) engine.Call {
 	return engine.Call{Address: n.res.URN, Type: n.res.Type(), Action: action, Parent: n.trace}
+}
+
+func (n *node) oldResource() *record.Resource {
+	if n.old == nil {
+		return nil
+	}
+	return n.old.Resource
 }
 
 func (n *node) deletesFirst(plan *task.Plan) bool { return *cmp.Or(n.deleteFirst, &plan.DeleteFirst) }

@@ -7,6 +7,7 @@ import (
 
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
+	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/urn"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
@@ -49,6 +50,12 @@ func (m *monitor) serve(r *request, ask *task.Ask) {
 		handle(r, ask.Body, m.transforms.addForResources)
 	case task.AskInvokeTransform:
 		handle(r, ask.Body, m.transforms.addForInvokes)
+	case task.AskHook:
+		handle(r, ask.Body, m.stepper.hooks.register)
+	case task.AskErrorHook:
+		handle(r, ask.Body, m.stepper.hooks.registerForErrors)
+	case task.AskExists:
+		handle(r, ask.Body, m.exists)
 	default:
 		m.work.failf(r.from.address, "A monitor's request cannot be read", "The coordinator knows no %q; is it older than the worker?", ask.Kind)
 	}
@@ -130,7 +137,7 @@ func (m *monitor) readResource(r *request, req *pulumirpc.ReadResourceRequest) {
 	answer := func(n *node) {
 		peer := value.Peer{Secrets: req.AcceptSecrets, References: req.AcceptResources, Unknowns: true}
 		resp := &pulumirpc.ReadResourceResponse{Urn: u, Id: n.res.ID, Properties: value.ToStruct(peer.Adapt(n.res.Outputs)), Unknown: n.res.ID == ""}
-		if n.held {
+		if n.held || n.failed {
 			resp.Result = pulumirpc.Result_FAIL
 		}
 		r.answer(resp)
@@ -140,6 +147,24 @@ func (m *monitor) readResource(r *request, req *pulumirpc.ReadResourceRequest) {
 		res := &record.Resource{URN: u, Custom: true, External: true, ID: req.Id, Inputs: value.Plain(value.FromStruct(req.Properties)),
 			Parent: req.Parent, Provider: p.ref(), Dependencies: distinct(req.Dependencies), SecretOutputs: req.AdditionalSecretOutputs}
 		m.stepper.start(m.newNode(r, res, p, answer), nil)
+	})
+}
+
+// exists tells a program whether there is an object of some id. Nothing is stored.
+func (m *monitor) exists(r *request, req *pulumirpc.ExistsResourceRequest) {
+	pkg := &pulumirpc.RegisterPackageRequest{Name: urn.Package(req.Type), Version: req.Version, DownloadUrl: req.PluginDownloadURL, Checksums: req.PluginChecksums}
+	m.providers.choose(req.Type, choice{req.Provider, req.PackageRef, pkg}, func(p *provider) {
+		if req.Id == value.Unknown || !p.runsCode() {
+			r.answer(&pulumirpc.ExistsResourceResponse{Unknown: true})
+			return
+		}
+		known := &record.Resource{URN: m.stack.urnOf(req.Parent, req.Type, "exists"), Custom: true, External: true, ID: req.Id,
+			Inputs: value.Plain(value.FromStruct(req.Properties))}
+		c := engine.Call{Key: r.id + "/exists", Address: req.Type, Parent: r.within.key, Paths: m.providers.paths.of(p, req.Type, known.Inputs, r.pathSource())}
+		query(m.work, p, c, task.Job{Read: &task.ReadJob{Known: known}}, func(reading *task.Reading) {
+			unknown := !reading.Gone && len(reading.Outputs) == 0
+			r.answer(&pulumirpc.ExistsResourceResponse{Exists: !reading.Gone && !unknown, Unknown: unknown})
+		})
 	})
 }
 
@@ -157,12 +182,28 @@ func (m *monitor) registerOutputs(r *request, req *pulumirpc.RegisterResourceOut
 			r.answer(nil)
 		default:
 			n.res.Outputs = m.storable(outputs, n.res.Outputs)
-			m.stepper.save(n, r.id, func() { r.answer(nil) })
+			m.stepper.save(n, r.id, func() {
+				m.endComponent(n, func() { r.answer(nil) })
+			})
 		}
 	})
 }
 
+// endComponent ends the step of a component that has given its outputs, the first time that it does.
+func (m *monitor) endComponent(n *node, then func()) {
+	if n.gaveOutputs {
+		then()
+		return
+	}
+	n.gaveOutputs = true
+	m.stepper.runAfterHooks(n, func() {
+		m.work.events.gaveOutputs(n)
+		then()
+	})
+}
+
 // storable puts the old output where an update that skipped something cannot tell the new one.
+// After a failed step, one that has no old value stays unknown, as under Pulumi.
 func (m *monitor) storable(outputs, old value.Map) value.Map {
 	for name, v := range outputs {
 		if m.work.preview || !value.HasUnknown(v) {
@@ -170,7 +211,7 @@ func (m *monitor) storable(outputs, old value.Map) value.Map {
 		}
 		if before, had := old[name]; had {
 			outputs[name] = before
-		} else {
+		} else if !m.stepper.anyStopped {
 			delete(outputs, name)
 		}
 	}
@@ -185,10 +226,10 @@ func (m *monitor) saveOutputs(then func()) {
 		return
 	}
 	outputs := m.storable(m.outputs, n.res.Outputs)
-	if m.stepper.heldBack {
+	if m.stepper.heldBack || m.stepper.anyStopped {
 		outputs = value.With(n.res.Outputs, outputs)
 	}
-	m.work.report.setOutputs(n.res.Outputs, outputs)
+	m.work.report.setOutputs(n.res.Outputs, outputs, m.work.in.ShowSecrets)
 	n.res.Outputs = outputs
-	m.stepper.save(n, "outputs", then)
+	m.stepper.save(n, "outputs", func() { m.endComponent(n, then) })
 }

@@ -27,6 +27,8 @@ type vertex struct {
 	after  []*vertex
 	// doubtful says that a URN names several objects, so an edge into one may be meant for another.
 	doubtful bool
+	// spared says that it stays, since its delete has failed or one that stays needs it.
+	spared bool
 }
 
 func (v *vertex) precedes(w *vertex) {
@@ -102,10 +104,14 @@ func (g *deleteOrder) next(idle bool) *object {
 		}
 		v := g.ready[0]
 		g.ready = g.ready[1:]
-		if v.object != nil {
+		switch {
+		case v.object == nil:
+			g.release(v)
+		case v.spared:
+			g.finish(v.object)
+		default:
 			return v.object
 		}
-		g.release(v)
 	}
 	return nil
 }
@@ -115,8 +121,12 @@ func (g *deleteOrder) finish(o *object) {
 	g.release(g.byObject[o])
 }
 
+// spare keeps all that an object needs from being handed out, once that object is finished.
+func (g *deleteOrder) spare(o *object) { g.byObject[o].spared = true }
+
 func (g *deleteOrder) release(v *vertex) {
 	for _, w := range v.after {
+		w.spared = w.spared || v.spared
 		g.cut(v, w)
 	}
 }

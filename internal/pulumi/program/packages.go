@@ -153,4 +153,13 @@ func (ps *packages) stampExplicit(g *goal) {
 	pkg := cmp.Or(ps.byRef[g.req.PackageRef], &pulumirpc.RegisterPackageRequest{
 		Name: urn.Package(g.req.Type), Version: g.options.Version, DownloadUrl: g.options.PluginDownloadUrl})
 	g.inputs = stamp(g.inputs, ps.withRequired(pkg))
+	if len(g.req.EnvVarMappings) == 0 {
+		return
+	}
+	mappings := value.Map{}
+	for from, to := range g.req.EnvVarMappings {
+		mappings[from] = to
+	}
+	internal, _ := g.inputs[task.Internal].(value.Map)
+	g.inputs[task.Internal] = value.With(internal, value.Map{"envVarMappings": mappings})
 }

@@ -18,7 +18,7 @@ import (
 type provider struct {
 	// config has the URN, id and inputs that it runs with.
 	config *record.Resource
-	// seat is nil for a provider that a pending create holds back.
+	// seat is nil for a provider whose step is skipped.
 	seat *engine.Provider
 	// nested has further seats by the depth of the Construct.
 	nested map[int]*engine.Provider
@@ -148,7 +148,7 @@ type choice struct {
 func (ps *providers) choose(address string, c choice, then func(*provider)) {
 	if c.ref != "" {
 		u, _ := urn.SplitReference(c.ref)
-		if n := ps.stack.nodes[u]; n != nil && n.held {
+		if n := ps.stack.nodes[u]; n != nil && n.skipped {
 			then(&provider{config: n.res})
 		} else {
 			ps.with(address, c.ref, then)

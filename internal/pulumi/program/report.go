@@ -12,7 +12,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
 )
 
-// report gathers what a deployment has to tell the user. It holds no secret.
+// report gathers what a deployment has to tell the user. It holds no secret, unless the user asks for the outputs.
 type report struct {
 	operation task.Operation
 	preview   bool
@@ -20,6 +20,8 @@ type report struct {
 	// steps are kept only in a preview.
 	steps  []task.Step
 	counts map[task.Op]int
+	// pulumiCounts is kept by the deployment's events.
+	pulumiCounts map[string]int
 	// outputs are the stack's: their changes in a preview, and all of them in an update.
 	outputs        []task.Change
 	outputsChanged bool
@@ -76,7 +78,7 @@ func (r *report) changes() bool {
 }
 
 func (r *report) message() *task.Report {
-	message := &task.Report{Operation: r.operation, Preview: r.preview, Failed: r.failed(), Counts: r.counts, Outputs: r.outputs}
+	message := &task.Report{Operation: r.operation, Preview: r.preview, Failed: r.failed(), Counts: r.counts, PulumiCounts: r.pulumiCounts, Outputs: r.outputs}
 	// What is deleted comes last, where it is seen before the question.
 	message.Steps = slices.SortedStableFunc(slices.Values(r.steps), func(a, b task.Step) int {
 		return cmp.Or(cmp.Compare(rank(a.Op), rank(b.Op)), cmp.Compare(a.URN, b.URN))
@@ -101,7 +103,11 @@ func (r *report) add(step task.Step) {
 	}
 }
 
-func (r *report) setOutputs(olds, news value.Map) {
+func (r *report) setOutputs(olds, news value.Map, reveal bool) {
+	if reveal {
+		olds = value.RevealAll(olds)
+		news = value.RevealAll(news)
+	}
 	r.outputs = changes(olds, news, nil)
 	r.outputsChanged = len(r.outputs) > 0
 	if !r.preview {
@@ -149,12 +155,33 @@ func (r *report) planned(n *node, plan *task.Plan) {
 				Replace: slices.Contains(plan.Replaces, name)})
 		}
 	}
+	step.Changes = hideDiffs(step.Changes, n.res.HideDiffs())
 	if n.adopted != "" {
 		step.Op = task.OpImport
 	} else if plan.Op == task.OpReplace && step.Note == "" && n.deletesFirst(plan) {
 		step.Note = "it is deleted first"
 	}
 	r.add(step)
+}
+
+// hideDiffs folds the changes at or below each of the paths into one that shows no value.
+func hideDiffs(all []task.Change, paths []string) []task.Change {
+	for _, text := range paths {
+		hidden := task.Change{Path: text, Old: "[hidden]", New: "[hidden]"}
+		outer, _ := value.ParsePath(text)
+		before := len(all)
+		all = slices.DeleteFunc(all, func(c task.Change) bool {
+			// A change above the path would show the value too.
+			path, _ := value.ParsePath(c.Path)
+			hides := outer.Covers(path) || len(path) < len(outer) && outer[:len(path)].Covers(path)
+			hidden.Replace = hidden.Replace || hides && c.Replace
+			return hides
+		})
+		if len(all) < before {
+			all = append(all, hidden)
+		}
+	}
+	return all
 }
 
 func (r *report) deleted(o *object) {
@@ -173,16 +200,20 @@ func (r *report) deleted(o *object) {
 }
 
 // refreshed tells what a refresh has found. reading is nil for an object that was not read.
-func (r *report) refreshed(o *object, reading *task.Reading) {
+// It returns the step that would have had that effect.
+func (r *report) refreshed(o *object, reading *task.Reading) (found task.Op) {
 	step := task.Step{Op: task.OpSame, URN: o.URN, ID: o.ID}
+	found = task.OpSame
 	switch {
 	case reading == nil:
 	case reading.Gone:
 		step.Op = task.OpVanish
+		found = task.OpDelete
 	default:
-		step.Changes = changes(o.Outputs, reading.Over(o.Resource).Outputs, nil)
+		step.Changes = hideDiffs(changes(o.Outputs, reading.Over(o.Resource).Outputs, nil), o.HideDiffs())
 		if reading.Drifted || o.External && len(step.Changes) > 0 {
 			step.Op = task.OpDrift
+			found = task.OpUpdate
 		}
 	}
 	if step.Op != task.OpSame {
@@ -191,4 +222,5 @@ func (r *report) refreshed(o *object, reading *task.Reading) {
 	if step.Op != task.OpSame || r.operation == task.Refresh {
 		r.count(o.URN, step.Op)
 	}
+	return found
 }

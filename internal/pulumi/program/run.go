@@ -176,7 +176,7 @@ func (r *run) approve(report []byte, condemned []string) {
 }
 
 func (r *run) needsUsersMachine() bool {
-	if r.in.Operation == task.Up {
+	if r.in.Operation == task.Up || r.in.RunProgram {
 		return true
 	}
 	stack, err := record.Load(r.host.Records())
@@ -188,6 +188,7 @@ func (r *run) needsUsersMachine() bool {
 func (r *run) expectNoChanges(d *deployment) {
 	if r.in.ExpectNoChanges && d.report.changes() {
 		d.report.diags = append(d.report.diags, diag.Errorf("There are changes", "None were expected.")...)
+		r.outcome.Unexpected = true
 	}
 }
 

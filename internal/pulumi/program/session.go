@@ -46,6 +46,8 @@ type session struct {
 	closed  bool
 	// dismiss lets the monitor close.
 	dismiss func()
+	// finished, for the program, takes its result early if it stays to serve its hooks.
+	finished func(result []byte)
 }
 
 // sessions runs user code, and passes its requests on to be served.
@@ -148,6 +150,14 @@ func (ss *sessions) onAsk(s *session, data []byte, reply func(task.Reply)) {
 			s.closed = true
 			s.settled(ask.Body)
 		})
+	case task.AskFinished:
+		// Only its exit tells whether a program that has logged an error has failed.
+		if len(ss.work.report.logged) > 0 {
+			reply(task.Reply{})
+			return
+		}
+		s.dismiss = func() { reply(task.Reply{}) }
+		s.finished(ask.Body)
 	case task.AskRested:
 		s.working = false
 		ss.activity++
@@ -188,7 +198,7 @@ func (ss *sessions) admit(r *request, ask *task.Ask) {
 		_ = proto.Unmarshal(ask.Body, &req) // only for the message
 		ss.failLate(r.from.address, fmt.Sprintf("%s %q", req.Type, req.Name))
 	case w.stage == deleting:
-		r.reply(task.Reply{Error: "the program has ended"})
+		r.reply(task.Reply{Error: "the program has ended, and a delete hook cannot call the engine"})
 	default:
 		if ask.Kind == task.AskRegister {
 			ss.registrations++

@@ -1,18 +1,14 @@
 package program
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"slices"
 
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
-	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
-	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
 )
 
 // stepper brings one resource to its goal: start, plan, apply, complete.
@@ -30,10 +26,18 @@ type stepper struct {
 	deleter   *deleter
 	cascades  *cascades
 	finder    *finder
+	hooks     *hooks
+	naming    *naming
+	// refresh is set if each object is to be read when the program registers it.
+	refresh *refresh
+	// observing says that the program runs for a refresh or a destroy.
+	observing bool
 	// checker is nil outside a check.
 	checker *checker
 	// heldBack says that a pending create has held part of the program back.
 	heldBack bool
+	// anyStopped says that a failed step has.
+	anyStopped bool
 }
 
 // start enters a node, and takes it through its step.
@@ -43,25 +47,31 @@ func (s *stepper) start(n *node, aliases []*pulumirpc.Alias) {
 		s.work.fail(clash)
 		return
 	}
-	s.cascades.afterTurns(n.old, func() { s.begin(n) })
+	s.cascades.afterTurns(n.old, func() {
+		s.targets.mark(n)
+		s.refreshFirst(n, func() { s.begin(n) })
+	})
 }
 
 func (s *stepper) begin(n *node) {
-	s.targets.mark(n)
 	skippedNeed := s.targets.skippedNeed(n)
 	switch {
 	case s.work.halted:
+	case s.onlyObserves(n):
+		s.observe(n)
 	case n.pending != nil && n.pending.ImportID == "":
 		s.holdPending(n)
 	case s.stack.needed(n, func(other *node) bool { return other.held }) != nil:
 		s.hold(n)
+	case s.stack.needed(n, func(other *node) bool { return other.stopped }) != nil:
+		s.skip(n)
 	case n.res.External:
 		s.read(n)
 	case n.leftAlone:
 		s.leave(n)
 	case skippedNeed != nil:
 		s.work.failf(n.res.URN, "A target needs a resource that is not one",
-			"It depends on %s, which does not exist yet. Add that to -target.", skippedNeed.res.URN)
+			"It depends on %s, which does not exist yet. %s", skippedNeed.res.URN, s.targets.advice())
 	case n.pending != nil:
 		s.adopt(n, n.pending.ImportID, task.OpCreate)
 	case n.awaitsImport():
@@ -91,11 +101,13 @@ func (s *stepper) holdPending(n *node) {
 	}
 	n.op = task.OpCreate
 	n.res.ID = ""
+	s.work.events.open(n, n.op, task.Diff{})
 	s.complete(n)
 }
 
 func (s *stepper) hold(n *node) {
 	s.heldBack = true
+	n.step = nil
 	n.held = true
 	n.skipped = true
 	s.complete(n)
@@ -104,6 +116,9 @@ func (s *stepper) hold(n *node) {
 // leave answers with a resource as it is stored, or as unknown if it is not.
 func (s *stepper) leave(n *node) {
 	n.op = task.OpSame
+	if !s.toldAsRefreshed(n) {
+		s.work.events.open(n, n.op, task.Diff{})
+	}
 	if n.old == nil {
 		n.skipped = true
 		s.complete(n)
@@ -119,11 +134,25 @@ func (s *stepper) leave(n *node) {
 	s.save(n, n.key, func() { s.complete(n) })
 }
 
+// toldAsRefreshed reports whether the refresh of a node's object is all of its step.
+func (s *stepper) toldAsRefreshed(n *node) bool {
+	return n.refreshed && s.work.in.Operation == task.Refresh
+}
+
 func (s *stepper) plan(n *node) {
+	if !s.work.preview && n.old != nil && value.HasUnknown(n.res.Trigger()) {
+		s.work.failf(n.res.URN, "The resource cannot be planned", "Its option replacementTrigger is not known, so neither is whether it must be replaced.")
+		return
+	}
 	job := s.planJob(n)
 	if !n.res.Custom {
 		s.planned(n, planComponent(job))
 		return
+	}
+	name := s.naming.of(n.res.URN, job.Seed)
+	job.Naming = name.naming
+	if name.fixed {
+		n.deleteFirst = new(true)
 	}
 	p := n.provider
 	c := n.call("")
@@ -138,7 +167,11 @@ func (s *stepper) plan(n *node) {
 	} else {
 		c.Paths = s.providers.paths.of(p, c.Address, n.res.Inputs, n.source)
 	}
-	query(s.work, p, c, task.Job{Plan: job}, func(plan *task.Plan) {
+	failed := func(why diag.List, data []byte) { s.planFailed(n, why, data) }
+	try(s.work, p, c, task.Job{Plan: job}, failed, func(plan *task.Plan) {
+		if p.hasPlugin() {
+			s.checkAbilities(n, name, plan.Abilities)
+		}
 		if n.serves != nil {
 			p.config.ID, p.config.Inputs = job.Configuration(plan, p.config.ID)
 			plan.Outputs = task.Config(plan.Inputs)
@@ -151,6 +184,26 @@ func (s *stepper) plan(n *node) {
 	})
 }
 
+// planFailed tells a step whose preview has failed from a resource that has no step at all.
+func (s *stepper) planFailed(n *node, why diag.List, data []byte) {
+	plan, err := task.Decode[task.Plan](data)
+	if err != nil || plan.Op == "" {
+		s.work.fail(why)
+		return
+	}
+	s.work.events.open(n, plan.Op, plan.Diff())
+	s.fail(n, why)
+}
+
+func (s *stepper) checkAbilities(n *node, name named, abilities *task.Abilities) {
+	switch {
+	case abilities == nil && (name.naming != nil || len(task.EnvMappings(n.res)) > 0):
+		s.work.failf(n.res.URN, "The worker is too old", "It would ignore %s and envVarMappings. Upgrade the fleet's workers.", namingKey)
+	case name.insists && n.res.Managed() && !abilities.Naming:
+		s.work.report.note(diag.Warningf("The provider names the resource by itself", "It does not support %s; a newer version may.", namingKey).About(n.res.URN))
+	}
+}
+
 func (s *stepper) planJob(n *node) *task.PlanJob {
 	job := &task.PlanJob{New: n.res, Seed: s.work.seed("check", n.res.URN)}
 	old := n.old
@@ -158,7 +211,8 @@ func (s *stepper) planJob(n *node) *task.PlanJob {
 		return job
 	}
 	job.Old = old.Resource
-	switch with := s.stack.nodes[n.res.DeletedWith]; {
+	isReplaced := func(u string) bool { return s.stack.nodes[u] != nil && s.stack.nodes[u].op == task.OpReplace }
+	switch {
 	case n.adopted != "":
 	case s.targets.replaces(n.res.URN):
 		job.Force = "-replace names it"
@@ -166,12 +220,26 @@ func (s *stepper) planJob(n *node) *task.PlanJob {
 	case old.Taint:
 		job.Force = "it is tainted"
 		job.Requested = true
-	case with != nil && with.op == task.OpReplace:
+	case triggers(old.Trigger(), n.res.Trigger()):
+		job.Force = "its replacementTrigger changes"
+	case slices.ContainsFunc(n.res.ReplaceWith(), isReplaced):
+		job.Force = "it is replaced with another"
+	case isReplaced(n.res.DeletedWith):
 		job.Force = "it is deleted with a resource that is replaced"
 	case old.Managed() && s.stack.currentRef(old.Provider) != n.res.Provider:
 		job.OldProvider = s.stack.stored.Provider(old.Provider)
 	}
 	return job
+}
+
+// triggers reports whether a replacementTrigger has changed, or may. Adding or removing one is no change.
+func triggers(old, new any) bool {
+	olds := value.RevealAll(value.Map{"": old})
+	news := value.RevealAll(value.Map{"": new})
+	if value.HasUnknown(olds) || value.HasUnknown(news) {
+		return true
+	}
+	return olds[""] != nil && news[""] != nil && !value.Equal(olds, news)
 }
 
 // planComponent plans a resource that has no provider to ask.
@@ -200,6 +268,12 @@ func (s *stepper) planned(n *node, plan *task.Plan) {
 		if old.cascaded {
 			plan.Reason = "something it needs is deleted before its replacement is made"
 		}
+	}
+	if plan.Op == task.OpReplace && s.observing {
+		// What a provider has made is read or deleted where it was made.
+		n.serves = nil
+		s.leave(n)
+		return
 	}
 	n.op = plan.Op
 	n.res.Inputs = plan.Inputs
@@ -241,140 +315,25 @@ func (s *stepper) prepareReplacement(n *node, plan *task.Plan, then func()) {
 	case unapproved != nil:
 		s.work.fail(unapproved)
 	case n.deletesFirst(plan):
-		s.cascades.makeWay(old, func() { s.deleter.deleteEarly([]*object{old}, nil, then) })
+		s.deleteFirst(n, then)
 	default:
 		then()
 	}
 }
 
-// apply carries out a plan. In a preview it only takes the outputs to expect.
-func (s *stepper) apply(n *node, plan *task.Plan) {
-	res := n.res
-	if res.Managed() && plan.Op != task.OpSame && !s.work.preview {
-		s.change(n)
-		return
-	}
-	if plan.Op == task.OpSame || plan.Op == task.OpUpdate && !res.Custom {
-		res.SetOutputs(n.old.Outputs)
-	} else {
-		res.SetOutputs(plan.Outputs)
-	}
-	if n.serves != nil {
-		res.ID = n.serves.config.ID
-	}
-	s.save(n, n.key, func() { s.complete(n) })
-}
-
-// save stores a node's record if it has changed.
-func (s *stepper) save(n *node, key string, then func()) {
-	writes, stored := s.supersede(n)
-	if !s.work.preview {
-		if n.stored == nil {
-			n.stored = s.stack.records[n.res.Key()]
-		}
-		if put := n.res.Put(); len(writes) > 0 || !bytes.Equal(put.Value, n.stored) {
-			writes = append(writes, put)
-			n.stored = put.Value
+// deleteFirst deletes a node's old object, after the dependents that must go with it.
+func (s *stepper) deleteFirst(n *node, then func()) {
+	unlessFailed := func(next func()) func(bool) {
+		return func(ok bool) {
+			if ok {
+				next()
+				return
+			}
+			n.failed = true
+			s.stop(n)
 		}
 	}
-	s.work.commit(key, engine.Edit{Writes: writes}, func() {
-		stored()
-		then()
-	})
-}
-
-// supersede returns the writes that must go with the first one of a node's
-// record, and what to do once they are made.
-func (s *stepper) supersede(n *node) (writes []engine.Write, stored func()) {
-	old := n.old
-	if old == nil || old.gone {
-		return nil, func() {}
-	}
-	if old.Key() != n.res.Key() {
-		writes = append(writes, old.Remove())
-	}
-	if n.op != task.OpReplace || !old.Custom || old.External || old.Missing {
-		return writes, func() { old.gone = true }
-	}
-	replaced := *old.Resource
-	replaced.Replaced = s.work.host.Run().ID
-	replaced.Aliases = nil
-	return append(writes, replaced.Put()), func() {
-		old.gone = true
-		old.replaced = &object{Resource: &replaced, origin: old.origin, order: old.order}
-		s.stack.objects = append(s.stack.objects, old.replaced)
-		if old.whenReplaced != nil {
-			old.whenReplaced()
-		}
-	}
-}
-
-// change has the provider create or update the object.
-func (s *stepper) change(n *node) {
-	also, stored := s.supersede(n)
-	job := &task.ApplyJob{New: n.res, Also: also}
-	c := n.call(engine.ActionCreate)
-	c.Key = n.key
-	c.Scope = s.stack.scope(n.res, n.provider)
-	c.Paths = s.providers.paths.of(n.provider, c.Address, n.res.Inputs, n.source)
-	c.Records = []string{n.res.Key()}
-	for _, w := range also {
-		c.Records = append(c.Records, w.Key)
-	}
-	if n.op == task.OpUpdate {
-		job.Old = n.old.Resource
-		c.Effect = engine.Change
-		c.Action = engine.ActionUpdate
-	} else {
-		c.Effect = engine.Create
-		c.Holds = n.res.Holds()
-		c.Item = batchItem(s.work.host, n)
-		s.finder.prepare(n, &c)
-	}
-	l := c.Locator
-	s.work.call(n.provider, c, task.Job{Apply: job}, func(o engine.Outcome) { s.changed(n, l, o, stored) })
-}
-
-func (s *stepper) changed(n *node, l engine.Locator, o engine.Outcome, stored func()) {
-	u := n.res.URN
-	if o.Status == engine.Unknown && o.WasVacant && !o.MayRun {
-		s.recover(n, l, o)
-		return
-	}
-	if o.Status == engine.Unknown && n.op != task.OpUpdate {
-		s.work.report.note(o.Diags.About(u))
-		s.hold(n)
-		return
-	}
-	s.work.hear(o, u)
-	if o.Status != engine.OK {
-		return
-	}
-	if o.ImportID != "" {
-		s.adoptMade(n, o.ImportID)
-		return
-	}
-	if err := n.takeRecord(o.Writes); err != nil {
-		s.work.failf(u, "A worker's answer cannot be read", "%v", err)
-		return
-	}
-	s.finder.made(n.res, l)
-	stored()
-	s.complete(n)
-}
-
-func (n *node) takeRecord(writes []engine.Write) error {
-	i := slices.IndexFunc(writes, func(w engine.Write) bool { return w.Key == n.res.Key() })
-	if i < 0 {
-		return errors.New("it has no record")
-	}
-	res, err := record.Decode[record.Resource](writes[i].Value)
-	if err != nil {
-		return err
-	}
-	n.res = res
-	n.stored = writes[i].Value
-	return nil
+	s.cascades.makeWay(n.old, unlessFailed(func() { s.deleter.deleteEarly([]*object{n.old}, nil, unlessFailed(then)) }))
 }
 
 // complete lets the program, and the node's children, know the outcome.
@@ -386,10 +345,11 @@ func (s *stepper) complete(n *node) {
 			above.unmade = true
 		}
 	}
-	if n.serves != nil {
+	if n.serves != nil && !n.skipped {
 		s.providers.registered[n.serves.ref()] = n.serves
 	}
-	if !n.skipped {
+	s.work.events.close(n)
+	if !n.skipped && !s.toldAsRefreshed(n) {
 		s.work.report.count(n.res.URN, cmp.Or(n.adopted, n.op))
 	}
 	answer := n.then

@@ -30,7 +30,10 @@ func (s *sweep) start(then func()) {
 	s.components.noteWorking(s.closing.Working)
 	staying := s.divide()
 	s.keepForPending()
+	s.keepExcluded()
+	s.keepForStopped()
 	s.keepLateChildren()
+	s.keepUndeletable()
 	s.keepForStaying(staying)
 	s.keepUnapproved()
 
@@ -39,10 +42,10 @@ func (s *sweep) start(then func()) {
 	going := make(map[string]bool, len(doomed))
 	for _, o := range doomed {
 		going[o.URN] = true
-		s.checkDelete(o)
+		s.work.failStep(s.forbids(o))
 	}
 	if !s.work.halted {
-		s.deleter.deleteAll(doomed, going, false, then)
+		s.deleter.deleteAll(doomed, going, false, func(bool) { then() })
 	}
 }
 
@@ -84,6 +87,30 @@ func (s *sweep) keepForPending() {
 			found := heldByPending(o)
 			found[0].Warning = s.work.preview
 			s.work.report.note(found)
+		}
+	}
+}
+
+// keepExcluded keeps what -exclude and -exclude-protected name, with all that it needs.
+func (s *sweep) keepExcluded() {
+	excluded := s.targets.excluded()
+	for _, o := range s.stack.objects {
+		if excluded[o.URN] || s.work.in.ExcludeProtected && o.Protect && o.Replaced == "" {
+			s.stack.keepWithNeeds(s.kept, o)
+		}
+	}
+}
+
+// keepUndeletable lets the other deletes go ahead under -continue-on-error.
+func (s *sweep) keepUndeletable() {
+	if !s.work.in.ContinueOnError {
+		return
+	}
+	kept := origins(s.kept)
+	for _, o := range s.doomed {
+		if why := s.forbids(o); why != nil && !kept[o.origin] {
+			s.work.report.note(why)
+			s.stack.keepWithNeeds(s.kept, o)
 		}
 	}
 }
@@ -143,15 +170,19 @@ func (s *sweep) keepUnapproved() {
 	}
 }
 
-func (s *sweep) checkDelete(o *object) {
-	hooks, _ := o.Foreign["resourceHooks"].(map[string]any)
-	switch {
+// forbids returns why an object must not be deleted, or nil.
+func (s *sweep) forbids(o *object) (why diag.List) {
+	switch hook := s.deleter.hooks.lackedBy(o.Resource); {
 	case o.Protect && o.Replaced == "":
-		s.work.failf(o.URN, "A protected resource would be deleted",
+		why = diag.Errorf("A protected resource would be deleted",
 			"To allow that, remove its `protect` option in an update of its own, or run `flotilla state unprotect`.")
 	case s.closing.Broken && o.Managed():
-		s.work.failf(o.URN, "The resource is not deleted", "A component has reported an error, and so may not have registered all its children.")
-	case hooks["BeforeDelete"] != nil || hooks["AfterDelete"] != nil:
-		s.work.failf(o.URN, "The resource is not deleted", "Pulumi recorded delete `hooks` for it, and these are not supported.")
+		why = diag.Errorf("The resource is not deleted", "A component has reported an error, and so may not have registered all its children.")
+	case hook != "" && !o.Missing:
+		why = diag.Errorf("The resource is not deleted", "Its delete hook %q is not registered. "+
+			"A destroy needs -run-program for that, and the program must go on registering the hook until the resource has gone.", hook)
+	default:
+		return nil
 	}
+	return why.About(o.URN)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/urn"
 )
 
-// targets applies -target, -target-dependents and -replace.
+// targets applies -target, -exclude, their -dependents flags and -replace.
 type targets struct {
 	work  *work
 	stack *inventory
@@ -28,31 +28,58 @@ func matches(patterns []string, urns ...string) bool {
 }
 
 // mark decides whether a node is targeted or left alone. The stack's own resource
-// and providers are never left alone, since the targets cannot do without them.
+// and providers are never left alone, since the others cannot do without them.
 func (t *targets) mark(n *node) {
-	if !t.limited() {
-		return
-	}
 	n.targeted = matches(t.in.Targets, n.res.URN, n.former)
 	if !n.targeted && t.in.TargetDependents {
 		n.targeted = t.stack.needed(n, func(other *node) bool { return other.targeted }) != nil
 	}
+	n.excluded = matches(t.in.Excludes, n.res.URN, n.former)
+	if !n.excluded && t.in.ExcludeDependents {
+		n.excluded = t.stack.needed(n, func(other *node) bool { return other.excluded }) != nil
+	}
 	cascaded := n.old != nil && n.old.cascaded
-	n.leftAlone = !n.targeted && !n.res.IsProvider() && !urn.IsRoot(n.res.URN) && !cascaded
+	passedOver := n.excluded || t.limited() && !n.targeted
+	n.leftAlone = passedOver && !n.res.IsProvider() && !urn.IsRoot(n.res.URN) && !cascaded
 }
 
-// skippedNeed returns a resource that the node needs and that -target keeps from being made, or nil.
+// skippedNeed returns a resource that the node needs and that -target or -exclude keeps from being made, or nil.
 func (t *targets) skippedNeed(n *node) *node {
-	if !t.limited() {
+	if !t.limited() && len(t.in.Excludes) == 0 {
 		return nil
 	}
 	return t.stack.needed(n, func(other *node) bool { return other.skipped })
 }
 
-// covered returns the test for whether -target covers a stored resource.
+// advice says how to have a resource made that a skippedNeed has found.
+func (t *targets) advice() string {
+	if t.limited() {
+		return "Add that to -target."
+	}
+	return "Take that out of -exclude, or use -exclude-dependents."
+}
+
+// excluded returns the URNs of the stored resources that -exclude covers.
+func (t *targets) excluded() map[string]bool {
+	if len(t.in.Excludes) == 0 {
+		return nil
+	}
+	excluded := map[string]bool{}
+	for _, o := range t.stack.objects {
+		n := t.stack.nodes[t.stack.current(o.URN)]
+		byNeed := t.in.ExcludeDependents && slices.ContainsFunc(o.Needs(), func(u string) bool { return excluded[u] })
+		if n != nil && n.excluded || byNeed || matches(t.in.Excludes, o.URN) {
+			excluded[o.URN] = true
+		}
+	}
+	return excluded
+}
+
+// covered returns the test for whether the run is to deal with a stored resource.
 func (t *targets) covered() func(*object) bool {
 	if !t.limited() {
-		return func(*object) bool { return true }
+		excluded := t.excluded()
+		return func(o *object) bool { return !excluded[o.URN] }
 	}
 	covered := map[string]bool{}
 	for _, o := range t.stack.objects {
@@ -68,12 +95,12 @@ func (t *targets) covered() func(*object) bool {
 
 // checkPatterns fails the deployment if the user named a URN that does not exist.
 func (t *targets) checkPatterns() {
-	for _, u := range slices.Concat(t.in.Targets, t.in.Replace) {
+	for _, u := range slices.Concat(t.in.Targets, t.in.Excludes, t.in.Replace) {
 		_, pending := t.stack.pending[u]
 		known := pending || t.stack.nodes[u] != nil || len(t.stack.stored.Named(u)) > 0 || t.stack.vanished[u]
 		if !known && !strings.Contains(u, "*") {
 			t.work.failf(u, "There is no such resource",
-				"Neither the stack nor the program has the resource that -target or -replace names. `flotilla state list` shows the URNs.")
+				"Neither the stack nor the program has the resource that -target, -exclude or -replace names. `flotilla state list` shows the URNs.")
 		}
 	}
 }

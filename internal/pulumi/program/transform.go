@@ -18,6 +18,14 @@ type callback struct {
 	owner *session
 }
 
+// call makes a Session of the callback, which holds no slot, because it may wait for an invoke.
+func (c callback) call(key, address string, request proto.Message) (engine.Call, error) {
+	message, err := proto.Marshal(request)
+	job := &task.CallbackJob{Session: c.owner.key, Target: c.Target, Token: c.Token, Request: message}
+	return engine.Call{Key: key, Provider: c.owner.seat, Effect: engine.Session, Address: address, Parent: c.owner.key,
+		Payload: task.Encode(task.Job{Callback: job})}, err
+}
+
 // transforms runs the functions with which user code rewrites registrations and invokes.
 type transforms struct {
 	work *work
@@ -35,8 +43,7 @@ func (t *transforms) addForInvokes(r *request, c *pulumirpc.Callback) {
 	r.answer(nil)
 }
 
-// each runs the callbacks in turn. It makes Sessions of them, which hold no
-// slot, because a transform may wait for an invoke.
+// each runs the callbacks in turn.
 func (t *transforms) each(r *request, address string, callbacks []callback, ask func() proto.Message, take func([]byte) error, then func()) {
 	var next func(i int)
 	next = func(i int) {
@@ -44,16 +51,12 @@ func (t *transforms) each(r *request, address string, callbacks []callback, ask 
 			then()
 			return
 		}
-		c := callbacks[i]
-		message, err := proto.Marshal(ask())
+		c, err := callbacks[i].call(r.id+"/transform/"+strconv.Itoa(i), address, ask())
 		if err != nil {
 			t.work.failf(address, "A transform failed", "%v", err)
 			return
 		}
-		t.work.host.Call(engine.Call{
-			Key: r.id + "/transform/" + strconv.Itoa(i), Provider: c.owner.seat, Effect: engine.Session, Address: address, Parent: c.owner.key,
-			Payload: task.Encode(task.Job{Callback: &task.CallbackJob{Session: c.owner.key, Target: c.Target, Token: c.Token, Request: message}}),
-		}, func(o engine.Outcome) {
+		t.work.host.Call(c, func(o engine.Outcome) {
 			defer t.work.advance()
 			if t.work.halted {
 				return

@@ -9,6 +9,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
 )
 
 // The phases, with which the keys of seats and sessions begin.
@@ -34,10 +35,14 @@ const (
 //   - advance runs after every callback from the host.
 type work struct {
 	host    engine.Host
+	in      *task.Input
 	report  *report
+	events  *events
 	preview bool
-	phase   string
-	advance func()
+	// rehearsal says that it is a preview which the user has not asked for, and is not shown.
+	rehearsal bool
+	phase     string
+	advance   func()
 
 	stage stage
 	// halted says that the deployment has failed or was cancelled.
@@ -46,10 +51,13 @@ type work struct {
 	busy int
 }
 
-func newWork(host engine.Host, report *report, preview bool, advance func()) *work {
-	w := &work{host: host, report: report, preview: preview, phase: updatePhase, advance: advance}
+func newWork(host engine.Host, in *task.Input, report *report, preview bool, advance func()) *work {
+	w := &work{host: host, in: in, report: report, events: newEvents(host, in, preview), preview: preview, phase: updatePhase, advance: advance}
+	report.pulumiCounts = w.events.counts
 	if preview {
 		w.phase = previewPhase
+		w.rehearsal = in.SkipPreview && !in.PreviewOnly
+		w.events.wanted = in.Events && !w.rehearsal
 	}
 	return w
 }
@@ -61,6 +69,17 @@ func (w *work) fail(diags diag.List) {
 		w.host.StopChanges(w.report.diags)
 	}
 	w.halted = true
+}
+
+// failStep is fail for the step of one resource, after which the others may go on.
+func (w *work) failStep(diags diag.List) {
+	switch {
+	case !diags.HasErrors():
+	case w.in.ContinueOnError:
+		w.report.note(diags)
+	default:
+		w.fail(diags)
+	}
 }
 
 func (w *work) failf(address, summary, detail string, args ...any) {
@@ -98,8 +117,7 @@ func (w *work) call(p *provider, c engine.Call, job task.Job, done func(engine.O
 	c.Provider = p.seat
 	c.Payload = task.Encode(job)
 	c.Harmless = p.harmless()
-	// The program may handle the failure of a function, and a look that fails leaves its create pending.
-	c.Vital = !w.preview && job.Invoke == nil && job.Look == nil
+	c.Vital = !w.preview && w.endsIfFailed(&job)
 	if w.preview {
 		c.Key = ""
 	}
@@ -107,6 +125,20 @@ func (w *work) call(p *provider, c engine.Call, job task.Job, done func(engine.O
 		outcome = o
 		then()
 	})
+}
+
+// endsIfFailed reports whether it is certain that the deployment cannot go on if a job fails.
+// The program may handle the failure of a function, and a look that fails leaves its create pending.
+func (w *work) endsIfFailed(job *task.Job) bool {
+	switch {
+	case job.Apply != nil:
+		return !w.in.ContinueOnError && len(job.Apply.New.Hooks(record.OnError)) == 0
+	case job.Delete != nil:
+		return !w.in.ContinueOnError && len(job.Delete.Old.Hooks(record.OnError)) == 0
+	case job.Read != nil:
+		return !w.in.ContinueOnError
+	}
+	return job.Plan != nil || job.Probe != nil
 }
 
 // hear notes an outcome's diagnostics, and fails the deployment unless it is good.
@@ -122,9 +154,18 @@ func (w *work) hear(o engine.Outcome, address string) {
 	}
 }
 
-// query makes a call that changes nothing, and hands on its answer if it has one.
+// query makes a call that changes nothing, and hands on its answer. If there is none, the deployment fails.
 func query[T any](w *work, p *provider, c engine.Call, job task.Job, then func(*T)) {
+	try(w, p, c, job, func(why diag.List, _ []byte) { w.fail(why) }, then)
+}
+
+// try is query for a caller that deals with the provider's refusal, and any data that came with it.
+func try[T any](w *work, p *provider, c engine.Call, job task.Job, failed func(why diag.List, data []byte), then func(*T)) {
 	w.call(p, c, job, func(o engine.Outcome) {
+		if o.Status == engine.Failed {
+			failed(o.Diags.About(c.Address), o.Data)
+			return
+		}
 		w.hear(o, c.Address)
 		if o.Status != engine.OK {
 			return

@@ -79,7 +79,8 @@ func (*provider) DiffConfig(_ context.Context, req *pulumirpc.DiffRequest) (*pul
 
 func (p *provider) Configure(_ context.Context, req *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
 	p.config = req.Args
-	return &pulumirpc.ConfigureResponse{AcceptSecrets: text(req.Args, "secrets") != "no", AcceptResources: true, SupportsPreview: true}, nil
+	return &pulumirpc.ConfigureResponse{AcceptSecrets: text(req.Args, "secrets") != "no", AcceptResources: true, SupportsPreview: true,
+		SupportsAutonamingConfiguration: true}, nil
 }
 
 func (*provider) Invoke(_ context.Context, req *pulumirpc.InvokeRequest) (*pulumirpc.InvokeResponse, error) {

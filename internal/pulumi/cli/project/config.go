@@ -160,9 +160,6 @@ func (f *File) Configure(p *task.Project, values value.Map) (err error) {
 			p.SecretKeys, p.Secrets[key] = append(p.SecretKeys, key), values[key]
 		}
 	}
-	if _, set := p.Config["pulumi:autonaming"]; set {
-		return fmt.Errorf("the configuration sets pulumi:autonaming, which is not supported")
-	}
 	if text := p.Config["pulumi:disable-default-providers"]; text != "" && json.Unmarshal([]byte(text), new([]string)) != nil {
 		return fmt.Errorf("pulumi:disable-default-providers must be a list of packages, and is %s", text)
 	}

@@ -69,7 +69,6 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"", "environment: [shared]", "Pulumi.dev.yaml:1: `environment` needs Pulumi ESC"},
 		{"", "config: {a: &a [*a]}", "Pulumi.dev.yaml is not valid"},
 		{"", "config: [a]", "Pulumi.dev.yaml is not valid"},
-		{"", "config: {pulumi:autonaming: {mode: verbatim}}", "pulumi:autonaming, which is not supported"},
 		{"requiredPulumiVersion: '<3.0.0'", "", "does not satisfy"},
 	} {
 		if _, err := configure(t, c[0], c[1]); err == nil || !strings.Contains(err.Error(), c[2]) {

@@ -40,6 +40,8 @@ type Context struct {
 	Engine string
 	// Output receives the lines that the process prints.
 	Output func(line string)
+	// Mappings gives variables a second name for a provider; see task.EnvMappings.
+	Mappings value.Map
 }
 
 // Plugin is a running provider or language host.
@@ -75,6 +77,13 @@ func (l *Launcher) Provider(ctx context.Context, c Context, wanted install.Plugi
 	env := configEnv(c.Project)
 	for k, v := range c.Project.Runtime.Options {
 		env = append(env, fmt.Sprintf("PULUMI_RUNTIME_%s=%v", strings.ToUpper(k), v))
+	}
+	for _, from := range value.Keys(c.Mappings) {
+		if text := l.getenv(from); text != "" {
+			env = append(env, value.Text(c.Mappings, from)+"="+text)
+		} else if !l.site.Local {
+			return nil, fmt.Errorf("its option envVarMappings names %s, which is not set on this worker; list that in `env` in the policy's provider block", from)
+		}
 	}
 	if name == "pulumi-nodejs" {
 		argv, sdk, err := l.node(ctx, dir, nil)

@@ -10,7 +10,6 @@ import (
 	"strconv"
 
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
-	"google.golang.org/grpc/status"
 
 	"github.com/flotilla-iac/flotilla/internal/platform/proc"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
@@ -32,7 +31,9 @@ type Run struct {
 
 // Program is a running program.
 type Program struct {
+	// process is nil for an inline program, which runs in its caller's.
 	process *proc.Process
+	stop    func()
 	done    chan struct{}
 	err     error
 }
@@ -48,15 +49,23 @@ func (p *Program) Err() error {
 
 // Kill ends the program and all that it started.
 func (p *Program) Kill() {
-	p.process.Kill()
+	p.stop()
 	<-p.done
 }
 
 // Memory returns the resident bytes of the program's processes, or 0 if the system does not tell.
-func (p *Program) Memory() int64 { return p.process.Resident() }
+func (p *Program) Memory() int64 {
+	if p.process == nil {
+		return 0
+	}
+	return p.process.Resident()
+}
 
 // Program starts a project's program.
 func (l *Launcher) Program(ctx context.Context, r Run) (*Program, error) {
+	if r.Project.Client != "" {
+		return l.inlineProgram(ctx, r)
+	}
 	var cmd *exec.Cmd
 	var err error
 	switch r.Project.Runtime.Name {
@@ -76,7 +85,7 @@ func (l *Launcher) Program(ctx context.Context, r Run) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Program{process: process, done: make(chan struct{})}
+	p := &Program{process: process, stop: process.Kill, done: make(chan struct{})}
 	go func() {
 		defer close(p.done)
 		if err := process.Wait(); err != nil {
@@ -145,39 +154,4 @@ func (l *Launcher) goBinary(ctx context.Context, r Run, dir string) (string, err
 		return path, nil
 	}
 	return "", fmt.Errorf("there is no executable %s, which Pulumi.yaml names as the program's binary", name)
-}
-
-func (l *Launcher) hostedProgram(ctx context.Context, r Run) (*Program, error) {
-	project := r.Project
-	host, err := l.languageHost(ctx, r.Context, project.Runtime.Name)
-	if err != nil {
-		return nil, err
-	}
-	dir, entry := l.Workdir(project)
-	p := &Program{process: host.Process, done: make(chan struct{})}
-	go func() {
-		defer close(p.done)
-		defer host.Close()
-		client := pulumirpc.NewLanguageRuntimeClient(host.Conn)
-		// Older hosts lack the first two calls, and any real fault shows in Run.
-		_, _ = client.Handshake(ctx, &pulumirpc.LanguageHandshakeRequest{EngineAddress: r.Engine, RootDirectory: &l.site.Dir, ProgramDirectory: &dir})
-		info := &pulumirpc.ProgramInfo{RootDirectory: l.site.Dir, ProgramDirectory: dir, EntryPoint: entry, Options: value.ToStruct(project.Runtime.Options)}
-		if required, err := client.GetRequiredPackages(ctx, &pulumirpc.GetRequiredPackagesRequest{Info: info}); err == nil {
-			r.Requires(required)
-		}
-		resp, err := client.Run(ctx, &pulumirpc.RunRequest{
-			Project: project.Name, Stack: project.Stack, Organization: project.Organization, Pwd: dir,
-			Config: project.Config, ConfigSecretKeys: project.SecretKeys, DryRun: r.Preview, Parallel: Parallel,
-			MonitorAddress: r.Monitor, LoaderTarget: r.Monitor, Info: info,
-		})
-		switch {
-		case err != nil:
-			p.err = errors.New("failed in its language host: " + status.Convert(err).Message())
-		case resp.Error != "":
-			p.err = errors.New("failed: " + resp.Error)
-		case resp.Bail:
-			p.err = errors.New("failed")
-		}
-	}()
-	return p, nil
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -27,7 +28,8 @@ type Monitor struct {
 
 	finished, released chan struct{}
 	finish             sync.Once
-
+	// hasHooks says that the user's code has registered a hook.
+	hasHooks atomic.Bool
 	mu       sync.Mutex
 	inFlight int
 	lastSeen time.Time
@@ -93,8 +95,19 @@ func (m *Monitor) Silence() (d time.Duration, last string) {
 // waits for Release, so that its transforms can still serve late children.
 func (m *Monitor) Finished() <-chan struct{} { return m.finished }
 
-// Release lets a finished program exit. It is called at most once.
-func (m *Monitor) Release() { close(m.released) }
+// Release lets a finished program exit; one that has hooks, only after the deletes.
+// activity is what Settle gave. It is called at most once.
+func (m *Monitor) Release(activity int) (err error) {
+	defer close(m.released)
+	select {
+	case <-m.finished:
+		if m.hasHooks.Load() {
+			_, err = m.Ask(task.AskFinished, task.Encode(activity))
+		}
+	default:
+	}
+	return err
+}
 
 // recheck is how often a long wait asks whether it is still needed.
 const recheck = 500 * time.Millisecond

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
@@ -18,9 +19,9 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
 )
 
-func (p *Provider) create(ctx context.Context, r *record.Resource) (id string, outputs value.Map, err error) {
+func (p *Provider) create(ctx context.Context, r *record.Resource, preview bool) (id string, outputs value.Map, err error) {
 	resp, err := p.client.Create(ctx, &pulumirpc.CreateRequest{
-		Urn: r.URN, Name: urn.Name(r.URN), Type: r.Type(), Properties: p.send(r.Inputs), Timeout: r.Timeouts.Create, Preview: p.preview,
+		Urn: r.URN, Name: urn.Name(r.URN), Type: r.Type(), Properties: p.sendFor(r.Inputs, preview), Timeout: r.Timeouts.Create, Preview: preview,
 	})
 	if made := partial(err); made != nil {
 		return made.Id, p.receive(made.Properties, r.Inputs), err
@@ -28,10 +29,10 @@ func (p *Provider) create(ctx context.Context, r *record.Resource) (id string, o
 	return resp.GetId(), p.receive(resp.GetProperties(), r.Inputs), err
 }
 
-func (p *Provider) update(ctx context.Context, r, old *record.Resource) (value.Map, error) {
+func (p *Provider) update(ctx context.Context, r, old *record.Resource, preview bool) (value.Map, error) {
 	resp, err := p.client.Update(ctx, &pulumirpc.UpdateRequest{
-		Id: old.ID, Urn: r.URN, Name: urn.Name(r.URN), Type: r.Type(), Timeout: r.Timeouts.Update, Preview: p.preview,
-		OldInputs: p.sendHashes(old.Inputs), Olds: p.sendHashes(old.Outputs), News: p.send(r.Inputs), IgnoreChanges: r.IgnoreChanges,
+		Id: old.ID, Urn: r.URN, Name: urn.Name(r.URN), Type: r.Type(), Timeout: r.Timeouts.Update, Preview: preview,
+		OldInputs: p.sendHashes(old.Inputs), Olds: p.sendHashes(old.Outputs), News: p.sendFor(r.Inputs, preview), IgnoreChanges: r.IgnoreChanges,
 	})
 	outputs := resp.GetProperties()
 	if made := partial(err); made != nil {
@@ -57,7 +58,7 @@ func (p *Provider) Apply(ctx context.Context, job *task.ApplyJob, unsure bool) e
 	var err error
 	if job.Old == nil {
 		summary, r.Created = "The create failed", now
-		r.ID, outputs, err = p.create(ctx, r)
+		r.ID, outputs, err = p.create(ctx, r, false)
 	} else {
 		r.ID = job.Old.ID
 		outputs, err = p.updateOnce(ctx, r, job.Old, unsure)
@@ -92,7 +93,7 @@ func (p *Provider) Apply(ctx context.Context, job *task.ApplyJob, unsure bool) e
 
 func (p *Provider) updateOnce(ctx context.Context, r, old *record.Resource, unsure bool) (value.Map, error) {
 	if !unsure {
-		return p.update(ctx, r, old)
+		return p.update(ctx, r, old, false)
 	}
 	now, err := p.reread(ctx, old)
 	if err != nil {
@@ -110,7 +111,7 @@ func (p *Provider) updateOnce(ctx context.Context, r, old *record.Resource, unsu
 	case plan.Op == task.OpSame && len(old.InitErrors) == 0:
 		return now.Outputs, nil
 	}
-	return p.update(ctx, r, now)
+	return p.update(ctx, r, now, false)
 }
 
 // reread returns a resource as it is now, or nil if it has gone.
@@ -152,8 +153,18 @@ func (p *Provider) Read(ctx context.Context, job *task.ReadJob) (*task.Reading, 
 		return reading, p.explain(err)
 	}
 	plan, err := p.diff(ctx, reading.Over(known), known.Inputs, false)
-	reading.Drifted = err == nil && plan.Op != task.OpSame
-	return reading, p.explain(err)
+	if err != nil {
+		return nil, p.explain(err)
+	}
+	reading.Drifted = plan.Op != task.OpSame
+	reading.Drift = plan.Diff()
+	// The provider has told the way back from the object to the known inputs.
+	reverse := strings.NewReplacer("add", "delete", "delete", "add")
+	for path, d := range plan.Detailed {
+		d.Kind = reverse.Replace(d.Kind)
+		reading.Drift.Detailed[path] = d
+	}
+	return reading, nil
 }
 
 func (p *Provider) read(ctx context.Context, r *record.Resource) (*task.Reading, error) {

@@ -20,19 +20,21 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
 )
 
-// Plan checks a resource's inputs and decides its step. In a preview it also
-// asks for the outputs to expect.
+// Plan checks a resource's inputs and decides its step.
 func (p *Provider) Plan(ctx context.Context, job *task.PlanJob) (*task.Plan, error) {
 	if job.New.IsProvider() {
-		return p.own, nil
+		own := *p.own
+		own.Abilities = &p.abilities
+		return &own, nil
 	}
 	plan, err := decide(job,
 		func(old *record.Resource, inputs value.Map) (value.Map, error) { return p.check(ctx, job, old, inputs) },
 		func(inputs value.Map) (*task.Plan, error) { return p.compare(ctx, job, inputs) })
-	if err == nil && p.preview && plan.Op != task.OpSame {
-		plan.Outputs, err = p.expect(ctx, job, plan)
+	if err != nil {
+		return nil, p.explain(err)
 	}
-	return plan, p.explain(err)
+	plan.Abilities = &p.abilities
+	return plan, nil
 }
 
 // decide is the procedure for resources and providers alike. The inputs of a
@@ -68,7 +70,7 @@ func (p *Provider) check(ctx context.Context, job *task.PlanJob, old *record.Res
 	old = cmp.Or(old, &record.Resource{})
 	r := job.New
 	resp, err := p.client.Check(ctx, &pulumirpc.CheckRequest{
-		Urn: r.URN, Name: urn.Name(r.URN), Type: r.Type(), RandomSeed: job.Seed,
+		Urn: r.URN, Name: urn.Name(r.URN), Type: r.Type(), RandomSeed: job.Seed, Autonaming: p.autonaming(job.Naming),
 		Olds: p.send(old.Inputs), OldOutputs: p.send(old.Outputs), News: p.send(inputs),
 	})
 	if err == nil {
@@ -83,6 +85,14 @@ func (p *Provider) check(ctx context.Context, job *task.PlanJob, old *record.Res
 		return asset.Hash(ctx, checked, p.dir)
 	}
 	return checked, nil
+}
+
+func (p *Provider) autonaming(naming *task.Naming) *pulumirpc.CheckRequest_AutonamingOptions {
+	if naming == nil || !p.abilities.Naming {
+		return nil
+	}
+	mode := pulumirpc.CheckRequest_AutonamingOptions_Mode_value[naming.Mode]
+	return &pulumirpc.CheckRequest_AutonamingOptions{ProposedName: naming.Name, Mode: pulumirpc.CheckRequest_AutonamingOptions_Mode(mode)}
 }
 
 func (p *Provider) compare(ctx context.Context, job *task.PlanJob, inputs value.Map) (*task.Plan, error) {
@@ -117,7 +127,7 @@ func (p *Provider) diff(ctx context.Context, old *record.Resource, inputs value.
 
 // fromDiff reads a provider's verdict. If it has none, olds and news are compared.
 func fromDiff(resp *pulumirpc.DiffResponse, olds, news value.Map) *task.Plan {
-	plan := &task.Plan{Op: task.OpSame}
+	plan := &task.Plan{Op: task.OpSame, Detailed: map[string]task.PropertyDiff{}}
 	if resp.GetChanges() == pulumirpc.DiffResponse_DIFF_UNKNOWN {
 		plan = task.Compare(olds, news)
 	} else if resp.Changes == pulumirpc.DiffResponse_DIFF_SOME {
@@ -128,8 +138,9 @@ func fromDiff(resp *pulumirpc.DiffResponse, olds, news value.Map) *task.Plan {
 	}
 	plan.Replaces, plan.DeleteFirst = resp.GetReplaces(), resp.GetDeleteBeforeReplace()
 	for path, d := range resp.GetDetailedDiff() {
-		switch d.GetKind() {
-		case pulumirpc.PropertyDiff_ADD_REPLACE, pulumirpc.PropertyDiff_DELETE_REPLACE, pulumirpc.PropertyDiff_UPDATE_REPLACE:
+		kind := strings.ReplaceAll(strings.ToLower(d.GetKind().String()), "_", "-")
+		plan.Detailed[path] = task.PropertyDiff{Kind: kind, Input: d.GetInputDiff()}
+		if strings.HasSuffix(kind, "-replace") {
 			plan.Replaces = append(plan.Replaces, path)
 		}
 	}
@@ -153,21 +164,18 @@ func (p *Provider) Probe(ctx context.Context, job *task.ProbeJob) (plan *task.Pl
 	return plan, nil
 }
 
-// expect returns the outputs of a preview. What is left out is unknown to the program.
-func (p *Provider) expect(ctx context.Context, job *task.PlanJob, plan *task.Plan) (value.Map, error) {
-	if !p.configured {
-		return nil, nil
+// Expect returns the outputs that a change would give. What is left out is unknown to the program.
+func (p *Provider) Expect(ctx context.Context, job *task.ApplyJob) (outputs value.Map, err error) {
+	switch {
+	case !p.configured:
+	case !p.previews:
+		outputs = job.New.Inputs
+	case job.Old != nil:
+		outputs, err = p.update(ctx, job.New, job.Old, true)
+	default:
+		_, outputs, err = p.create(ctx, job.New, true)
 	}
-	if !p.previews {
-		return plan.Inputs, nil
-	}
-	r := *job.New
-	r.Inputs = plan.Inputs
-	if plan.Op == task.OpUpdate {
-		return p.update(ctx, &r, job.Old)
-	}
-	_, outputs, err := p.create(ctx, &r)
-	return outputs, err
+	return outputs, p.explain(err)
 }
 
 // planSelf plans the provider resource that this process stands for.

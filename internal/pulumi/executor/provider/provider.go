@@ -39,6 +39,7 @@ type Provider struct {
 	// configured is false in a preview that does not know all of the configuration.
 	configured bool
 	accepts    value.Peer
+	abilities  task.Abilities
 	previews   bool
 	shook      bool
 	// cancelled says that the plugin was told to wind up its calls.
@@ -74,6 +75,7 @@ func (p *Provider) handshake(ctx context.Context, engineAddress string) error {
 		return nil
 	}
 	p.shook, p.previews = true, true
+	p.abilities.Naming = resp.GetSupportsAutonamingConfiguration()
 	p.accepts = value.Peer{Secrets: resp.GetAcceptSecrets(), References: resp.GetAcceptResources(), Outputs: resp.GetAcceptOutputs()}
 	return err
 }
@@ -128,6 +130,7 @@ func (p *Provider) configure(ctx context.Context) error {
 	}
 	if p.configured = true; !p.shook {
 		p.previews = resp.SupportsPreview
+		p.abilities.Naming = resp.SupportsAutonamingConfiguration
 		p.accepts = value.Peer{Secrets: resp.AcceptSecrets, References: resp.AcceptResources, Outputs: resp.AcceptOutputs}
 	}
 	return nil
@@ -220,8 +223,11 @@ func invalid(failures []*pulumirpc.CheckFailure) error {
 }
 
 // send gives properties as the provider takes them.
-func (p *Provider) send(m value.Map) *structpb.Struct {
-	return value.ToStruct(value.Peer{Secrets: p.accepts.Secrets, References: p.accepts.References, Unknowns: p.preview}.Adapt(m))
+func (p *Provider) send(m value.Map) *structpb.Struct { return p.sendFor(m, p.preview) }
+
+// sendFor is send for a call that may be a preview though the run is none.
+func (p *Provider) sendFor(m value.Map, preview bool) *structpb.Struct {
+	return value.ToStruct(value.Peer{Secrets: p.accepts.Secrets, References: p.accepts.References, Unknowns: preview}.Adapt(m))
 }
 
 // sendHashes is send without the content of assets.

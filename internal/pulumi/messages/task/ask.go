@@ -16,6 +16,9 @@ const (
 	AskPackage         AskKind = "package"
 	AskTransform       AskKind = "transform"
 	AskInvokeTransform AskKind = "invoke-transform"
+	AskHook            AskKind = "hook"
+	AskErrorHook       AskKind = "error-hook"
+	AskExists          AskKind = "exists"
 )
 
 // These kinds tell of the session's own life, in this order.
@@ -31,6 +34,10 @@ const (
 	// answered when the monitor may close.
 	AskSettled AskKind = "settled"
 )
+
+// AskFinished says that a program with hooks has done all its work, and stays for the
+// deletes. Body is what its session's result will be. It is answered when the program may exit.
+const AskFinished AskKind = "finished"
 
 // AskRested says, some time after a Construct has returned, that its plugin has
 // nothing left to do. It comes only if Started.TellsRest is set.

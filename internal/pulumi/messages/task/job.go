@@ -32,6 +32,13 @@ func PluginOf(provider *record.Resource) (name, version string) {
 	return urn.Package(provider.Type()), value.Text(provider.Inputs, "version")
 }
 
+// EnvMappings returns, by the name of one of the user's variables, the name under which a provider is to see it.
+func EnvMappings(provider *record.Resource) value.Map {
+	internal, _ := provider.Inputs[Internal].(value.Map)
+	mappings, _ := internal["envVarMappings"].(value.Map)
+	return mappings
+}
+
 // Job is the payload of a call. One field is set.
 type Job struct {
 	Plan     *PlanJob     `msgpack:"plan,omitempty"`
@@ -43,9 +50,12 @@ type Job struct {
 	Invoke   *InvokeJob   `msgpack:"invoke,omitempty"`
 	Session  *SessionJob  `msgpack:"session,omitempty"`
 	Callback *CallbackJob `msgpack:"callback,omitempty"`
+	// Expect asks what a change would give, and does not make it. The result is a Plan with only Outputs.
+	Expect *ApplyJob `msgpack:"expect,omitempty"`
 }
 
-// PlanJob checks a resource's inputs and decides its step. The result is a Plan.
+// PlanJob checks a resource's inputs and decides its step. The result is a Plan, which
+// also comes with a failure if it is only the step's preview that has failed.
 type PlanJob struct {
 	New *record.Resource `msgpack:"new"`
 	// Old is nil if the resource is to be made afresh.
@@ -57,6 +67,15 @@ type PlanJob struct {
 	// Requested says that the user asked for the replacement, so Old's inputs play no part.
 	Requested bool   `msgpack:"requested,omitempty"`
 	Seed      []byte `msgpack:"seed,omitempty"`
+
+	Naming *Naming `msgpack:"naming,omitempty"`
+}
+
+// Naming is what pulumi:autonaming says of one resource.
+type Naming struct {
+	// Mode is one of the protocol's: "PROPOSE", "ENFORCE" or "DISABLE".
+	Mode string `msgpack:"mode"`
+	Name string `msgpack:"name,omitempty"`
 }
 
 // Plan is the step of one resource.
@@ -70,11 +89,23 @@ type Plan struct {
 	Replaces    []string `msgpack:"replaces,omitempty"`
 	DeleteFirst bool     `msgpack:"delete_first,omitempty"`
 	// Reason explains a replacement that no property does.
-	Reason string `msgpack:"reason,omitempty"`
+	Reason   string                  `msgpack:"reason,omitempty"`
+	Detailed map[string]PropertyDiff `msgpack:"detailed,omitempty"`
+
+	// Abilities is nil from a worker so old that it ignores a Naming and EnvMappings.
+	Abilities *Abilities `msgpack:"abilities,omitempty"`
+}
+
+// Abilities is what a provider can do.
+type Abilities struct {
+	Naming bool `msgpack:"naming,omitempty"`
 }
 
 // AssetDiffers is the summary with which a worker refuses to plan a resource whose files it lacks.
 const AssetDiffers = "An asset is not the same on the fleet"
+
+// ProgramFailed is the summary of the error with which a program's session fails.
+const ProgramFailed = "The program failed"
 
 // ProbeJob asks whether other inputs would replace a resource. The result is a Plan.
 type ProbeJob struct {
@@ -113,6 +144,8 @@ type Reading struct {
 	Outputs    value.Map `msgpack:"outputs"`
 	InitErrors []string  `msgpack:"init_errors,omitempty"`
 	Drifted    bool      `msgpack:"drifted,omitempty"`
+	// Drift is how the object differs from the known inputs.
+	Drift Diff `msgpack:"drift"`
 }
 
 // LookJob finds out whether an object exists, and fails if it cannot tell. The result is an engine.Sighting.
@@ -138,8 +171,8 @@ type SessionJob struct {
 	Call      []byte `msgpack:"call,omitempty"`
 }
 
-// CallbackJob runs a transform in the process behind a session. Request and the
-// result are the transform's own protobuf messages.
+// CallbackJob runs a transform or a hook in the process behind a session. Request and
+// the result are its own protobuf messages.
 type CallbackJob struct {
 	Session string `msgpack:"session"`
 	Target  string `msgpack:"target"`

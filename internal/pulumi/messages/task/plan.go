@@ -1,16 +1,31 @@
 package task
 
 import (
+	"strings"
+
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
 )
 
 // Compare plans by the inputs alone, for a resource whose provider has no opinion.
 func Compare(olds, news value.Map) *Plan {
-	plan := &Plan{Op: OpSame}
+	plan := &Plan{Op: OpSame, Detailed: map[string]PropertyDiff{}}
 	for _, c := range value.Changes(olds, news) {
-		plan.Op, plan.Changed = OpUpdate, append(plan.Changed, c.Path.String())
+		kind := "update"
+		if c.Old == nil {
+			kind = "add"
+		} else if c.New == nil {
+			kind = "delete"
+		}
+		plan.Op = OpUpdate
+		plan.Changed = append(plan.Changed, c.Path.String())
+		plan.Detailed[c.Path.String()] = PropertyDiff{Kind: kind, Input: true}
 	}
 	return plan
+}
+
+// Diff returns the differences that the plan has found.
+func (p *Plan) Diff() Diff {
+	return Diff{Changed: p.Changed, Replaces: p.Replaces, Detailed: p.Detailed}
 }
 
 // ReplaceOn makes the plan a replacement if one of the paths covers a change.
@@ -18,6 +33,10 @@ func (p *Plan) ReplaceOn(paths []string) {
 	for _, text := range p.Changed {
 		if path, err := value.ParsePath(text); err == nil && path.Covered(paths) {
 			p.Op, p.Replaces = OpReplace, append(p.Replaces, text)
+			if d, detailed := p.Detailed[text]; detailed {
+				d.Kind = strings.TrimSuffix(d.Kind, "-replace") + "-replace"
+				p.Detailed[text] = d
+			}
 		}
 	}
 }

@@ -48,6 +48,9 @@ type Project struct {
 
 	Config     map[string]string `msgpack:"config,omitempty"`
 	SecretKeys []string          `msgpack:"secret_keys,omitempty"`
+	// Client is the address at which the caller serves an inline program, which then takes the place of Runtime's.
+	Client string `msgpack:"client,omitempty"`
+
 	// MemoryCap is the most memory, in bytes, that the program may take; 0 is no cap.
 	MemoryCap int64 `msgpack:"memory_cap,omitempty"`
 }
@@ -83,7 +86,7 @@ var actOnTheirMachine = []string{"command", "local", "archive", "external"}
 
 // IsLocal reports whether a provider belongs on the user's machine.
 func (p *Project) IsLocal(provider *record.Resource) bool {
-	if slices.Contains(actOnTheirMachine, urn.Package(provider.Type())) {
+	if slices.Contains(actOnTheirMachine, urn.Package(provider.Type())) || len(EnvMappings(provider)) > 0 {
 		return true
 	}
 	plugin, _ := PluginOf(provider)
@@ -115,12 +118,29 @@ type Input struct {
 	RefreshFirst    bool `msgpack:"refresh_first,omitempty"`
 	ExpectNoChanges bool `msgpack:"expect_no_changes,omitempty"`
 
-	// Targets and Replace hold URNs or patterns.
+	// RunProgram has a refresh or a destroy run the program first, for its providers and hooks.
+	RunProgram      bool `msgpack:"run_program,omitempty"`
+	ContinueOnError bool `msgpack:"continue_on_error,omitempty"`
+
+	// Events asks for an Event at each moment of each step.
+	Events bool `msgpack:"events,omitempty"`
+	// ShowSecrets puts the stack's secret outputs in the Report. Events then tell which secrets have no value yet, and no more.
+	ShowSecrets bool `msgpack:"show_secrets,omitempty"`
+
+	// Targets, Excludes and Replace hold URNs or patterns.
 	Targets          []string `msgpack:"targets,omitempty"`
 	TargetDependents bool     `msgpack:"target_dependents,omitempty"`
 	Replace          []string `msgpack:"replace,omitempty"`
 
+	Excludes          []string `msgpack:"excludes,omitempty"`
+	ExcludeDependents bool     `msgpack:"exclude_dependents,omitempty"`
+	ExcludeProtected  bool     `msgpack:"exclude_protected,omitempty"`
+
 	Adopt Adoption `msgpack:"adopt"`
+	// Adoptions are further objects: for Import, each after its parent, or for Refresh, those of pending creates.
+	Adoptions []Adoption `msgpack:"adoptions,omitempty"`
+	// ClearPending has Refresh forget the other pending creates.
+	ClearPending bool `msgpack:"clear_pending,omitempty"`
 }
 
 // Adoption is the object that Resolve adopts by URN, or Import by type and name.
@@ -130,6 +150,14 @@ type Adoption struct {
 	Type    string `msgpack:"type,omitempty"`
 	Name    string `msgpack:"name,omitempty"`
 	Protect bool   `msgpack:"protect,omitempty"`
+
+	// Parent and Provider are URNs. Without a Provider, Version and DownloadURL choose the default one.
+	Parent      string `msgpack:"parent,omitempty"`
+	Provider    string `msgpack:"provider,omitempty"`
+	Version     string `msgpack:"version,omitempty"`
+	DownloadURL string `msgpack:"download_url,omitempty"`
+	// Component says that there is no object, but only a parent for others.
+	Component bool `msgpack:"component,omitempty"`
 }
 
 // Op is what happens to one resource.
@@ -171,6 +199,11 @@ type Change struct {
 
 // Report is what a preview found or an update did. It is the only message that the program shows.
 type Report struct {
+	// Events, if there are any, make it a message on the way, with only Preview set besides.
+	Events []Event `msgpack:"events,omitempty" json:"-"`
+	// PulumiCounts counts the steps as Pulumi's summary and history do.
+	PulumiCounts map[string]int `msgpack:"pulumi_counts,omitempty" json:"-"`
+
 	Operation Operation  `msgpack:"operation" json:"operation"`
 	Preview   bool       `msgpack:"preview,omitempty" json:"preview"`
 	Failed    bool       `msgpack:"failed,omitempty" json:"failed"`
@@ -192,26 +225,12 @@ func (r *Report) Changed() bool {
 	return false
 }
 
-// PulumiCounts gives Counts as Pulumi's summary and history have them.
-func (r *Report) PulumiCounts() map[string]int {
-	counts := map[string]int{}
-	for op, n := range r.Counts {
-		switch {
-		case op == OpDrift && r.Operation == Refresh:
-			counts[string(OpUpdate)] += n
-		case op == OpVanish && r.Operation == Refresh:
-			counts[string(OpDelete)] += n
-		case op != OpDrift && op != OpVanish && op != OpRead:
-			counts[string(op)] += n
-		}
-	}
-	return counts
-}
-
 // Outcome is the Data of a run's summary.
 type Outcome struct {
 	// Changes says that a resource or an output changed, or would.
 	Changes bool `msgpack:"changes,omitempty"`
+	// Unexpected says that the run has failed because of that.
+	Unexpected bool `msgpack:"unexpected,omitempty"`
 	// Forgotten lists the creates that a restored fleet may have made already.
 	Forgotten []engine.Pending `msgpack:"forgotten,omitempty"`
 }

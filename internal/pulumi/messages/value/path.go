@@ -75,6 +75,20 @@ func (p Path) String() string {
 	return b.String()
 }
 
+// In returns what the path leads to within v, or nil.
+func (p Path) In(v any) any {
+	for _, step := range p {
+		m, _ := v.(Map)
+		list, _ := v.([]any)
+		if name, isName := step.(string); isName {
+			v = m[name]
+		} else {
+			v = at(list, step.(int))
+		}
+	}
+	return v
+}
+
 // Covers reports whether other leads to what p leads to, or into it.
 func (p Path) Covers(other Path) bool {
 	return len(p) <= len(other) &&

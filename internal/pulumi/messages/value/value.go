@@ -42,6 +42,11 @@ func Sig(v any) string {
 	return sig
 }
 
+// IsMark reports whether a text is one of the protocol's signatures, or stands for an unknown.
+func IsMark(text string) bool {
+	return slices.Contains([]string{Unknown, SigSecret, SigReference, SigOutput, SigAsset, SigArchive}, text)
+}
+
 // Object returns v as a map if it is one without a signature.
 func Object(v any) (Map, bool) {
 	m, ok := v.(Map)
@@ -61,12 +66,13 @@ func FromStruct(s *structpb.Struct) Map {
 	}
 	m := make(Map, len(s.Fields))
 	for k, v := range s.Fields {
-		m[k] = fromProto(v)
+		m[k] = FromProto(v)
 	}
 	return m
 }
 
-func fromProto(v *structpb.Value) any {
+// FromProto converts one value.
+func FromProto(v *structpb.Value) any {
 	switch k := v.GetKind().(type) {
 	case *structpb.Value_BoolValue:
 		return k.BoolValue
@@ -80,7 +86,7 @@ func fromProto(v *structpb.Value) any {
 	case *structpb.Value_ListValue:
 		list := make([]any, len(k.ListValue.GetValues()))
 		for i, e := range k.ListValue.GetValues() {
-			list[i] = fromProto(e)
+			list[i] = FromProto(e)
 		}
 		return list
 	case *structpb.Value_StructValue:
@@ -93,12 +99,13 @@ func fromProto(v *structpb.Value) any {
 func ToStruct(m Map) *structpb.Struct {
 	s := &structpb.Struct{Fields: make(map[string]*structpb.Value, len(m))}
 	for k, v := range m {
-		s.Fields[k] = toProto(v)
+		s.Fields[k] = ToProto(v)
 	}
 	return s
 }
 
-func toProto(v any) *structpb.Value {
+// ToProto is the inverse of FromProto.
+func ToProto(v any) *structpb.Value {
 	switch v := v.(type) {
 	case bool:
 		return structpb.NewBoolValue(v)
@@ -109,7 +116,7 @@ func toProto(v any) *structpb.Value {
 	case []any:
 		list := &structpb.ListValue{Values: make([]*structpb.Value, len(v))}
 		for i, e := range v {
-			list.Values[i] = toProto(e)
+			list.Values[i] = ToProto(e)
 		}
 		return structpb.NewListValue(list)
 	case Map:

@@ -64,7 +64,7 @@ type Resource struct {
 	ImportID         string    `msgpack:"import_id,omitempty" json:"importID,omitempty"`
 	Created          string    `msgpack:"created,omitempty" json:"created,omitempty"`
 	Modified         string    `msgpack:"modified,omitempty" json:"modified,omitempty"`
-	Foreign          value.Map `msgpack:"foreign,omitempty" json:"-"` // Pushed fields that are only handed back.
+	Foreign          value.Map `msgpack:"foreign,omitempty" json:"-"` // Further fields of Pulumi's file; see options.go.
 }
 
 // Property lists the resources from which one input comes.
@@ -102,6 +102,7 @@ func (r *Resource) Key() string {
 func (r *Resource) Needs() []string {
 	provider, _ := urn.SplitReference(r.Provider)
 	all := append([]string{r.Parent, provider, r.DeletedWith}, r.Dependencies...)
+	all = append(all, r.ReplaceWith()...)
 	for _, p := range r.Sources {
 		all = append(all, p.URNs...)
 	}

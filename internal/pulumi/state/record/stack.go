@@ -110,6 +110,9 @@ func (s *Stack) Mend(r *Resource) (changed bool) {
 		}
 	}
 	r.DeletedWith, r.MadeBy, r.Dependencies = current(r.DeletedWith), current(r.MadeBy), all(r.Dependencies)
+	if with := r.ReplaceWith(); len(with) > 0 {
+		r.SetReplaceWith(all(with))
+	}
 	for i := range r.Sources {
 		r.Sources[i].URNs = all(r.Sources[i].URNs)
 	}

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"flag"
 	"log"
+	"maps"
 	"os"
 	"regexp"
 	"runtime"
@@ -21,6 +22,7 @@ import (
 var (
 	flotilla = flag.String("flotilla", "flotilla", "the program under test")
 	only     = flag.String("run", "", "a pattern for the tests to run")
+	share    = flag.Int("share", 1, "run only every so manyth test, in the order of their names")
 	skip     = flag.String("skip", "", "the names of tests not to run, separated by commas")
 )
 
@@ -31,7 +33,7 @@ func main() {
 	var mu sync.Mutex
 	var running sync.WaitGroup
 	turns := make(chan struct{}, runtime.GOMAXPROCS(0)+1)
-	for name, test := range tests.LanguageTests {
+	for i, name := range slices.Sorted(maps.Keys(tests.LanguageTests)) {
 		if !suite.MatchString(name) || !chosen.MatchString(name) {
 			continue
 		}
@@ -39,8 +41,8 @@ func main() {
 			turns <- struct{}{}
 			defer func() { <-turns }()
 			failure := "skipped"
-			if !slices.Contains(strings.Split(*skip, ","), name) {
-				failure = check(name, test)
+			if i%*share == 0 && !slices.Contains(strings.Split(*skip, ","), name) {
+				failure = check(name, tests.LanguageTests[name])
 			}
 			mu.Lock()
 			defer mu.Unlock()

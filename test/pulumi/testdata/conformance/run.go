@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/blang/semver"
-	"github.com/pulumi/pulumi/pkg/v3/display"
 	"github.com/pulumi/pulumi/pkg/v3/resource/deploy"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
@@ -155,34 +154,27 @@ func (p *project) pushOutputs(reference string, outputs property.Map) {
 func (p *project) update(run tests.TestRun) {
 	_, err := p.flotilla("stack", "select", "-create", "test")
 	require.NoError(p.l, err)
-	args := []string{"-json", "-stack", "test"}
+	args := []string{"-stack", "test"}
 	for _, urn := range run.UpdateOptions.Targets.Literals() {
 		args = append(args, "-target", string(urn))
 	}
 	for _, pattern := range reflect.ValueOf(run.UpdateOptions.Targets).FieldByName("globs").MapKeys() {
 		args = append(args, "-target", pattern.String())
 	}
+	if run.UpdateOptions.ContinueOnError {
+		args = append(args, "-continue-on-error")
+	}
+	if run.UpdateOptions.ShowSecrets {
+		args = append(args, "-show-secrets")
+	}
 	// Without an assertion of its own, the preview need only succeed, which up sees to.
 	if run.AssertPreview != nil {
-		changes, err := p.changes("preview", args)
-		run.AssertPreview(p.l, tests.AssertPreviewArgs{ProjectDirectory: p.dir, Err: err, Changes: changes})
+		changes, events, err := p.operate("preview", args)
+		run.AssertPreview(p.l, tests.AssertPreviewArgs{ProjectDirectory: p.dir, Err: err, Changes: changes, Events: events})
 		args = append(args, "-skip-preview")
 	}
-	changes, err := p.changes("up", append(args, "-yes"))
-	run.Assert(p.l, tests.AssertArgs{ProjectDirectory: p.dir, Err: err, Changes: changes, Snap: p.snapshot()})
-}
-
-// changes returns the counts of a run's last report.
-func (p *project) changes(command string, args []string) (display.ResourceChanges, error) {
-	out, err := p.flotilla(append([]string{command}, args...)...)
-	var changes display.ResourceChanges
-	for line := range bytes.Lines(out) {
-		var report struct{ Counts display.ResourceChanges }
-		if json.Unmarshal(line, &report) == nil {
-			changes = report.Counts
-		}
-	}
-	return changes, err
+	changes, events, err := p.operate("up", append(args, "-yes"))
+	run.Assert(p.l, tests.AssertArgs{ProjectDirectory: p.dir, Err: err, Changes: changes, Events: events, Snap: p.snapshot()})
 }
 
 func (p *project) snapshot() *deploy.Snapshot {

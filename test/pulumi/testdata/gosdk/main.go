@@ -8,6 +8,8 @@
 //	invoke|method NAME ...      export NAME VALUE      transform INPUT VALUE
 //	await NAME                  exit CODE              kill
 //	file PATH    waits, but not in a preview, for a file in the cloud's folder
+//	hook NAME [OCCASION] [gate] [ignoreErrors] [onDryRun]      errorhook NAME TRIES
+//	late NAME VALUE    registers a thing once the value is known
 //	exit real:0  fails a preview, and does nothing in an update
 //
 // A value is text, @name.output, secret:VALUE, config:KEY, real:VALUE (another in
@@ -36,7 +38,8 @@ func main() {
 	}
 	pulumi.Run(func(ctx *pulumi.Context) error {
 		text, err := os.ReadFile("program.txt")
-		p := &program{ctx: ctx, resources: map[string]pulumi.Resource{}, outputs: map[string]pulumi.MapOutput{}}
+		p := &program{ctx: ctx, resources: map[string]pulumi.Resource{}, outputs: map[string]pulumi.MapOutput{},
+			hooks: map[string]*pulumi.ResourceHookBinding{}}
 		for line := range strings.Lines(string(text)) {
 			if words := strings.Fields(line); len(words) > 0 && err == nil {
 				err = p.statement(words[0], words[1:])
@@ -50,6 +53,7 @@ type program struct {
 	ctx       *pulumi.Context
 	resources map[string]pulumi.Resource
 	outputs   map[string]pulumi.MapOutput
+	hooks     map[string]*pulumi.ResourceHookBinding
 }
 
 type thing struct {
@@ -86,6 +90,14 @@ func (p *program) statement(verb string, words []string) error {
 	case "kill":
 		self, _ := os.FindProcess(os.Getpid())
 		return self.Kill()
+	case "hook":
+		return p.hook(words[0], words[1:])
+	case "errorhook":
+		return p.errorHook(words[0], words[1])
+	case "late":
+		p.ctx.Export(words[0], pulumi.ToOutput(p.value(words[1])).ApplyT(func(any) (string, error) {
+			return words[0], p.ctx.RegisterResource("toy:index:Thing", words[0], nil, &thing{})
+		}))
 	case "transform":
 		return p.ctx.RegisterResourceTransform(setInput(words[0], words[1]))
 	default:
@@ -137,6 +149,9 @@ func (p *program) declare(verb, name string, words []string) (err error) {
 	case "group":
 		g := &struct{ pulumi.ResourceState }{}
 		p.resources[name], err = g, p.ctx.RegisterComponentResourceV2("my:index:Group"+bare, name, inputs, g, opts...)
+		if outputs, gives := inputs["outputs"]; gives && err == nil {
+			err = p.ctx.RegisterResourceOutputs(g, pulumi.Map{"value": outputs})
+		}
 	case "remote":
 		g := &group{}
 		p.resources[name], err = g, p.ctx.RegisterRemoteComponentResource(bare, name, inputs, g, opts...)
@@ -188,6 +203,14 @@ func (p *program) option(name, text string) pulumi.ResourceOption {
 		return pulumi.DeletedWith(other)
 	case "replaceWith":
 		return pulumi.ReplaceWith([]pulumi.Resource{other})
+	case "hooks":
+		return pulumi.ResourceHooks(p.hooks[text])
+	case "hideDiffs":
+		return pulumi.HideDiffs(list)
+	case "replacementTrigger":
+		return pulumi.ReplacementTrigger(p.value(text))
+	case "envVarMappings":
+		return pulumi.EnvVarMappings(map[string]string{list[0]: list[1]})
 	case "protect":
 		return pulumi.Protect(text != "false")
 	case "retainOnDelete":
