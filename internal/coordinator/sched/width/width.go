@@ -24,6 +24,7 @@ const (
 	noise = 0.02
 	// A round widens by a part that grows from smallestStep to largestStep.
 	smallestStep = 1.0 / 128
+	middleStep   = 0.25
 	largestStep  = 0.6
 	stepGrowth   = 1.3
 	// resting is the part of the knee that is used in the round after a narrowing.
@@ -37,7 +38,9 @@ type Width struct {
 	limit       float64
 	first, most int
 	step        float64
-	rests       bool
+	// knee is where the last narrowing ended.
+	knee  float64
+	rests bool
 	// held counts the rounds in a row that have ended with reads overdue.
 	held  int
 	kinds map[string]*kind
@@ -167,7 +170,12 @@ func (w *Width) narrow() {
 		w.limit = max(min(w.limit, w.flow.work/w.flow.span), narrowest)
 	}
 	w.flow = flow{last: w.flow.last}
-	w.step = smallestStep
+	// One slow round may be chance. Only a knee that is met again is approached with care.
+	w.step = middleStep
+	if w.limit < 1.5*w.knee {
+		w.step = smallestStep
+	}
+	w.knee = w.limit
 	w.rests = true
 	w.held = 0
 	w.narrowings++

@@ -83,6 +83,13 @@ func coldStart(_ *rand.Rand, nth, _ int) float64 {
 	return 0.2
 }
 
+func hiccups(_ *rand.Rand, nth, _ int) float64 {
+	if nth%300 > 30 && nth%300 < 55 {
+		return 0.5
+	}
+	return 0.2
+}
+
 func byKind(_ *rand.Rand, nth, _ int) float64 { return 0.05 + 0.1*float64(nth/25*7%10) }
 
 func queueing(_ *rand.Rand, _, open int) float64 { return 0.2 * max(float64(open)/30, 1) }
@@ -98,15 +105,16 @@ func TestWidthAgainstTenAtATime(t *testing.T) {
 		{"uneven", cloud{reads: 1000, latency: uneven}, outcome{0.25, 0, 26}},
 		{"stragglers", cloud{reads: 1000, latency: stragglers}, outcome{0.8, 0, 26}},
 		{"slower by itself", cloud{reads: 1000, latency: slowing}, outcome{0.6, 0, 26}},
+		{"hiccups", cloud{reads: 1000, latency: hiccups}, outcome{0.3, 0, 26}},
 		{"many kinds", cloud{reads: 1000, kinds: 40, latency: byKind}, outcome{0.2, 0, 26}},
 		{"a queue in the cloud", cloud{reads: 1000, latency: queueing}, outcome{0.4, 0, 8}},
 		{"quota of 30", cloud{1000, 1, steady, 30, 30, 0.4}, outcome{1.02, 0.8, 9}},
 		{"short backoff", cloud{1000, 1, steady, 30, 30, 0.05}, outcome{1.02, 0.8, 9}},
-		{"long backoff", cloud{1000, 1, steady, 30, 30, 2}, outcome{1.02, 1.1, 9}},
-		{"small burst", cloud{1000, 1, steady, 30, 5, 0.4}, outcome{1.1, 2.2, 9}},
-		{"large burst", cloud{1000, 1, steady, 20, 100, 0.4}, outcome{1.02, 1, 17}},
+		{"long backoff", cloud{1000, 1, steady, 30, 30, 2}, outcome{1.02, 1.3, 9}},
+		{"small burst", cloud{1000, 1, steady, 30, 5, 0.4}, outcome{1.1, 2.6, 9}},
+		{"large burst", cloud{1000, 1, steady, 20, 100, 0.4}, outcome{1.02, 1.1, 17}},
 		{"quota of 5", cloud{300, 1, steady, 5, 5, 0.4}, outcome{1.02, 1, 9}},
-		{"quota, uneven", cloud{1000, 1, uneven, 30, 30, 0.4}, outcome{1.06, 1.2, 9}},
+		{"quota, uneven", cloud{1000, 1, uneven, 30, 30, 0.4}, outcome{1.06, 1.3, 9}},
 		{"quota, cold start", cloud{1000, 1, coldStart, 30, 30, 0.4}, outcome{1.02, 2, 9}},
 		{"quota, many kinds", cloud{1000, 40, steady, 30, 30, 0.4}, outcome{1.02, 1.2, 9}},
 		{"quota of 100", cloud{2000, 1, steady, 100, 100, 0.4}, outcome{0.55, 400, 17}},
