@@ -1,6 +1,7 @@
 package install
 
 import (
+	"archive/zip"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -8,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,17 +24,36 @@ import (
 type sums struct {
 	// Content is the "h1:" hash of the unpacked files.
 	Content string `json:"content"`
-	// Zip is the "zh:" hash of the archive, if we were the ones to unpack it.
+	zipSums
+}
+
+// zipSums are the hashes of a package's archive, if we were the ones to unpack it.
+type zipSums struct {
+	// Zip is the "zh:" hash.
 	Zip string `json:"zip,omitempty"`
+	// Entries is the "h1:" hash of an archive that has entries for folders. It counts
+	// those as empty files, and so is not the hash of the content. Mirrors publish it.
+	Entries string `json:"entries,omitempty"`
 }
 
 // in is true for an empty list, which makes no demand.
 func (s sums) in(hashes []string) bool {
-	return len(hashes) == 0 || slices.Contains(hashes, s.Content) || (s.Zip != "" && slices.Contains(hashes, s.Zip))
+	matches := func(hash string) bool { return hash != "" && slices.Contains(hashes, hash) }
+	return len(hashes) == 0 || matches(s.Content) || matches(s.Zip) || matches(s.Entries)
+}
+
+// locked lists the hashes that belong in a lock file, given those that the source vouches for.
+// OpenTofu holds the zip against the lock file before it unpacks it, and the folder afterwards.
+func (s sums) locked(vouched []string) []string {
+	hashes := append([]string{s.Content}, vouched...)
+	if s.Entries != "" && !slices.Contains(vouched, s.Zip) {
+		hashes = append(hashes, s.Entries)
+	}
+	return hashes
 }
 
 var errNotLocked = errors.New("the package for " + Platform + " matches none of the checksums in the dependency lock file. " +
-	"If that file was written on another platform, add this one's checksums with \"tofu providers lock -platform=" + Platform + "\"; " +
+	"If that file was written on another platform, add this one's checksums with \"flotilla providers lock -platform=" + Platform + "\"; " +
 	"otherwise the package has been changed")
 
 func digest(text string) string {
@@ -40,10 +61,22 @@ func digest(text string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-func hashZip(f *os.File) (string, error) {
+// hashZip is for an archive that has been unpacked, and so is known to be within the limits.
+func hashZip(f *os.File) (s zipSums, err error) {
 	h := sha256.New()
-	_, err := io.Copy(h, io.NewSectionReader(f, 0, 1<<62))
-	return "zh:" + hex.EncodeToString(h.Sum(nil)), err
+	size, err := io.Copy(h, io.NewSectionReader(f, 0, 1<<62))
+	if err != nil {
+		return s, err
+	}
+	s.Zip = "zh:" + hex.EncodeToString(h.Sum(nil))
+	z, err := zip.NewReader(f, size)
+	if err != nil {
+		return s, err
+	}
+	if slices.ContainsFunc(z.File, func(entry *zip.File) bool { return entry.Mode().IsDir() || path.Clean(entry.Name) != entry.Name }) {
+		s.Entries, err = dirhash.HashZip(f.Name(), dirhash.Hash1)
+	}
+	return s, err
 }
 
 // memo is a file that remembers the hashes of some files for as long as these
@@ -69,9 +102,8 @@ type memoContent struct {
 // clockTick is how long after a write another could still leave the same times.
 const clockTick = 12 * time.Millisecond
 
-// hashDir returns the sums of a package. zip is the hash of the archive that it
-// has just been unpacked from, or "".
-func (m memo) hashDir(dir, zip string) (sums, error) {
+// hashDir returns the sums of a package. from is zero unless it has just been unpacked.
+func (m memo) hashDir(dir string, from zipSums) (sums, error) {
 	dir, err := filepath.EvalSymlinks(dir)
 	if err != nil {
 		return sums{}, err
@@ -80,10 +112,10 @@ func (m memo) hashDir(dir, zip string) (sums, error) {
 	if err != nil {
 		return sums{}, err
 	}
-	return m.hash(dir, files, zip)
+	return m.hash(dir, files, from)
 }
 
-func (m memo) hash(dir string, files []string, zip string) (sums, error) {
+func (m memo) hash(dir string, files []string, from zipSums) (sums, error) {
 	stamp, changed, err := stampFiles(dir, files)
 	if err != nil {
 		return sums{}, err
@@ -92,17 +124,17 @@ func (m memo) hash(dir string, files []string, zip string) (sums, error) {
 	if data, err := os.ReadFile(string(m)); err != nil || json.Unmarshal(data, &old) != nil || old.Version != memoVersion {
 		old = memoContent{}
 	}
-	if old.Stamp == stamp && zip == "" {
+	if old.Stamp == stamp && from.Zip == "" {
 		return old.Sums, nil
 	}
 	time.Sleep(min(clockTick, clockTick-time.Since(changed)))
-	s := sums{Zip: zip}
+	s := sums{zipSums: from}
 	s.Content, err = dirhash.Hash1(files, func(name string) (io.ReadCloser, error) { return os.Open(filepath.Join(dir, name)) })
 	if err != nil {
 		return sums{}, err
 	}
-	if zip == "" && s.Content == old.Sums.Content {
-		s.Zip = old.Sums.Zip
+	if from.Zip == "" && s.Content == old.Sums.Content {
+		s.zipSums = old.Sums.zipSums
 	}
 	m.save(memoContent{memoVersion, stamp, s})
 	return s, nil

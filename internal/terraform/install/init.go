@@ -88,7 +88,7 @@ func (in *installer) provide(ctx context.Context, source string, constraints []s
 	theirs, lockedOther := in.locks[other]
 	switch {
 	case override(in.Config, source) != "":
-		in.sayf("- Using the development override of %s", short(source))
+		in.sayf("- Using %s from %s", short(source), override(in.Config, source))
 		in.keep(source)
 		in.keep(other)
 		return nil
@@ -134,8 +134,8 @@ func (in *installer) install(ctx context.Context, from sources, source string, a
 	}
 	if locked && !in.Upgrade {
 		in.sayf("- Reusing previous version of %s from the dependency lock file", short(source))
-		if len(allowed) > 0 && !allowed.Allows(entry.Version) {
-			return fmt.Errorf("the locked version %s does not match the constraints %q. To choose another, run \"flotilla init -upgrade\"", entry.Version, allowed)
+		if err := checkLocked(entry.Version, allowed); err != nil {
+			return err
 		}
 	} else if newest, err := in.newest(ctx, from, source, allowed); err != nil {
 		return err
@@ -147,6 +147,13 @@ func (in *installer) install(ctx context.Context, from sources, source string, a
 		in.next[source] = entry
 	}
 	return err
+}
+
+func checkLocked(version versions.Version, allowed versions.Constraints) error {
+	if len(allowed) > 0 && !allowed.Allows(version) {
+		return fmt.Errorf("the locked version %s does not match the constraints %q. To choose another, run \"flotilla init -upgrade\"", version, allowed)
+	}
+	return nil
 }
 
 func (in *installer) newest(ctx context.Context, from sources, source string, allowed versions.Constraints) (versions.Version, error) {
@@ -199,10 +206,10 @@ func (in *installer) place(ctx context.Context, from sources, source string, ent
 	if !cached {
 		in.sayf("- Installed %s v%s (%s)", short(source), s.Version, cmp.Or(o.Trust, "unauthenticated"))
 	}
-	if entry = entry.With(got.Content).With(o.Vouched...); len(entry.Hashes) == 1 && len(s.Hashes) == 0 {
+	if len(o.Vouched)+len(s.Hashes) == 0 {
 		in.partial = append(in.partial, short(source))
 	}
-	return entry, nil
+	return entry.With(got.locked(o.Vouched)...), nil
 }
 
 // fromCache offers the plugin cache's copy if the lock file vouches for it.
@@ -217,16 +224,17 @@ func (in *installer) fromCache(s Selection) (offer, bool) {
 
 // put unpacks an offer, into the plugin cache if there is one, or links to it.
 func (in *installer) put(ctx context.Context, o offer, s Selection, slot string) (sums, error) {
-	var zip string
+	var zip zipSums
 	if cached := store(in.Config.PluginCache).slot(s.Source, s.Version); in.Config.PluginCache != "" && o.dir == "" && cached != slot {
 		got, err := in.unpack(ctx, o, s, cached)
 		if err != nil {
 			return sums{}, err
 		}
-		o.dir, zip = cached, got.Zip
+		o.dir = cached
+		zip = got.zipSums
 	} else if o.dir == cached {
-		got, _ := memoOf(cached).hashDir(cached, "")
-		zip = got.Zip
+		got, _ := memoOf(cached).hashDir(cached, zipSums{})
+		zip = got.zipSums
 	}
 	if o.dir == "" {
 		return in.unpack(ctx, o, s, slot)
@@ -256,7 +264,7 @@ func (in *installer) unpack(ctx context.Context, o offer, s Selection, slot stri
 	}
 	defer unlock()
 	// Another init may have just filled a shared cache, and be running what it put there.
-	if got, err := memoOf(slot).hashDir(slot, ""); err == nil && len(o.Hashes) > 0 && got.in(o.Hashes) && got.in(s.Hashes) {
+	if got, err := memoOf(slot).hashDir(slot, zipSums{}); err == nil && len(o.Hashes) > 0 && got.in(o.Hashes) && got.in(s.Hashes) {
 		return got, nil
 	}
 	return in.sources.unpack(ctx, o, s.Source, slot, s.Hashes)
@@ -282,6 +290,6 @@ func (in *installer) record() diag.List {
 		return nil
 	}
 	return diag.Warningf("Incomplete lock file information for providers",
-		"These providers came without signed checksums, so the lock file has theirs only for %s:\n  - %s\n\nA worker or a user on another platform cannot install them until you add its checksums with \"tofu providers lock -platform=OS_ARCH\".",
+		"These providers came without signed checksums, so the lock file has theirs only for %s:\n  - %s\n\nA worker or a user on another platform cannot install them until you add its checksums with \"flotilla providers lock -platform=OS_ARCH\".",
 		Platform, strings.Join(in.partial, "\n  - "))
 }

@@ -23,6 +23,8 @@ type Binary struct {
 	Path string
 	// Hash is in hexadecimal, and changes whenever the package's content does.
 	Hash string
+	// Running, if set, takes the place of Path.
+	Running *cliconfig.Running
 }
 
 // Locate returns a selection's program, verified against its hashes. On the
@@ -37,6 +39,8 @@ func locate(ctx context.Context, s Selection, site engine.Site, transport http.R
 		return Binary{}, err
 	}
 	switch {
+	case s.Override == cliconfig.Reattach:
+		b, err = s.reattached(site)
 	case site.Local && s.Override != "":
 		b, err = overridden(s.Override, s.Source, site)
 	case site.Local:
@@ -70,7 +74,7 @@ func (s Selection) verify(dir string, m memo) (Binary, error) {
 	if err != nil {
 		return Binary{}, err
 	}
-	got, err := m.hashDir(dir, "")
+	got, err := m.hashDir(dir, zipSums{})
 	if err != nil {
 		return Binary{}, err
 	}
@@ -80,13 +84,28 @@ func (s Selection) verify(dir string, m memo) (Binary, error) {
 	return Binary{Path: path, Hash: digest(got.Content)}, nil
 }
 
+func (s Selection) reattached(site engine.Site) (Binary, error) {
+	if !site.Local {
+		return Binary{}, errors.New(cliconfig.Reattach + " names a process on your machine; set pool = \"local\" for the provider in flotilla.hcl")
+	}
+	config, diags := cliconfig.Load(site.Dir, site.Env)
+	if err := diags.Err(); err != nil {
+		return Binary{}, err
+	}
+	r := running(config, s.Source)
+	if r == nil {
+		return Binary{}, errors.New("the plan was made with this provider in " + cliconfig.Reattach + ", which no longer names it")
+	}
+	return Binary{Running: r, Hash: digest(fmt.Sprint(s.Source, *r))}, nil
+}
+
 // overridden hashes the program alone: its folder is often all of $GOPATH/bin.
 func overridden(dir, source string, site engine.Site) (Binary, error) {
 	path, err := findBinary(dir, source)
 	if err != nil {
 		return Binary{}, fmt.Errorf("dev_overrides: %w", err)
 	}
-	got, err := sharedMemo(site.CacheDir, path).hash(dir, []string{filepath.Base(path)}, "")
+	got, err := sharedMemo(site.CacheDir, path).hash(dir, []string{filepath.Base(path)}, zipSums{})
 	return Binary{Path: path, Hash: digest(got.Content)}, err
 }
 

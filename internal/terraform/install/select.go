@@ -40,8 +40,8 @@ type Selection struct {
 	Source  string   `msgpack:"source"`
 	Version string   `msgpack:"version,omitempty"`
 	Hashes  []string `msgpack:"hashes,omitempty"`
-	// Override is the folder that dev_overrides gives on the user's machine.
-	// There is then no version.
+	// Override is the folder that dev_overrides gives on the user's machine, or
+	// cliconfig.Reattach for a provider that is running there. There is then no version.
 	Override string `msgpack:"override,omitempty"`
 }
 
@@ -68,7 +68,14 @@ func twin(source string) string {
 
 func short(source string) string { return strings.TrimPrefix(source, cliconfig.OpenTofuRegistry+"/") }
 
+func running(config *cliconfig.Config, source string) *cliconfig.Running {
+	return cmp.Or(config.Running[source], config.Running[twin(source)])
+}
+
 func override(config *cliconfig.Config, source string) string {
+	if running(config, source) != nil {
+		return cliconfig.Reattach
+	}
 	return cmp.Or(config.Overrides[source], config.Overrides[twin(source)])
 }
 
@@ -138,7 +145,7 @@ func (f folder) selection(source string, constraints []string) (Selection, error
 func overrideWarning(config *cliconfig.Config, sources []string) diag.List {
 	var list strings.Builder
 	for _, source := range sources {
-		if path := override(config, source); path != "" {
+		if path := override(config, source); path != "" && path != cliconfig.Reattach {
 			fmt.Fprintf(&list, "\n - %s in %s", short(source), path)
 		}
 	}

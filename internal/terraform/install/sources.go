@@ -24,17 +24,23 @@ type offer struct {
 	zip, dir string
 }
 
+func (o offer) mismatch() error {
+	return fmt.Errorf("the package at %s does not have the checksum that its source gives", registry.Redact(o.URL))
+}
+
 // sources are the installation methods in effect.
 type sources struct {
 	client  *registry.Client
 	methods []cliconfig.Method
 	// implied keeps a provider that some mirror holds from being asked of its registry.
 	implied bool
+	// platform is the one whose packages are wanted.
+	platform string
 }
 
 // newSources takes pluginDirs, if there are any, for the only mirrors.
 func newSources(config *cliconfig.Config, pluginDirs []string, transport http.RoundTripper) sources {
-	s := sources{client: registry.New(config, transport)}
+	s := sources{client: registry.New(config, transport), platform: Platform}
 	if len(pluginDirs) == 0 {
 		s.methods = config.Methods
 		if s.implied = s.methods == nil; s.implied {
@@ -64,7 +70,7 @@ func (s sources) covering(source string) (methods []cliconfig.Method) {
 		}
 		methods = append(methods, m)
 		if s.implied && m.Kind == cliconfig.FilesystemMirror {
-			mirrored = mirrored || len(scanMirror(m.Location, source)) > 0 || len(scanMirror(m.Location, twin(source))) > 0
+			mirrored = mirrored || len(s.scanMirror(m.Location, source)) > 0 || len(s.scanMirror(m.Location, twin(source))) > 0
 		}
 	}
 	return methods
@@ -75,7 +81,7 @@ func (s sources) remote(m cliconfig.Method) (registry.Providers, error) {
 	case cliconfig.Direct:
 		return s.client.Origin(), nil
 	case cliconfig.NetworkMirror:
-		return s.client.Mirror(m.Location), nil
+		return s.client.Mirror(m.Location, m.Trusted), nil
 	default:
 		return nil, fmt.Errorf("the installation method %s is not supported; use a network_mirror or a filesystem_mirror", m.Kind)
 	}
@@ -102,7 +108,7 @@ func (s sources) notFound(what, source string) error {
 func (s sources) versions(ctx context.Context, source string) (all, warnings []string, err error) {
 	for _, m := range s.covering(source) {
 		if m.Kind == cliconfig.FilesystemMirror {
-			for version := range scanMirror(m.Location, source) {
+			for version := range s.scanMirror(m.Location, source) {
 				all = append(all, version)
 			}
 			continue
@@ -127,7 +133,7 @@ func (s sources) versions(ctx context.Context, source string) (all, warnings []s
 func (s sources) find(ctx context.Context, source, version string) (offer, error) {
 	for _, m := range s.covering(source) {
 		if m.Kind == cliconfig.FilesystemMirror {
-			if o, ok := scanMirror(m.Location, source)[version]; ok {
+			if o, ok := s.scanMirror(m.Location, source)[version]; ok {
 				return o, nil
 			}
 			continue
@@ -136,15 +142,17 @@ func (s sources) find(ctx context.Context, source, version string) (offer, error
 		if err != nil {
 			return offer{}, err
 		}
-		if p, err := remote.Package(ctx, source, version, Platform); !errors.Is(err, registry.ErrNotFound) {
+		p, err := remote.Package(ctx, source, version, s.platform)
+		if !errors.Is(err, registry.ErrNotFound) {
+			p.Retries = m.Retries
 			return offer{Package: p}, err
 		}
 	}
-	return offer{}, s.notFound("a package of version "+version+" for "+Platform, source)
+	return offer{}, s.notFound("a package of version "+version+" for "+s.platform, source)
 }
 
-// scanMirror returns a filesystem mirror's packages for this platform, by version.
-func scanMirror(mirror, source string) map[string]offer {
+// scanMirror returns a filesystem mirror's packages for the platform, by version.
+func (s sources) scanMirror(mirror, source string) map[string]offer {
 	offers := map[string]offer{}
 	dir := mirror
 	for part := range strings.SplitSeq(source, "/") {
@@ -153,12 +161,12 @@ func scanMirror(mirror, source string) map[string]offer {
 	entries, _ := os.ReadDir(dir)
 	for _, e := range entries {
 		name, packed := strings.CutPrefix(strings.ToLower(e.Name()), binaryPrefix(source)+"_")
-		if version, ok := strings.CutSuffix(name, "_"+Platform+".zip"); ok && packed {
+		if version, ok := strings.CutSuffix(name, "_"+s.platform+".zip"); ok && packed {
 			if _, unpacked := offers[version]; !unpacked {
 				offers[version] = offer{zip: filepath.Join(dir, e.Name())}
 			}
-		} else if info, err := os.Stat(filepath.Join(dir, e.Name(), Platform)); err == nil && info.IsDir() {
-			offers[e.Name()] = offer{dir: filepath.Join(dir, e.Name(), Platform)}
+		} else if info, err := os.Stat(filepath.Join(dir, e.Name(), s.platform)); err == nil && info.IsDir() {
+			offers[e.Name()] = offer{dir: filepath.Join(dir, e.Name(), s.platform)}
 		}
 	}
 	return offers
@@ -183,7 +191,14 @@ func (s sources) unpack(ctx context.Context, o offer, source, slot string, locke
 		return sums{}, err
 	}
 	defer os.RemoveAll(staged)
-	zip, err := s.extract(ctx, o, staged)
+	if o.URL != nil {
+		o.zip = staged + ".zip"
+		defer os.Remove(o.zip)
+		if err := s.download(ctx, o); err != nil {
+			return sums{}, err
+		}
+	}
+	zip, err := extract(o.zip, staged)
 	if err != nil {
 		return sums{}, err
 	}
@@ -193,9 +208,14 @@ func (s sources) unpack(ctx context.Context, o offer, source, slot string, locke
 	case err != nil:
 		return sums{}, err
 	case !got.in(o.Hashes):
-		return sums{}, fmt.Errorf("the package at %s does not have the checksum that its source gives", registry.Redact(o.URL))
+		return sums{}, o.mismatch()
 	case !got.in(locked):
 		return sums{}, errNotLocked
+	}
+	// Other commands may be reading or running what a shared cache holds, so a
+	// package that is there already is never replaced by its like.
+	if there, err := memoOf(slot).hashDir(slot, zipSums{}); err == nil && there.Content == got.Content {
+		return memoOf(slot).hashDir(slot, zip)
 	}
 	binary, err := findBinary(staged, source)
 	if err != nil {
@@ -211,26 +231,24 @@ func (s sources) unpack(ctx context.Context, o offer, source, slot string, locke
 	return got, os.Rename(string(memoOf(staged)), string(memoOf(slot)))
 }
 
-// extract unpacks a zipped offer and returns the zip's hash.
-func (s sources) extract(ctx context.Context, o offer, dir string) (hash string, err error) {
-	var f *os.File
-	if o.URL == nil {
-		f, err = os.Open(o.zip)
-	} else {
-		f, err = os.Create(dir + ".zip")
-		defer os.Remove(dir + ".zip")
-	}
+// download fetches an offer's URL into its zip.
+func (s sources) download(ctx context.Context, o offer) error {
+	f, err := os.Create(o.zip)
 	if err != nil {
-		return "", err
+		return err
+	}
+	return errors.Join(s.client.Download(ctx, o.Download, f), f.Close())
+}
+
+// extract unpacks a zip and returns its hashes.
+func extract(zip, dir string) (zipSums, error) {
+	f, err := os.Open(zip)
+	if err != nil {
+		return zipSums{}, err
 	}
 	defer f.Close()
-	if o.URL != nil {
-		if err := s.client.Download(ctx, o.URL, f); err != nil {
-			return "", err
-		}
-	}
 	if err := archive.Unpack(f, archive.Zip, dir, packageLimits); err != nil {
-		return "", fmt.Errorf("cannot unpack the package: %w", err)
+		return zipSums{}, fmt.Errorf("cannot unpack the package: %w", err)
 	}
 	return hashZip(f)
 }

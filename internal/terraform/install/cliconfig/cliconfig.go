@@ -10,7 +10,9 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
@@ -29,6 +31,14 @@ func (e Env) Get(name string) string {
 	return ""
 }
 
+// number is nil unless a variable holds a whole number that is not negative.
+func (e Env) number(name string) *int {
+	if n, err := strconv.Atoi(e.Get(name)); err == nil && n >= 0 {
+		return &n
+	}
+	return nil
+}
+
 func (e Env) home() string { return cmp.Or(e.Get("HOME"), e.Get("USERPROFILE")) }
 
 // Config is a CLI configuration. Its paths are absolute.
@@ -37,6 +47,8 @@ type Config struct {
 	Methods []Method
 	// Overrides maps full source addresses to the folders of dev_overrides.
 	Overrides map[string]string
+	// Running maps full source addresses to the providers that Reattach names.
+	Running map[string]*Running
 	// PluginCache is the folder of packages shared by configurations, if any.
 	PluginCache string
 	// TrustCache lets a cached package be used although the lock file has no
@@ -44,11 +56,17 @@ type Config struct {
 	TrustCache bool
 	// Services maps host names to the services that their host blocks give.
 	Services map[string]map[string]any
+	// RegistryRetries and DownloadRetries count the tries after the first, for a
+	// document and for a package. RegistryTimeout is how long a document may stall.
+	RegistryRetries, DownloadRetries int
+	RegistryTimeout                  time.Duration
 
 	env    Env
 	dir    string
 	tokens map[string]string
-	helper []string
+	// tokenFiles says which file gave each host's token.
+	tokenFiles map[string]string
+	helper     []string
 }
 
 // Load reads the configuration that env selects. Relative paths start at dir.
@@ -59,7 +77,8 @@ func Load(dir string, env Env) (*Config, diag.List) {
 	}
 	c := &Config{
 		Overrides: map[string]string{}, Services: map[string]map[string]any{},
-		env: env, dir: dir, tokens: map[string]string{},
+		env: env, dir: dir, tokens: map[string]string{}, tokenFiles: map[string]string{},
+		RegistryRetries: 2, DownloadRetries: 3, RegistryTimeout: 30 * time.Second,
 	}
 	var diags diag.List
 	for _, name := range c.files() {
@@ -73,7 +92,7 @@ func Load(dir string, env Env) (*Config, diag.List) {
 			return nil, append(diags, invalid...)
 		}
 		if err == nil {
-			err = c.decode(text)
+			err = c.decode(name, text)
 		}
 		if err != nil {
 			return nil, append(diags, diag.Errorf("Invalid CLI configuration", "%s: %v.", name, err)...)
@@ -85,7 +104,23 @@ func Load(dir string, env Env) (*Config, diag.List) {
 	if v := env.Get("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE"); v != "" && v != "0" {
 		c.TrustCache = true
 	}
+	if c.Running, err = parseRunning(env.Get(Reattach)); err != nil {
+		return nil, append(diags, diag.Errorf("Invalid "+Reattach, "%v.", err)...)
+	}
+	c.setPatience(env.number("TF_REGISTRY_DISCOVERY_RETRY"), env.number("TF_REGISTRY_CLIENT_TIMEOUT"))
+	if n := env.number("TF_PROVIDER_DOWNLOAD_RETRY"); n != nil {
+		c.DownloadRetries = *n
+	}
 	return c, diags
+}
+
+func (c *Config) setPatience(retries, seconds *int) {
+	if retries != nil {
+		c.RegistryRetries = max(0, *retries)
+	}
+	if seconds != nil && *seconds > 0 {
+		c.RegistryTimeout = time.Duration(*seconds) * time.Second
+	}
 }
 
 // Env is the environment that the configuration was loaded with.
@@ -98,16 +133,24 @@ func (c *Config) abs(path string) string {
 	return filepath.Join(c.dir, path)
 }
 
-func (c *Config) files() []string {
+// namedFile is the file that a variable puts in the place of all others, or "".
+func (c *Config) namedFile() string {
 	if name := cmp.Or(c.env.Get("TF_CLI_CONFIG_FILE"), c.env.Get("TERRAFORM_CONFIG")); name != "" {
-		return []string{c.abs(name)}
+		return c.abs(name)
+	}
+	return ""
+}
+
+func (c *Config) files() []string {
+	if name := c.namedFile(); name != "" {
+		return []string{name}
 	}
 	candidates := slices.Concat(under(c.env.home(), ".tofurc", ".terraformrc"), under(c.env.Get("XDG_CONFIG_HOME"), "opentofu/tofurc"))
 	if runtime.GOOS == "windows" {
 		candidates = under(c.env.Get("APPDATA"), "tofu.rc", "terraform.rc")
 	}
 	files := firstExisting(candidates)
-	for _, dir := range firstExisting(append(c.userDir(), under(c.env.Get("XDG_CONFIG_HOME"), "opentofu")...)) {
+	for _, dir := range firstExisting(c.configDirs()) {
 		entries, _ := os.ReadDir(dir)
 		for _, e := range entries {
 			if strings.HasSuffix(strings.TrimSuffix(e.Name(), ".json"), ".tfrc") && !strings.HasPrefix(e.Name(), ".#") {
@@ -116,6 +159,11 @@ func (c *Config) files() []string {
 		}
 	}
 	return files
+}
+
+// configDirs lists the candidates for the one folder of *.tfrc files.
+func (c *Config) configDirs() []string {
+	return append(c.userDir(), under(c.env.Get("XDG_CONFIG_HOME"), "opentofu")...)
 }
 
 func (c *Config) userDir() []string {

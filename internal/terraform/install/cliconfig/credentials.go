@@ -15,48 +15,77 @@ import (
 	svchost "github.com/hashicorp/terraform-svchost"
 )
 
+// Host gives the one spelling of a host's name.
+func Host(name string) (string, error) {
+	host, err := svchost.ForComparison(svchost.ForDisplay(name))
+	if err != nil {
+		return "", fmt.Errorf("invalid host name %q: %w", name, err)
+	}
+	return host.String(), nil
+}
+
 // Token returns the bearer token for a host, or "" if it has none. A TF_TOKEN_
 // variable comes first, then a credentials block, then the credentials helper.
-func (c *Config) Token(ctx context.Context, host string) (string, error) {
-	want, err := svchost.ForComparison(svchost.ForDisplay(host))
+func (c *Config) Token(ctx context.Context, name string) (string, error) {
+	host, err := Host(name)
 	if err != nil {
-		return "", fmt.Errorf("invalid host name %q: %w", host, err)
+		return "", err
 	}
+	if variable := c.TokenVariable(host); variable != "" {
+		return c.env.Get(variable), nil
+	}
+	if token, ok := c.tokens[host]; ok || c.helperProgram() == "" {
+		return token, nil
+	}
+	out, err := c.runHelper(ctx, "get", host, nil)
+	if err != nil {
+		return "", err
+	}
+	var answer credentials
+	if json.Unmarshal(out, &answer) != nil {
+		return "", fmt.Errorf("the credentials helper %q did not answer with a JSON object", c.helper[0])
+	}
+	return answer.Token, nil
+}
+
+// credentials is one host's, in the credentials file and to a helper.
+type credentials struct {
+	Token string `json:"token"`
+}
+
+// TokenVariable names the TF_TOKEN_ variable that is set for a host, if there is one.
+func (c *Config) TokenVariable(host string) string {
 	for _, entry := range slices.Backward(c.env) {
-		key, token, _ := strings.Cut(entry, "=")
-		if name, ok := strings.CutPrefix(key, "TF_TOKEN_"); ok {
-			name = strings.NewReplacer("__", "-", "_", ".").Replace(name)
-			if got, err := svchost.ForComparison(svchost.ForDisplay(name)); err == nil && got == want {
-				return token, nil
+		variable, _, _ := strings.Cut(entry, "=")
+		if name, ok := strings.CutPrefix(variable, "TF_TOKEN_"); ok {
+			if got, _ := Host(strings.NewReplacer("__", "-", "_", ".").Replace(name)); got == host {
+				return variable
 			}
 		}
 	}
-	if token, ok := c.tokens[want.String()]; ok || c.helper == nil {
-		return token, nil
-	}
-	return c.askHelper(ctx, want.String())
+	return ""
 }
 
-func (c *Config) askHelper(ctx context.Context, host string) (string, error) {
-	name := "terraform-credentials-" + c.helper[0]
-	program := c.findHelper(name)
-	if program == "" {
-		return "", fmt.Errorf("the credentials helper %s is not in the user's plugins folder", name)
+// helperProgram is "" also for a helper that is named and not installed. As under OpenTofu,
+// a configuration that a team shares then still serves for what needs no token.
+func (c *Config) helperProgram() string {
+	if c.helper == nil {
+		return ""
 	}
+	return c.findHelper("terraform-credentials-" + c.helper[0])
+}
+
+func (c *Config) runHelper(ctx context.Context, verb, host string, input []byte) ([]byte, error) {
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, program, slices.Concat(c.helper[1:], []string{"get", host})...)
-	cmd.Env, cmd.Stderr = c.env, &stderr
+	cmd := exec.CommandContext(ctx, c.helperProgram(), slices.Concat(c.helper[1:], []string{verb, host})...)
+	cmd.Env = c.env
+	cmd.Stdin = bytes.NewReader(input)
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("%s failed for %s: %w: %s", name, host, err, bytes.TrimSpace(stderr.Bytes()))
+		return nil, fmt.Errorf("the credentials helper %q failed for %s: %w: %s", c.helper[0], host, err, bytes.TrimSpace(stderr.Bytes()))
 	}
-	var answer struct {
-		Token string `json:"token"`
-	}
-	if json.Unmarshal(out, &answer) != nil {
-		return "", fmt.Errorf("%s did not answer with a JSON object", name)
-	}
-	return answer.Token, nil
+	return out, nil
 }
 
 func (c *Config) findHelper(name string) string {

@@ -22,9 +22,13 @@ type fileSyntax struct {
 	Helpers map[string]*struct {
 		Args []string `hcl:"args"`
 	} `hcl:"credentials_helper"`
+	Protocols struct {
+		Retries *int `hcl:"retry_count"`
+		Seconds *int `hcl:"request_timeout_seconds"`
+	} `hcl:"registry_protocols"`
 }
 
-func (c *Config) decode(data []byte) (err error) {
+func (c *Config) decode(name string, data []byte) (err error) {
 	// The HCL 1 library panics on some malformed files.
 	defer func() {
 		if recover() != nil {
@@ -39,23 +43,25 @@ func (c *Config) decode(data []byte) (err error) {
 	if err := hcl.DecodeObject(&file, tree); err != nil {
 		return err
 	}
-	if err := c.merge(file); err != nil {
+	if err := c.merge(name, file); err != nil {
 		return err
 	}
 	return c.decodeInstallation(tree.Node.(*ast.ObjectList).Filter("provider_installation"))
 }
 
-func (c *Config) merge(file fileSyntax) error {
+func (c *Config) merge(from string, file fileSyntax) error {
 	if c.PluginCache == "" && file.PluginCache != "" {
 		c.PluginCache = c.abs(os.Expand(file.PluginCache, c.env.Get))
 	}
 	c.TrustCache = c.TrustCache || file.TrustCache
+	c.setPatience(file.Protocols.Retries, file.Protocols.Seconds)
 	for name, block := range file.Credentials {
 		host, err := svchost.ForComparison(name)
 		if err != nil {
 			return fmt.Errorf("credentials %q: %w", name, err)
 		}
 		c.tokens[host.String()], _ = block["token"].(string)
+		c.tokenFiles[host.String()] = from
 	}
 	for name, block := range file.Hosts {
 		host, err := svchost.ForComparison(name)
@@ -116,11 +122,13 @@ func (c *Config) decodeMethod(kind Kind, body ast.Node) error {
 		URL     string   `hcl:"url"`
 		Include []string `hcl:"include"`
 		Exclude []string `hcl:"exclude"`
+		Retries *int     `hcl:"download_retry_count"`
+		Trusted bool     `hcl:"trust_all_hashes"`
 	}
 	if err := hcl.DecodeObject(&args, body); err != nil {
 		return err
 	}
-	m := Method{Kind: kind}
+	m := Method{Kind: kind, Retries: args.Retries, Trusted: args.Trusted}
 	switch kind {
 	case Direct:
 	case FilesystemMirror:

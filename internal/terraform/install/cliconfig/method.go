@@ -30,7 +30,12 @@ const (
 type Method struct {
 	Kind Kind
 	// Location is a mirror's folder, or its URL with a final slash.
-	Location         string
+	Location string
+	// Retries, if set, takes the place of Config.DownloadRetries.
+	Retries *int
+	// Trusted takes a network mirror's word for the hashes of every platform.
+	Trusted bool
+
 	include, exclude []pattern
 }
 

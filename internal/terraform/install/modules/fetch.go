@@ -34,6 +34,8 @@ const maxHops = 10
 type fetcher struct {
 	client *registry.Client
 	env    cliconfig.Env
+	// tokenHosts maps the packages that a registry serves itself to that registry.
+	tokenHosts map[string]string
 }
 
 // fetch puts a package somewhere in the empty folder work, and returns where.
@@ -55,7 +57,7 @@ func (f fetcher) fetch(ctx context.Context, src source.Source, work string, hops
 	format, checksum := cmp.Or(archive.Format(take(u, "archive")), archive.FormatOf(u.Path)), take(u, "checksum")
 	switch {
 	case format != "" && format != "false":
-		return dir, f.unpack(ctx, u, format, checksum, dir)
+		return dir, f.unpack(ctx, registry.Download{URL: f.withNetrc(u), TokenHost: f.tokenHosts[src.Package]}, format, checksum, dir)
 	case checksum != "":
 		return "", errors.New("only an archive can have a checksum")
 	case src.Kind == source.HTTP:
@@ -89,10 +91,10 @@ func take(u *url.URL, name string) (value string) {
 	return value
 }
 
-func (f fetcher) unpack(ctx context.Context, u *url.URL, format archive.Format, checksum, dir string) (err error) {
+func (f fetcher) unpack(ctx context.Context, from registry.Download, format archive.Format, checksum, dir string) (err error) {
 	var file *os.File
-	if u.Scheme == "file" {
-		file, err = os.Open(localPath(u))
+	if from.URL.Scheme == "file" {
+		file, err = os.Open(localPath(from.URL))
 	} else {
 		file, err = os.Create(dir + ".archive")
 	}
@@ -100,8 +102,8 @@ func (f fetcher) unpack(ctx context.Context, u *url.URL, format archive.Format, 
 		return err
 	}
 	defer file.Close()
-	if u.Scheme != "file" {
-		if err := f.client.Download(ctx, f.withNetrc(u), file); err != nil {
+	if from.URL.Scheme != "file" {
+		if err := f.client.Download(ctx, from, file); err != nil {
 			return err
 		}
 	}

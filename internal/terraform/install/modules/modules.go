@@ -51,7 +51,7 @@ type Installer struct {
 func New(o Options) *Installer {
 	return &Installer{
 		Options:  o,
-		fetcher:  fetcher{client: registry.New(o.Config, o.Transport), env: o.Config.Env()},
+		fetcher:  fetcher{client: registry.New(o.Config, o.Transport), env: o.Config.Env(), tokenHosts: map[string]string{}},
 		recorded: readManifest(filepath.Join(o.DataDir, "modules", manifestName)),
 		visited:  map[string]Record{},
 		packaged: map[string]string{},
@@ -192,9 +192,12 @@ func (in *Installer) choose(ctx context.Context, src source.Source, allows func(
 	if newest == nil {
 		return "", location, fmt.Errorf("none of the %d versions of %s matches the constraint %q", len(texts), src.Package, constraint)
 	}
-	address, err := in.client.ModuleLocation(ctx, host, name, newest.Original())
+	address, withToken, err := in.client.ModuleLocation(ctx, host, name, newest.Original())
 	if err == nil {
 		location, err = source.Parse(address)
+	}
+	if withToken {
+		in.tokenHosts[location.Package] = host
 	}
 	if err != nil {
 		return "", location, fmt.Errorf("cannot locate version %s of %s: %w", newest, src.Package, err)

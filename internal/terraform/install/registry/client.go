@@ -3,6 +3,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,12 +12,10 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/flotilla-iac/flotilla/internal/platform/retry"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install/cliconfig"
 )
 
@@ -35,6 +34,8 @@ const (
 type Client struct {
 	config *cliconfig.Config
 	http   *http.Client
+	// tokens maps hosts to their tokens.
+	tokens sync.Map
 
 	mu         sync.Mutex
 	discovered map[string]services
@@ -66,67 +67,6 @@ func Redact(u *url.URL) string {
 	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
 }
 
-func (c *Client) setting(name string, fallback int) int {
-	if n, err := strconv.Atoi(c.config.Env().Get(name)); err == nil && n >= 0 {
-		return n
-	}
-	return fallback
-}
-
-// open gets a URL with the token of tokenHost, unless that is empty.
-func (c *Client) open(ctx context.Context, u *url.URL, tokenHost string) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("User-Agent", "Flotilla")
-	if tokenHost != "" {
-		token, err := c.config.Token(ctx, tokenHost)
-		if err != nil {
-			return nil, err
-		}
-		if token != "" {
-			request.Header.Set("Authorization", "Bearer "+token)
-		}
-	}
-	var response *http.Response
-	var transient bool
-	rule := retry.Rule{
-		If:    func(error) bool { return transient },
-		Pause: 250 * time.Millisecond,
-		Tries: 1 + uint(c.setting("TF_REGISTRY_DISCOVERY_RETRY", 1)),
-	}
-	err = rule.Do(ctx, func() (err error) {
-		response, transient, err = c.try(request) //nolint:bodyclose // the caller closes it
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", Redact(u), err)
-	}
-	return response, nil
-}
-
-func (c *Client) try(request *http.Request) (_ *http.Response, transient bool, _ error) {
-	response, err := c.http.Do(request)
-	if err != nil {
-		// The wrapper repeats the URL, with its query.
-		return nil, true, errors.Unwrap(err)
-	}
-	code := response.StatusCode
-	if code/100 == 2 {
-		return response, false, nil
-	}
-	_ = response.Body.Close()
-	switch code {
-	case http.StatusNotFound:
-		return nil, false, ErrNotFound
-	case http.StatusUnauthorized, http.StatusForbidden:
-		return nil, false, fmt.Errorf("%s; give the host's token in a credentials block or a TF_TOKEN_ variable", response.Status)
-	default:
-		return nil, code >= 500 || code == http.StatusTooManyRequests, errors.New(response.Status)
-	}
-}
-
 // Document is a small answer.
 type Document struct {
 	// URL is where it came from, after redirects.
@@ -137,18 +77,16 @@ type Document struct {
 
 // Get reads a small document, with the token of tokenHost unless that is empty.
 func (c *Client) Get(ctx context.Context, u *url.URL, tokenHost string) (Document, error) {
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(max(1, c.setting("TF_REGISTRY_CLIENT_TIMEOUT", 30)))*time.Second)
-	defer cancel()
-	response, err := c.open(ctx, u, tokenHost)
-	if err != nil {
-		return Document{}, err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxDocument))
-	if err != nil {
-		return Document{}, fmt.Errorf("%s: %w", Redact(u), err)
-	}
-	return Document{response.Request.URL, response.Header, body}, nil
+	var doc Document
+	err := c.do(ctx, request{
+		url: u, tokenHost: tokenHost, retries: c.config.RegistryRetries, silence: c.config.RegistryTimeout, limit: maxDocument,
+		read: func(response *http.Response, body io.Reader) error {
+			content, err := io.ReadAll(body)
+			doc = Document{response.Request.URL, response.Header, content}
+			return err
+		},
+	})
+	return doc, err
 }
 
 // getJSON returns the URL that relative links in the answer start from.
@@ -163,28 +101,29 @@ func (c *Client) getJSON(ctx context.Context, u *url.URL, tokenHost string, into
 	return doc.URL, nil
 }
 
-// Download copies what a URL serves to a file.
-func (c *Client) Download(ctx context.Context, u *url.URL, to *os.File) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	silence := time.AfterFunc(maxSilence, func() { cancel(errors.New("the server has stopped sending")) })
-	defer silence.Stop()
-	response, err := c.open(ctx, u, "")
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if _, err := io.Copy(io.MultiWriter(to, heartbeat{silence}), http.MaxBytesReader(nil, response.Body, maxDownload)); err != nil {
-		return fmt.Errorf("%s: %w", Redact(u), err)
-	}
-	return nil
+// Download is a large file to be fetched.
+type Download struct {
+	URL *url.URL
+	// TokenHost, unless empty, is the host whose token is sent.
+	TokenHost string
+	// Retries, if set, takes the place of the CLI configuration's number.
+	Retries *int
 }
 
-type heartbeat struct{ timer *time.Timer }
-
-func (h heartbeat) Write(p []byte) (int, error) {
-	h.timer.Reset(maxSilence)
-	return len(p), nil
+// Download makes what a URL serves the content of a file.
+func (c *Client) Download(ctx context.Context, d Download, to *os.File) error {
+	retries := cmp.Or(d.Retries, &c.config.DownloadRetries)
+	return c.do(ctx, request{
+		url: d.URL, tokenHost: d.TokenHost, retries: *retries, silence: maxSilence, limit: maxDownload,
+		read: func(_ *http.Response, body io.Reader) error {
+			// An earlier try may have left a part.
+			if err := to.Truncate(0); err != nil {
+				return err
+			}
+			_, err := io.Copy(io.NewOffsetWriter(to, 0), body)
+			return err
+		},
+	})
 }
 
 type services struct {
@@ -203,6 +142,42 @@ func (c *Client) Service(ctx context.Context, host, name string) (*url.URL, erro
 		return nil, fmt.Errorf("the host %s does not offer the service %s", host, name)
 	}
 	return resolve(s.base, strings.TrimSuffix(link, "/")+"/")
+}
+
+// LoginService is how a host hands out tokens, by OAuth 2.0.
+type LoginService struct {
+	Client string   `json:"client"`
+	Grants []string `json:"grant_types"`
+	// Authorize and Token are absolute URLs.
+	Authorize string   `json:"authz"`
+	Token     string   `json:"token"`
+	Scopes    []string `json:"scopes"`
+	// Ports, unless empty, are the first and last that the host redirects to.
+	Ports []uint16 `json:"ports"`
+}
+
+// LoginService gives nil for a host that has none.
+func (c *Client) LoginService(ctx context.Context, host string) (*LoginService, error) {
+	s, err := c.discover(ctx, host)
+	if err != nil || s.urls["login.v1"] == nil {
+		return nil, err
+	}
+	text, err := json.Marshal(s.urls["login.v1"])
+	if err != nil {
+		return nil, err
+	}
+	service := new(LoginService)
+	if err := json.Unmarshal(text, service); err != nil {
+		return nil, fmt.Errorf("the service login.v1 of %s is not what the protocol says: %w", host, err)
+	}
+	for _, link := range []*string{&service.Authorize, &service.Token} {
+		u, err := resolve(s.base, *link)
+		if err != nil {
+			return nil, err
+		}
+		*link = u.String()
+	}
+	return service, nil
 }
 
 func (c *Client) discover(ctx context.Context, host string) (s services, err error) {

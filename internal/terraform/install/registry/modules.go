@@ -24,23 +24,26 @@ func (c *Client) ModuleVersions(ctx context.Context, host, name string) ([]strin
 	return answer.Modules[0].Versions.texts(), nil
 }
 
-// ModuleLocation returns the source address at which a version of a module is kept.
-func (c *Client) ModuleLocation(ctx context.Context, host, name, version string) (string, error) {
+// ModuleLocation returns the source address at which a version of a module is kept, and
+// whether the registry wants its token to be sent there.
+func (c *Client) ModuleLocation(ctx context.Context, host, name, version string) (address string, withToken bool, err error) {
 	base, err := c.Service(ctx, host, "modules.v1")
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	doc, err := c.Get(ctx, base.JoinPath(name, version, "download"), host)
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	var answer struct {
-		Location string `json:"location"`
+		Location  string `json:"location"`
+		WithToken bool   `json:"use_registry_credentials"`
 	}
 	if json.Unmarshal(doc.Body, &answer) != nil || answer.Location == "" {
 		answer.Location = doc.Header.Get("X-Terraform-Get")
 	}
-	return doc.Locate(answer.Location)
+	address, err = doc.Locate(answer.Location)
+	return address, answer.WithToken, err
 }
 
 // Locate makes absolute a module's source address that the document gave.

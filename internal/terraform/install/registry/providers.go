@@ -12,7 +12,7 @@ import (
 
 // Package says where one platform's zip of a provider is, and what it must hash to.
 type Package struct {
-	URL *url.URL
+	Download
 	// Hashes, unless empty, must hold a hash of the package.
 	Hashes []string
 	// Vouched are the hashes, for all platforms, that belong in the lock file.
@@ -78,6 +78,9 @@ type release struct {
 			Armor string `json:"ascii_armor"`
 		} `json:"gpg_public_keys"`
 	} `json:"signing_keys"`
+	Packages map[string]struct {
+		Hashes []string `json:"hashes"`
+	} `json:"packages"`
 }
 
 func (o origin) Package(ctx context.Context, source, version, platform string) (Package, error) {
@@ -101,15 +104,24 @@ func (o origin) Package(ctx context.Context, source, version, platform string) (
 		// A missing signature is a fault, not a reason to look elsewhere.
 		err = errors.New(err.Error())
 	}
+	// The registry may know the other hashes of each platform's zip. Its word for those
+	// is taken where the zip itself is in the signed list.
+	signed := slices.Clone(p.Vouched)
+	for _, known := range r.Packages {
+		if slices.ContainsFunc(known.Hashes, func(hash string) bool { return slices.Contains(signed, hash) }) {
+			p.Vouched = append(p.Vouched, slices.DeleteFunc(known.Hashes, func(hash string) bool { return !strings.HasPrefix(hash, "h1:") })...)
+		}
+	}
 	return p, err
 }
 
-// Mirror gives the network mirror at a URL.
-func (c *Client) Mirror(location string) Providers { return mirror{c, location} }
+// Mirror gives the network mirror at a URL. A trusted one vouches for every platform's hashes.
+func (c *Client) Mirror(location string, trusted bool) Providers { return mirror{c, location, trusted} }
 
 type mirror struct {
 	*Client
 	location string
+	trusted  bool
 }
 
 func (m mirror) get(ctx context.Context, source, file string, into any) (*url.URL, error) {
@@ -146,6 +158,11 @@ func (m mirror) Package(ctx context.Context, source, version, platform string) (
 	p := Package{Hashes: archive.Hashes}
 	if len(p.Hashes) > 0 {
 		p.Trust = "verified checksum"
+	}
+	if m.trusted {
+		for _, other := range answer.Archives {
+			p.Vouched = append(p.Vouched, other.Hashes...)
+		}
 	}
 	p.URL, err = resolve(base, archive.URL)
 	return p, err
