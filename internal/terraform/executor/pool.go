@@ -138,7 +138,7 @@ func (p *pool) start(ctx context.Context) (*plugin.Process, *plugin.Catalog, err
 		return nil, nil, err
 	}
 	started, err := plugin.Start(ctx, plugin.Command{
-		Path: binary.Path, Dir: p.site.Dir, Env: p.site.Env, Type: path.Base(p.selection.Source),
+		Path: binary.Path, Running: binary.Running, Dir: p.site.Dir, Env: p.site.Env, Type: path.Base(p.selection.Source),
 		Attended: p.site.Local, Helpers: p.helpers,
 	})
 	if err != nil {

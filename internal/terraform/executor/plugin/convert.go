@@ -73,17 +73,23 @@ func identityAttributes(s *pb.ResourceIdentitySchema) map[string]schema.Identity
 // under that number, so the flag is left among the unknown fields.
 func writeOnlyV5(unknown []byte) bool {
 	const writeOnlyField = 10
+	flag, _ := protowire.ConsumeVarint(unknownField(unknown, writeOnlyField, protowire.VarintType))
+	return flag != 0
+}
+
+// unknownField gives the encoded value of a field, or nil.
+func unknownField(unknown []byte, wanted protowire.Number, wantedKind protowire.Type) []byte {
 	for len(unknown) > 0 {
 		number, kind, size := protowire.ConsumeField(unknown)
 		if size < 0 {
-			return false
+			return nil
 		}
-		if number == writeOnlyField && kind == protowire.VarintType {
-			return unknown[size-1] != 0
+		if number == wanted && kind == wantedKind {
+			return unknown[protowire.SizeTag(number):size]
 		}
 		unknown = unknown[size:]
 	}
-	return false
+	return nil
 }
 
 func (c *converter) nesting(name string, n int32) schema.Nesting {

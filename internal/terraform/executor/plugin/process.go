@@ -13,8 +13,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
-
-	"github.com/flotilla-iac/flotilla/internal/platform/proc"
 )
 
 // exitDelay is how long a plugin is given to end by itself.
@@ -31,7 +29,7 @@ var ErrStopped = errors.New("the run was interrupted")
 
 // Process is a running plugin. It is safe for concurrent use.
 type Process struct {
-	child    *proc.Process
+	child    child
 	stderr   *crashLog
 	conn     *grpc.ClientConn
 	protocol int
@@ -72,8 +70,10 @@ func (p *Process) Close() {
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), exitDelay)
 		defer cancel()
-		// A plugin exits before it answers this.
-		_ = p.conn.Invoke(ctx, "/plugin.GRPCController/Shutdown", &emptypb.Empty{}, &emptypb.Empty{})
+		if _, isGuest := p.child.(*guest); !isGuest {
+			// A plugin exits before it answers this.
+			_ = p.conn.Invoke(ctx, "/plugin.GRPCController/Shutdown", &emptypb.Empty{}, &emptypb.Empty{})
+		}
 		_ = p.conn.Close()
 		deadline, _ := ctx.Deadline()
 		p.child.KillAfter(time.Until(deadline))

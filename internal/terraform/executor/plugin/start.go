@@ -15,10 +15,12 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/flotilla-iac/flotilla/internal/platform/proc"
 	"github.com/flotilla-iac/flotilla/internal/platform/telemetry"
+	"github.com/flotilla-iac/flotilla/internal/terraform/install/cliconfig"
 )
 
 const (
@@ -31,8 +33,10 @@ const (
 // Command says how to start a plugin.
 type Command struct {
 	Path string
-	Dir  string
-	Env  []string
+	// Running, if set, is used as it is, and nothing is started.
+	Running *cliconfig.Running
+	Dir     string
+	Env     []string
 	// Type is the last part of the provider's source address.
 	Type string
 	// Attended says that this is the user's machine. As under OpenTofu, the plugin
@@ -48,6 +52,9 @@ type Command struct {
 
 // Start starts a plugin and connects to it. ctx bounds only the start.
 func Start(ctx context.Context, c Command) (*Process, error) {
+	if c.Running != nil {
+		return attach(ctx, c.Running)
+	}
 	c.mutualTLS = c.mutualTLS || !privateSockets
 	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("it did not begin serving within %s", startTimeout))
 	defer cancel()
@@ -150,6 +157,15 @@ func (p *Process) connect(ctx context.Context, greeting string, id *identity) (e
 	if err != nil {
 		return err
 	}
+	if fields[2] == "unix" {
+		// Nobody else can connect now.
+		_ = os.Remove(fields[3])
+	}
+	return p.open(socket, credentials)
+}
+
+// open makes a socket the process's one connection.
+func (p *Process) open(socket net.Conn, credentials credentials.TransportCredentials) (err error) {
 	once := make(chan net.Conn, 1)
 	once <- socket
 	close(once)
@@ -171,7 +187,7 @@ func (p *Process) connect(ctx context.Context, greeting string, id *identity) (e
 	return err
 }
 
-// dial connects, and unlinks a unix socket so that nobody else can.
+// dial connects to a plugin on this machine.
 func dial(ctx context.Context, network, address string) (net.Conn, error) {
 	if network != "unix" {
 		host, _, _ := net.SplitHostPort(address)
@@ -179,9 +195,5 @@ func dial(ctx context.Context, network, address string) (net.Conn, error) {
 			return nil, fmt.Errorf("it listens on %.20s %.200q, which is not on this machine", network, address)
 		}
 	}
-	socket, err := new(net.Dialer).DialContext(ctx, network, address)
-	if err == nil && network == "unix" {
-		_ = os.Remove(address)
-	}
-	return socket, err
+	return new(net.Dialer).DialContext(ctx, network, address)
 }
