@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install/lockfile"
-	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
 var versionCommand = command.Command{
@@ -25,11 +25,16 @@ var versionCommand = command.Command{
 			}
 			if *asJSON {
 				return env.UI.JSON(map[string]any{
-					"flotilla_version": env.Version, "terraform_version": tfstate.LanguageVersion,
+					"flotilla_version": env.Version, "terraform_version": config.LanguageVersion,
 					"platform": install.Platform, "provider_selections": providers,
 				})
 			}
-			env.UI.Printf("Flotilla %s\non %s, compatible with OpenTofu v%s\n", env.Version, install.Platform, tfstate.LanguageVersion)
+			// Terragrunt takes the kind of tool, and its version, from the first two words.
+			if env.StandsInFor() == "" {
+				env.UI.Printf("OpenTofu v%s compatible\nFlotilla %s\non %s\n", config.LanguageVersion, env.Version, install.Platform)
+			} else {
+				env.UI.Printf("OpenTofu v%s\non %s\nFlotilla %s\n", config.LanguageVersion, install.Platform, env.Version)
+			}
 			for _, source := range slices.Sorted(maps.Keys(providers)) {
 				env.UI.Printf("+ provider %s v%s\n", source, providers[source])
 			}

@@ -35,7 +35,12 @@ func (p *printer) drift(pl *plan.Plan) (shown bool, err error) {
 		}
 		if !shown {
 			shown = true
-			p.put("\n", p.Style.Bold(p.Style.Cyan("Note:")), " ", p.Style.Bold("Objects have changed outside of Flotilla"), "\n")
+			tool := "Flotilla"
+			if p.StandsInFor != "" {
+				// Atlantis knows the note by this name alone.
+				tool = "Terraform"
+			}
+			p.put("\n", p.Style.Bold(p.Style.Cyan("Note:")), " ", p.Style.Bold("Objects have changed outside of "+tool), "\n")
 			p.paragraph("Flotilla detected the following changes made outside of Flotilla since the last apply which may have affected this plan:")
 		}
 		p.change(c, p.driftHeading(c), body)

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -108,10 +109,11 @@ func (p *printer) changes(pl *plan.Plan, changes []*plan.Change) error {
 			p.put(p.symbol(entry.action), " ", entry.meaning, "\n")
 		}
 	}
+	tool := cmp.Or(p.StandsInFor, "Flotilla")
 	if pl.Errored {
-		p.put("\nFlotilla planned the following actions, but then encountered a problem:\n")
+		p.put("\n", tool, " planned the following actions, but then encountered a problem:\n")
 	} else {
-		p.put("\nFlotilla will perform the following actions:\n")
+		p.put("\n", tool, " will perform the following actions:\n")
 	}
 	for _, c := range changes {
 		values, b, err := p.decode(pl, c)

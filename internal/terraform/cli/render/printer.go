@@ -27,6 +27,8 @@ type Options struct {
 	Width int
 	// ShowSensitive shows the values that would be hidden.
 	ShowSensitive bool
+	// StandsInFor, if set, is named in place of Flotilla in the lines that tools look for.
+	StandsInFor string
 }
 
 // printer writes nodes. The first failure to write is kept for Flush.
