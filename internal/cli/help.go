@@ -15,6 +15,7 @@ var (
 
 var groupSummaries = map[string]string{
 	"state":     "Read and edit the state, and resolve pending creates",
+	"metadata":  "Describe the language",
 	"workspace": "Keep several states for one configuration",
 	"stack":     "Choose and inspect the project's stacks",
 	"plugin":    "Install, list and remove plugins",

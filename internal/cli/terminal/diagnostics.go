@@ -2,6 +2,7 @@ package terminal
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
@@ -24,8 +25,14 @@ type Folding struct {
 // Diagnostics shows errors on standard error and warnings on standard output,
 // each with the source text that it is about.
 func (u *UI) Diagnostics(list diag.List) {
+	if u.Omit != nil {
+		list = slices.DeleteFunc(slices.Clone(list), u.Omit)
+	}
 	if len(list) == 0 {
 		return
+	}
+	if u.copied != nil {
+		u.copied.Diagnostics(list)
 	}
 	if u.sink != nil {
 		u.sink.Diagnostics(list)
@@ -58,6 +65,9 @@ func (u *UI) Warnf(summary, detail string, args ...any) {
 	if u.sink != nil || u.Terse {
 		u.Diagnostics(list)
 		return
+	}
+	if u.copied != nil {
+		u.copied.Diagnostics(list)
 	}
 	width, _ := u.err.size()
 	u.write(u.err.w, []byte(group{Diagnostic: list[0]}.format(nil, u.err.style, width)))

@@ -49,6 +49,9 @@ func (u *UI) Progress() *Progress {
 
 // Update takes in events. On a terminal they are drawn with the next frame.
 func (p *Progress) Update(events []engine.Progress) {
+	if p.ui.copied != nil {
+		p.ui.copied.Progress(events)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()

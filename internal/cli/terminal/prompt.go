@@ -24,6 +24,9 @@ type Question struct {
 // Ask shows a question and reads one line, from a terminal or a pipe. Once ctx
 // has ended a question, standard input must not be read again.
 func (u *UI) Ask(ctx context.Context, q Question) (string, error) {
+	if u.silent() {
+		return "", errors.New("a question cannot be asked when -json is set; approve in advance, or use -json-into")
+	}
 	read := u.readLine
 	if q.Secret && u.inTerm != nil {
 		fd := int(u.inTerm.Fd())

@@ -30,6 +30,8 @@ type UI struct {
 	Source func(file string) []byte
 	// Folding says how similar diagnostics are shortened.
 	Folding Folding
+	// Omit, if set, picks warnings that the user does not want to see.
+	Omit func(diag.Diagnostic) bool
 	// Terse shows diagnostics as Pulumi does: all on standard error, and with no line
 	// broken, since programs look for words in them.
 	Terse bool
@@ -37,7 +39,10 @@ type UI struct {
 	in       *bufio.Reader
 	inTerm   *os.File
 	out, err stream
+	// sink.go sets these.
 	sink     Sink
+	copied   Witness
+	overhear func(text string)
 
 	mu       sync.Mutex
 	failure  error
@@ -48,12 +53,6 @@ type stream struct {
 	w     io.Writer
 	term  *os.File
 	style Style
-}
-
-// Sink takes the place of the streams for commands whose output is for machines.
-type Sink interface {
-	Diagnostics(diag.List)
-	Notice(text string)
 }
 
 // New returns a UI that has colour on streams that are terminals, unless
@@ -92,9 +91,6 @@ func (u *UI) NoColor() { u.out.style, u.err.style = false, false }
 // NoQuestions has commands behave as if standard input were no terminal.
 func (u *UI) NoQuestions() { u.inTerm = nil }
 
-// Divert sends diagnostics and notices to s from now on.
-func (u *UI) Divert(s Sink) { u.sink = s }
-
 // Style is the style of standard output.
 func (u *UI) Style() Style { return u.out.style }
 
@@ -130,7 +126,13 @@ func (u *UI) Failure() error {
 // Printf writes to standard output. The format is trusted and may be styled;
 // arguments that are text are cleaned.
 func (u *UI) Printf(format string, args ...any) {
-	u.write(u.out.w, fmt.Appendf(nil, format, cleanArgs(args)...))
+	text := fmt.Appendf(nil, format, cleanArgs(args)...)
+	if u.overhear != nil {
+		u.overhear(string(text))
+	}
+	if !u.silent() {
+		u.write(u.out.w, text)
+	}
 }
 
 // Noticef is like Printf for a line about the command itself rather than its
@@ -145,6 +147,9 @@ func (u *UI) Resultf(format string, args ...any) {
 }
 
 func (u *UI) line(w io.Writer, text string) {
+	if u.copied != nil {
+		u.copied.Notice(text)
+	}
 	if u.sink != nil {
 		u.sink.Notice(text)
 		return

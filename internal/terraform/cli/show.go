@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/terraform/cli/jsonplan"
@@ -19,7 +20,7 @@ import (
 
 var showCommand = command.Command{
 	Name: "show", Args: "[FILE]", MaxArgs: 1,
-	Summary:  "Show the state or a saved plan",
+	Summary:  "Show the state, a saved plan or the configuration",
 	Help:     "FILE is a saved plan or a state file. JSON holds sensitive values in clear.",
 	Connects: true,
 	Setup: func(f *command.Flags) command.Action {
@@ -29,24 +30,30 @@ var showCommand = command.Command{
 		f.BoolVar(&s.json, "json", false, "Write OpenTofu's JSON form.")
 		f.BoolVar(&s.latest, "state", false, "Show the state, which is the default.")
 		f.StringVar(&s.planName, "plan", "", "Show the saved plan in `FILE`.")
-		for _, name := range []string{"config", "module"} {
-			f.Refuse(name, "The JSON of a saved plan includes the configuration.")
-		}
+		f.BoolVar(&s.config, "config", false, "Show the whole configuration. It needs -json.")
+		f.StringVar(&s.module, "module", "", "Show the one module in `FOLDER`, which needs nothing installed. It needs -json.")
 		return s.run
 	},
 }
 
 type shower struct {
 	options
-	latest   bool
-	planName string
+	latest, config   bool
+	planName, module string
 }
 
 func (s *shower) run(ctx context.Context, env *command.Env, args []string) error {
 	name := cmp.Or(append(args, s.planName)...)
+	asked := []bool{s.latest, s.config, s.module != "", s.planName != "", len(args) > 0}
 	switch {
-	case s.latest && name != "" || len(args) > 0 && s.planName != "":
-		return command.Errorf("Conflicting things to show", "Give only one of -state, -plan and a file.")
+	case len(slices.DeleteFunc(asked, func(given bool) bool { return !given })) > 1:
+		return command.Errorf("Conflicting things to show", "Give only one of -state, -plan, -config, -module and a file.")
+	case (s.config || s.module != "") && !s.json:
+		return command.Errorf("JSON output required for configuration", "The -config and -module options require -json.")
+	case s.config:
+		return s.showConfig(ctx, env)
+	case s.module != "":
+		return showModule(env, s.module)
 	case name == "":
 		return s.showState(ctx, env, nil)
 	}

@@ -7,6 +7,8 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/cli/terminal"
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/terraform/cli/jsonplan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/cli/jsonstream"
 	"github.com/flotilla-iac/flotilla/internal/terraform/cli/render"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/stateedit"
@@ -61,14 +63,29 @@ func stateList(flags *command.Flags) command.Action {
 		if err != nil {
 			return err
 		}
-		out := bufio.NewWriter(env.UI.Out())
+		var addresses []string
 		for i, object := range objects {
 			if (i == 0 || objects[i-1].Address != object.Address) && (*id == "" || object.ID() == *id) {
-				_, _ = out.WriteString(terminal.CleanLine(object.Address.String()) + "\n")
+				addresses = append(addresses, object.Address.String())
 			}
 		}
-		return out.Flush()
+		if stream := jsonstream.Of(env.UI); stream != nil {
+			stream.Addresses(addresses)
+		}
+		return printLines(env, addresses)
 	}
+}
+
+// printLines writes a list, unless -json has its place.
+func printLines(env *command.Env, lines []string) error {
+	if env.UI.Diverted() {
+		return nil
+	}
+	out := bufio.NewWriter(env.UI.Out())
+	for _, line := range lines {
+		_, _ = out.WriteString(terminal.CleanLine(line) + "\n")
+	}
+	return out.Flush()
 }
 
 // selectAll gives what each target covers, or everything if there is none.
@@ -97,6 +114,7 @@ func stateShow(flags *command.Flags) command.Action {
 	o := new(options)
 	o.readFlags(flags)
 	o.sensitiveFlag(flags)
+	flags.BoolVar(&o.json, "json", false, "Write it as a state with nothing else, in the form of \"show -json\".")
 	return func(ctx context.Context, env *command.Env, args []string) error {
 		address, err := addrs.ParseInstance(args[0])
 		if err != nil {
@@ -112,6 +130,13 @@ func stateShow(flags *command.Flags) command.Action {
 			return errNoState()
 		case object == nil:
 			return errNoInstance(address)
+		}
+		if o.json {
+			document, err := jsonplan.State(&tfstate.State{Meta: state.Meta, Objects: []*tfstate.Object{object}}, schemas)
+			if err != nil {
+				return err
+			}
+			return printJSON(env, document)
 		}
 		return render.Object(env.UI.Out(), object, object.SchemaIn(schemas), renderOptions(env, o))
 	}

@@ -22,7 +22,7 @@ import (
 type view struct {
 	env     *command.Env
 	options *options
-	// stream is nil unless -json was given.
+	// stream is nil unless -json or -json-into was given.
 	stream *jsonstream.Stream
 	// workspace is named in the question, unless it is the default.
 	workspace string
@@ -41,19 +41,20 @@ type view struct {
 func newView(env *command.Env, o *options) *view {
 	v := &view{env: env, options: o, workspace: localstate.DefaultWorkspace}
 	if o.json {
-		v.stream = jsonstream.Start(env.UI, env.Version)
+		jsonstream.Start(env.UI, env.Version)
 	}
+	v.stream = jsonstream.Of(env.UI)
 	return v
 }
 
 func renderOptions(env *command.Env, o *options) render.Options {
-	return render.Options{Style: env.UI.Style(), Width: env.UI.Width(), ShowSensitive: o.showSensitive}
+	return render.Options{Style: env.UI.Style(), Width: env.UI.Width(), ShowSensitive: o.showSensitive, StandsInFor: env.StandsInFor()}
 }
 
 func (v *view) observe() command.View {
 	observer := command.View{Message: v.message, Approve: v.approve}
 	switch {
-	case v.stream != nil:
+	case v.options.json || v.options.concise && v.stream != nil:
 		observer.Progress = v.stream.Progress
 	case v.options.concise:
 		observer.Progress = func([]engine.Progress) {}
@@ -79,14 +80,16 @@ func (v *view) showPlan(encoded []byte) error {
 	if v.keep {
 		v.encoded = encoded
 	}
-	switch {
-	case v.hidePlan || p.Errored && !p.HasChanges():
-	case v.stream != nil:
-		v.stream.Plan(p)
-	default:
-		return render.Plan(v.env.UI.Out(), p, renderOptions(v.env, v.options))
+	if v.hidePlan || p.Errored && !p.HasChanges() {
+		return nil
 	}
-	return nil
+	if v.stream != nil {
+		v.stream.Plan(p)
+	}
+	if v.options.json {
+		return nil
+	}
+	return render.Plan(v.env.UI.Out(), p, renderOptions(v.env, v.options))
 }
 
 func (v *view) approve(ctx context.Context) bool {
@@ -129,9 +132,10 @@ func (v *view) applied(operation string, n plan.Counts) {
 	}
 	if v.stream != nil {
 		v.stream.Summary(operation, text, n)
-		return
 	}
-	v.env.UI.Printf("\n"+success(v.env, "%s")+"\n", text)
+	if !v.options.json {
+		v.env.UI.Printf("\n"+success(v.env, "%s")+"\n", text)
+	}
 }
 
 func success(env *command.Env, text string) string {
@@ -158,9 +162,8 @@ func (v *view) outputs(ctx context.Context, s *stack) error {
 	}
 	if v.stream != nil {
 		v.stream.Outputs(state.Outputs)
-		return nil
 	}
-	if len(state.Outputs) == 0 {
+	if v.options.json || len(state.Outputs) == 0 {
 		return nil
 	}
 	v.env.UI.Printf("\n" + success(v.env, "Outputs:") + "\n\n")

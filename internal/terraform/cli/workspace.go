@@ -11,6 +11,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/store/backend"
+	"github.com/flotilla-iac/flotilla/internal/terraform/cli/jsonstream"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/localstate"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/remote"
@@ -103,14 +104,20 @@ func (w workspaces) checkNotOverridden() error {
 
 func workspaceList(flags *command.Flags) command.Action {
 	return workspaceAction(flags, new(options), func(_ context.Context, w workspaces, _ string) error {
-		for _, name := range w.names {
-			mark := " "
-			if name == w.workspace {
-				mark = "*"
-			}
-			w.UI.Printf("%s %s\n", mark, name)
+		if stream := jsonstream.Of(w.UI); stream != nil {
+			stream.Workspaces(w.names, w.workspace)
 		}
-		w.UI.Printf("\n")
+		var lines []string
+		for _, name := range w.names {
+			mark := "  "
+			if name == w.workspace {
+				mark = "* "
+			}
+			lines = append(lines, mark+name)
+		}
+		if err := printLines(w.Env, append(lines, "")); err != nil {
+			return err
+		}
 		if w.Getenv("TF_WORKSPACE") != "" {
 			w.UI.Noticef("The active workspace is being overridden using the TF_WORKSPACE environment variable.")
 		}

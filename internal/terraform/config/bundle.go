@@ -21,6 +21,8 @@ type Bundle struct {
 	Version int `msgpack:"version"`
 	// Dirs maps each Module.Dir to its files, in order of name.
 	Dirs map[string][]File `msgpack:"dirs"`
+	// Root is the root module's Module.Dir, if that is not ".".
+	Root string `msgpack:"root,omitempty"`
 	// Calls says where each call leads, by its names joined with periods.
 	Calls map[string]Origin `msgpack:"calls,omitempty"`
 }
@@ -56,7 +58,7 @@ func Load(b Bundle) (*Config, diag.List) {
 		return nil, diag.Errorf("Unsupported configuration bundle",
 			"It has format version %d, and this version of Flotilla reads %d.", b.Version, bundleVersion)
 	}
-	return buildTree(b, nil)
+	return buildTree(b, b.Root, nil)
 }
 
 func (b Bundle) files(dir string) ([]File, diag.List) {

@@ -21,6 +21,8 @@ const MaxFileSize = 128 << 20
 type Options struct {
 	// DataDir is where modules are installed: ".terraform" by default. It may be absolute.
 	DataDir string
+	// Root, if set, is a folder from which Collect takes the root module. All else stays relative to its own.
+	Root string
 	// Workspace is terraform.workspace: "default" by default.
 	Workspace string
 	Inputs    Inputs
@@ -44,7 +46,8 @@ type Request struct {
 // the bundle holds the files read so far. Local modules need not have been installed.
 func Collect(dir string, o Options) (*Config, Bundle, diag.List) {
 	d := newDisk(dir, o)
-	c, diags := buildTree(d, newStaticInputs(dir, o))
+	d.bundle.Root = o.Root
+	c, diags := buildTree(d, o.Root, newStaticInputs(dir, o))
 	return c, d.bundle, diags
 }
 

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"cmp"
+
 	"github.com/flotilla-iac/flotilla/internal/diag"
 )
 
@@ -26,9 +28,9 @@ type callOf struct {
 	module *Module
 }
 
-func buildTree(from sources, static *staticInputs) (*Config, diag.List) {
+func buildTree(from sources, rootDir string, static *staticInputs) (*Config, diag.List) {
 	b := treeBuilder{from: from, static: static, modules: map[string]*Module{}, checked: map[callOf]bool{}}
-	root := &Config{Origin: Origin{Dir: "."}}
+	root := &Config{Origin: Origin{Dir: cmp.Or(rootDir, ".")}}
 	b.fill(root, 0)
 	if diags := distinct(b.diags); diags.HasErrors() {
 		return nil, diags

@@ -32,7 +32,7 @@ type folder struct {
 	warnings diag.List
 }
 
-// folderFlags declares the flags that both commands have. What it returns
+// folderFlags declares the flags that all the commands have. What it returns
 // gives a folder even with an error.
 func folderFlags(flags *command.Flags) func(*command.Env) (*folder, error) {
 	f := &folder{}

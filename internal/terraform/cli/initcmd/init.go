@@ -1,4 +1,4 @@
-// Package initcmd holds the commands that prepare a folder: init and get.
+// Package initcmd holds the commands that fetch what a folder needs.
 package initcmd
 
 import (
@@ -10,7 +10,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/install"
 )
 
-// Commands returns init and get.
+// Commands returns init, get, "providers lock" and "providers mirror".
 func Commands(switcher Switcher) []command.Command {
 	return []command.Command{{
 		Name:    "init",
@@ -24,7 +24,7 @@ func Commands(switcher Switcher) []command.Command {
 		Summary: "Install the modules that a configuration calls",
 		Help:    "Does the part of init that concerns modules. A module that is installed is left alone, unless -update is given.",
 		Setup:   setupGet,
-	}}
+	}, lockCommand, mirrorCommand}
 }
 
 func setupGet(flags *command.Flags) command.Action {

@@ -1,10 +1,13 @@
 package jsonplan
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/gohcl"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/flotilla-iac/flotilla/internal/terraform/config"
@@ -17,10 +20,25 @@ import (
 type describer struct {
 	schemas   map[string]*schema.Provider
 	providers object
+	// outline leaves out all expressions, and the modules that are called.
+	outline bool
+}
+
+// Configuration gives the document of a whole configuration.
+func Configuration(root *config.Config, schemas map[string]*schema.Provider) ([]byte, error) {
+	return json.Marshal(configuration(root, schemas))
+}
+
+// Module gives the outline of one module, which needs neither schemas nor its children.
+func Module(c *config.Config) ([]byte, error) {
+	return json.Marshal(describer{providers: object{}, outline: true}.document(c))
 }
 
 func configuration(root *config.Config, schemas map[string]*schema.Provider) object {
-	d := describer{schemas, object{}}
+	return describer{schemas: schemas, providers: object{}}.document(root)
+}
+
+func (d describer) document(root *config.Config) object {
 	document := object{"root_module": d.module(root)}
 	putEach(document, "provider_config", d.providers)
 	return document
@@ -97,10 +115,10 @@ func (d describer) module(c *config.Config) object {
 	}
 	outputs, calls, variables := object{}, object{}, object{}
 	for name, o := range m.Outputs {
-		outputs[name] = output(o)
+		outputs[name] = d.output(o)
 	}
-	for name, child := range c.Children {
-		calls[name] = d.call(child)
+	for name, call := range m.Calls {
+		calls[name] = d.call(call, c.Children[name])
 	}
 	for name, v := range m.Variables {
 		variables[name] = variable(v)
@@ -131,31 +149,48 @@ func (d describer) resource(c *config.Config, r *config.Resource) object {
 	}
 	var provisioners []object
 	for _, p := range r.Provisioners {
-		provisioners = append(provisioners, object{"type": p.Type, "expressions": expressions(p.Config, schema.LocalExec)})
+		provisioner := object{"type": p.Type}
+		provisioners = append(provisioners, provisioner)
+		if !d.outline {
+			provisioner["expressions"] = expressions(p.Config, schema.LocalExec)
+		}
 	}
 	putAll(resource, "provisioners", provisioners)
-	putMeta(resource, r.Repetition, r.DependsOn)
+	d.putMeta(resource, r.Repetition, r.DependsOn)
 	return resource
 }
 
-func (d describer) call(child *config.Config) object {
-	call, arguments := object{"source": child.Origin.Source, "module": d.module(child)}, object{}
-	for name, attribute := range child.Call.Arguments {
+func (d describer) call(call *config.ModuleCall, child *config.Config) object {
+	document := object{}
+	put(document, "source", literal(call.Source))
+	put(document, "version_constraint", literal(call.Version))
+	d.putMeta(document, call.Repetition, call.DependsOn)
+	if d.outline {
+		return document
+	}
+	arguments := object{}
+	for name, attribute := range call.Arguments {
 		arguments[name] = expression(attribute.Expr)
 	}
-	putEach(call, "expressions", arguments)
-	if child.Call.Version != nil {
-		if v, diags := child.Call.Version.Value(nil); !diags.HasErrors() {
-			put(call, "version_constraint", plainOrNull(v))
-		}
-	}
-	putMeta(call, child.Call.Repetition, child.Call.DependsOn)
-	return call
+	putEach(document, "expressions", arguments)
+	document["source"] = child.Origin.Source
+	document["module"] = d.module(child)
+	return document
 }
 
-func putMeta(block object, r config.Repetition, dependsOn []addrs.Reference) {
-	putEach(block, "count_expression", expression(r.Count))
-	putEach(block, "for_each_expression", expression(r.ForEach))
+// literal gives the text that an expression has by itself, or "".
+func literal(expr hcl.Expression) (text string) {
+	if expr != nil {
+		_ = gohcl.DecodeExpression(expr, nil, &text) // it may refer to variables
+	}
+	return text
+}
+
+func (d describer) putMeta(block object, r config.Repetition, dependsOn []addrs.Reference) {
+	if !d.outline {
+		putEach(block, "count_expression", expression(r.Count))
+		putEach(block, "for_each_expression", expression(r.ForEach))
+	}
 	var subjects []string
 	for _, reference := range dependsOn {
 		subjects = append(subjects, reference.String())
@@ -163,13 +198,16 @@ func putMeta(block object, r config.Repetition, dependsOn []addrs.Reference) {
 	putAll(block, "depends_on", subjects)
 }
 
-func output(o *config.Output) object {
-	document := object{"expression": expression(o.Expr)}
+func (d describer) output(o *config.Output) object {
+	document := object{}
+	if !d.outline {
+		document["expression"] = expression(o.Expr)
+	}
 	put(document, "sensitive", o.Sensitive)
 	put(document, "ephemeral", o.Ephemeral)
 	put(document, "description", o.Description)
 	put(document, "deprecated", o.Deprecated)
-	putMeta(document, config.Repetition{}, o.DependsOn)
+	d.putMeta(document, config.Repetition{}, o.DependsOn)
 	return document
 }
 

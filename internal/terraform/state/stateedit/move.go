@@ -13,7 +13,10 @@ import (
 type Moved struct{ From, To string }
 
 // Move gives objects new addresses. After an error the state is unchanged.
-func Move(s *tfstate.State, from, to addrs.Target) ([]Moved, error) {
+func Move(s *tfstate.State, from, to addrs.Target) ([]Moved, error) { return MoveInto(s, s, from, to) }
+
+// MoveInto is Move from one state into another.
+func MoveInto(s, into *tfstate.State, from, to addrs.Target) ([]Moved, error) {
 	objects := Select(s, from)
 	if len(objects) == 0 {
 		return nil, diag.Errorf("Invalid source address", "Cannot move %s: does not match anything in the current state.", from).Err()
@@ -22,9 +25,13 @@ func Move(s *tfstate.State, from, to addrs.Target) ([]Moved, error) {
 	if from.IsModule() {
 		plan = moveModule
 	}
-	destination, moved, err := plan(s, objects, from, to)
+	destination, moved, err := plan(into, objects, from, to)
 	if err != nil {
 		return nil, err
+	}
+	if into != s {
+		Remove(s, []addrs.Target{from})
+		into.Objects = append(into.Objects, objects...)
 	}
 	for _, o := range objects {
 		o.Address = destination(o.Address)
@@ -32,7 +39,7 @@ func Move(s *tfstate.State, from, to addrs.Target) ([]Moved, error) {
 	if !from.IsModule() {
 		dropDependencies(s, from.Instance().Config().String())
 	}
-	s.Sort()
+	into.Sort()
 	return moved, nil
 }
 
