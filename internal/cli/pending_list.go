@@ -78,7 +78,7 @@ func nextSteps(p engine.Pending) (lines []string) {
 		lines = append(lines, "The next run that may change it looks for "+p.Locator.String()+". If it stays pending:")
 	}
 	resolve := "flotilla state resolve '" + strings.ReplaceAll(p.Address, "'", `'\''`) + "'"
-	if p.Action == engine.ActionProvision {
+	if p.Action.Provisioner() != "" {
 		return append(lines, resolve+" -id done   # if the command ran to its end", resolve+" -retry     # if not")
 	}
 	return append(lines, resolve+" -id ID   # if the object exists", resolve+" -retry   # if not")

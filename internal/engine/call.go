@@ -2,6 +2,7 @@ package engine
 
 import (
 	"encoding/json"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -126,6 +127,25 @@ const (
 	ActionProvision Action = "provision"
 	ActionConstruct Action = "construct"
 )
+
+// Provisioning is the Action of a provisioner. That of local-exec is ActionProvision.
+func Provisioning(provisioner string) Action {
+	if provisioner == ActionProvision.Provisioner() {
+		return ActionProvision
+	}
+	return ActionProvision + Action(" "+provisioner)
+}
+
+// Provisioner undoes Provisioning, and is empty for any other Action.
+func (a Action) Provisioner() string {
+	if a == ActionProvision {
+		return "local-exec"
+	}
+	if name, ok := strings.CutPrefix(string(a), string(ActionProvision)+" "); ok {
+		return name
+	}
+	return ""
+}
 
 // Scope holds the variables of a policy key. Any mark makes a value sensitive.
 // A zero value stands for null.

@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -30,6 +31,7 @@ type stateFile struct {
 type instance struct {
 	Key                 json.RawMessage `json:"index_key"`
 	Status, Deposed     string
+	Provider            string
 	Version             int `json:"schema_version"`
 	Attributes          json.RawMessage
 	Sensitive           []json.RawMessage `json:"sensitive_attributes"`
@@ -101,8 +103,8 @@ func (p *player) readState(stored map[string]string, prefix, text string) {
 		if r.Module != "" {
 			address = r.Module + "." + address
 		}
-		provider := strings.Replace(r.Provider, `provider["registry.opentofu.org/hashicorp/`, `["`, 1)
 		for _, i := range r.Instances {
+			provider := strings.Replace(cmp.Or(i.Provider, r.Provider), `provider["registry.opentofu.org/hashicorp/`, `["`, 1)
 			stored[prefix+address+p.suffix(i)] = p.attributes(i.Attributes) + field("provider", provider) + p.metadata(i)
 		}
 	}

@@ -31,6 +31,9 @@ const (
 	Batch     Op = "batch"  // many creates under one parent
 	Lookup    Op = "lookup" // a data source that finds an object by name
 	Echo      Op = "echo"   // a data source that needs no object
+	Open      Op = "open"   // an ephemeral resource
+	Renew     Op = "renew"
+	Close     Op = "close"
 )
 
 // Changes reports whether calls of this kind change the cloud.

@@ -35,6 +35,7 @@
 //
 //	data sim_thing  finds the newest object with a name: id, value, size, token
 //	data sim_echo   name and value in, output out
+//	ephemeral sim_lease  name and renew_ms in; out comes secret, which is "leased-" and the name backwards
 //	provider::sim::label(prefix, parts...) joins with "-", and refuses an empty prefix
 //
 // Provider "simsdk" speaks protocol 5, on SDK v2 and its legacy type system.

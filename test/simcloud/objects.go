@@ -80,7 +80,7 @@ func (c *Cloud) perform(r Request, call *Call) Response {
 func (c *Cloud) effect(r Request, call *Call) Response {
 	known, exists := c.objects[r.Object.ID]
 	switch r.Op {
-	case Configure:
+	case Configure, Open, Renew, Close:
 		return Response{}
 	case Echo:
 		r.Object.ID = r.Object.Name

@@ -164,7 +164,7 @@ func (e *Env) conclude(ending engine.Ending) error {
 		fmt.Fprintf(&names, "  and %d more, which \"flotilla state pending\" lists\n", more)
 	}
 	advice := ResolveAdvice
-	if slices.ContainsFunc(ending.Pending, func(p engine.Pending) bool { return p.Action == engine.ActionProvision }) {
+	if slices.ContainsFunc(ending.Pending, func(p engine.Pending) bool { return p.Action.Provisioner() != "" }) {
 		advice += "\n\nAn object whose provisioner is pending is in the state already. After -retry the next apply replaces it if it is tainted; \"flotilla untaint\" keeps it."
 	}
 	e.UI.Warnf(Count(len(ending.Pending), "pending create"),

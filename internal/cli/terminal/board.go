@@ -15,9 +15,6 @@ const (
 	waitingRows = 4
 )
 
-// Provisioner names the only kind of provisioner that Flotilla runs.
-const Provisioner = "local-exec"
-
 // words is how progress speaks of an action.
 type words struct {
 	// doing is as in "Creating", and noun as in "Creation".
@@ -38,6 +35,9 @@ var wordings = map[engine.Action]words{
 }
 
 func wording(a engine.Action) words {
+	if a.Provisioner() != "" {
+		a = engine.ActionProvision
+	}
 	if w, ok := wordings[a]; ok {
 		return w
 	}
@@ -56,8 +56,8 @@ func Describe(e engine.Progress) string {
 	case engine.StageWaiting:
 		return address + ": waiting for " + strings.TrimPrefix(text, "waiting for ")
 	case engine.StageStarted:
-		if e.Action == engine.ActionProvision {
-			return address + ": Provisioning with '" + Provisioner + "'..."
+		if e.Action.Provisioner() != "" {
+			return address + ": Provisioning with '" + e.Action.Provisioner() + "'..."
 		}
 		return address + ": " + w.doing + "..." + id
 	case engine.StageRetrying:
@@ -75,8 +75,8 @@ func Describe(e engine.Progress) string {
 	if address == "" {
 		return output
 	}
-	if e.Action == engine.ActionProvision {
-		address += " (" + Provisioner + ")"
+	if e.Action.Provisioner() != "" {
+		address += " (" + e.Action.Provisioner() + ")"
 	}
 	return address + ": " + strings.ReplaceAll(output, "\n", "\n"+address+": ")
 }
@@ -131,7 +131,7 @@ func (b *board) record(e engine.Progress, now time.Time) {
 			b.say(Describe(e))
 		}
 	case engine.StageStarted:
-		if b.move(e, b.working, now) && (!b.live || e.Action == engine.ActionProvision) {
+		if b.move(e, b.working, now) && (!b.live || e.Action.Provisioner() != "") {
 			b.say(Describe(e))
 		}
 	case engine.StageRetrying:
@@ -186,7 +186,7 @@ func (b *board) end(e engine.Progress) {
 }
 
 func (b *board) isCommand(c *call) bool {
-	return c.Action == engine.ActionProvision && c.queue == b.working
+	return c.Action.Provisioner() != "" && c.queue == b.working
 }
 
 // drawn reports whether the live view is to be shown. A provisioner may be prompting

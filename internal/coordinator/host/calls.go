@@ -121,7 +121,7 @@ func labelOf(name, key string, sensitive bool) string {
 
 // applyPolicy gives a create or change its permits and its batch.
 func (h *host) applyPolicy(call *Call, c engine.Call) diag.List {
-	if c.Effect == engine.Create && c.Action != engine.ActionProvision {
+	if c.Effect == engine.Create && c.Action.Provisioner() == "" {
 		call.Repeatable = call.Repeatable || h.rules.Retry(c.Type).Lost
 	}
 	if c.Scope == nil {

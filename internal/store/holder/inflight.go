@@ -6,8 +6,6 @@ package holder
 import (
 	"context"
 	"time"
-
-	"github.com/flotilla-iac/flotilla/internal/engine"
 )
 
 // lastHeard is now, unless a journal shows since when its holders have been silent.
@@ -26,7 +24,7 @@ func lastHeard(chains []*chain) time.Time {
 func (h *Holder) Outwait(ctx context.Context, s Stack) error {
 	creates := 0
 	for _, p := range s.Pending {
-		if p.InFlight && p.Action != engine.ActionProvision {
+		if p.InFlight && p.Action.Provisioner() == "" {
 			creates++
 		}
 	}

@@ -214,7 +214,7 @@ func gains(before, after map[string]*Instance, p engine.Pending) *Instance {
 		for _, old := range before {
 			had = had || o.ID != "" && o.ID == old.ID || bytes.Equal(o.Attributes, old.Attributes)
 		}
-		provisioned := p.Action == engine.ActionProvision && before[key] != nil && before[key].Tainted && !o.Tainted
+		provisioned := p.Action.Provisioner() != "" && before[key] != nil && before[key].Tainted && !o.Tainted
 		if !had || provisioned {
 			return o
 		}

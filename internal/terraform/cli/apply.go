@@ -64,6 +64,7 @@ func newApplier(f *command.Flags, name string) *applier {
 	a := &applier{name: name}
 	a.planFlags(f)
 	f.BoolVar(&a.autoApprove, "auto-approve", false, "Do not ask for approval.")
+	f.BoolVar(&a.mayForget, "suppress-forget-errors", false, "Let a destroy succeed though it forgets objects that have lifecycle.destroy = false.")
 	f.BoolVar(&a.detach, "detach", false, "On a fleet, return once the plan is approved, and leave the run going. A run that needs this machine is followed to its end.")
 	return a
 }

@@ -49,6 +49,7 @@ func within(ctx context.Context, env *command.Env, name string, work func(engine
 const useTofu = "It does not depend on the engine, so OpenTofu's own works in this folder."
 
 var refusedCommands = []command.Command{
+	{Name: "query", Refusal: "List resources are Terraform's alone. Its own command works in this folder, and its import blocks work here."},
 	{Name: "console", Refusal: "OpenTofu's own works in this folder, unless the state is on a fleet."},
 	{Name: "fmt", Refusal: useTofu},
 	{Name: "login", Refusal: "Flotilla reads the credentials that \"tofu login\" saves, and TF_TOKEN_ variables."},

@@ -88,6 +88,7 @@ func (o *options) mayAsk(env *command.Env) bool {
 type planOptions struct {
 	options
 	destroy, refreshOnly, noRefresh bool
+	mayForget                       bool
 	targets, targetFiles            *[]string
 	excludes, excludeFiles          *[]string
 	replace                         *[]string
@@ -109,6 +110,7 @@ func (o *planOptions) planFlags(f *command.Flags) {
 func (o *planOptions) modeFlags(f *command.Flags) {
 	f.BoolVar(&o.destroy, "destroy", false, "Plan to destroy every object.")
 	f.BoolVar(&o.refreshOnly, "refresh-only", false, "Plan only to bring the state up to date with the objects.")
+	f.Refuse("invoke", "Actions are Terraform's alone.")
 	o.replace = f.Strings("replace", "Replace the resource instance at `ADDRESS` even if it needs no change. May be repeated.")
 }
 
@@ -124,7 +126,7 @@ func (o *planOptions) mode() plan.Mode {
 
 // request checks the flags and turns them into the part of an input that they decide.
 func (o *planOptions) request(env *command.Env, operation job.Operation) (in *job.Input, err error) {
-	in = &job.Input{Operation: operation, Mode: o.mode(), SkipRefresh: o.noRefresh, Replace: *o.replace}
+	in = &job.Input{Operation: operation, Mode: o.mode(), SkipRefresh: o.noRefresh, Replace: *o.replace, MayForget: o.mayForget}
 	if in.Targets, err = readTargets(env, "target", *o.targets, *o.targetFiles); err != nil {
 		return nil, err
 	}

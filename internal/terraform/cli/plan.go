@@ -26,15 +26,16 @@ var planCommand = command.Command{
 		p.modeFlags(f)
 		f.StringVar(&p.out, "out", "", "Save the plan in `FILE`, which then holds sensitive values in clear.")
 		f.BoolVar(&p.detailed, "detailed-exitcode", false, "Exit with 0 for no changes, 1 for an error and 2 for changes.")
-		f.Refuse("generate-config-out", "Write the resource blocks for your import blocks by hand, or have OpenTofu generate them.")
+		f.StringVar(&p.generated, "generate-config-out", "", "Write a resource block for each import block that lacks one into `FILE`, which must be new.")
 		return p.run
 	},
 }
 
 type planner struct {
 	planOptions
-	out      string
-	detailed bool
+	out       string
+	generated string
+	detailed  bool
 }
 
 // open checks the flags, reads the folder and makes the run's input.
@@ -63,6 +64,9 @@ func (p *planner) run(ctx context.Context, env *command.Env, _ []string) error {
 	}
 	in.Full, v.keep = p.out != "", p.out != ""
 	return f.withStack(ctx, "plan", using, func(s *stack) error {
+		if err := s.generateConfig(ctx, in, p.generated); err != nil {
+			return err
+		}
 		summary, _, err := s.run(ctx, in, engine.Request{}, v.observe())
 		// A plan that failed is saved too, as under OpenTofu: it can be shown, and it
 		// takes the place of an earlier one that could be applied by mistake.

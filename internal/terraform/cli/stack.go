@@ -223,6 +223,11 @@ func (s *stack) ask(ctx context.Context, operation job.Operation) (answer job.Me
 	if err := s.complete(in).Err(); err != nil {
 		return answer, err
 	}
+	return s.answer(ctx, in)
+}
+
+// answer is ask for an input that is complete.
+func (s *stack) answer(ctx context.Context, in *job.Input) (answer job.Message, err error) {
 	var decodeErr error
 	_, _, err = s.run(ctx, in, engine.Request{}, command.View{
 		Quiet:   true,

@@ -1,7 +1,9 @@
 package config
 
 import (
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
@@ -50,6 +52,13 @@ func (b Bundle) File(name string) []byte {
 		}
 	}
 	return nil
+}
+
+// With gives a bundle whose root module has one more file.
+func (b Bundle) With(f File) Bundle {
+	b.Dirs = maps.Clone(b.Dirs)
+	b.Dirs["."] = append(slices.Clip(b.Dirs["."]), f)
+	return b
 }
 
 // Load parses a bundle. The tree is nil if there are errors.

@@ -52,6 +52,9 @@ func (d *decoder) passedProviders(expr hcl.Expression) []PassedProvider {
 		if !childOK || !parentOK {
 			continue
 		}
+		if inChild.Key != nil {
+			d.errorf(inChild.Range, "Invalid provider configuration reference", "A module is passed one instance of a provider under each name, so that name has no key.")
+		}
 		if first, ok := seen[inChild.Addr]; ok {
 			d.errorf(inChild.Range, "Duplicate provider address", "A provider configuration was already passed to %s at %s.", inChild.Addr, first)
 		}

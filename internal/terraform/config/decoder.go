@@ -35,11 +35,6 @@ func (r *report) warnf(at hcl.Range, summary, detail string, args ...any) {
 	r.addList(diag.Warningf(summary, detail, args...).At(at))
 }
 
-// refuse reports valid OpenTofu that Flotilla cannot run.
-func (r *report) refuse(at hcl.Range, what string) {
-	r.errorf(at, "Unsupported feature: "+what, "Flotilla does not support %s yet, and will not run a configuration as if it did.", what)
-}
-
 // decoder builds one Module.
 type decoder struct {
 	report

@@ -16,7 +16,8 @@ import (
 )
 
 var fileSchema = schemaOf("", "terraform", "required_providers", "provider name", "variable name", "locals", "output name",
-	"module name", "resource type name", "data type name", "ephemeral type name", "moved", "removed", "import", "check name")
+	"module name", "resource type name", "data type name", "ephemeral type name", "moved", "removed", "import", "check name",
+	"language", "action type name")
 
 // splitName takes the extension off the name of a configuration file. It gives no
 // extension for any other file, or for what editors leave behind.
@@ -131,10 +132,10 @@ func (d *decoder) block(block *hcl.Block) {
 		d.output(block)
 	case "module":
 		d.call(block)
-	case "resource", "data":
+	case "resource", "data", "ephemeral":
 		d.resource(block)
-	case "ephemeral":
-		d.refuse(block.DefRange, "ephemeral resources")
+	case "action":
+		// An action does nothing unless a resource triggers it; see Resource.ActionTrigger.
 	case "moved":
 		d.moved(block)
 	case "removed":

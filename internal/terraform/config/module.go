@@ -28,7 +28,7 @@ type Module struct {
 	Variables map[string]*Variable
 	Locals    map[string]*Local
 	Outputs   map[string]*Output
-	// Resources holds the data sources too, also those inside check blocks.
+	// Resources holds the ephemeral ones and the data sources too, also those inside check blocks.
 	Resources map[addrs.Resource]*Resource
 	Calls     map[string]*ModuleCall
 	Checks    map[string]*Check
@@ -93,13 +93,16 @@ type Provider struct {
 	Source addrs.Provider
 	// Version is the deprecated constraint in the block, or empty.
 	Version   string
+	ForEach   hcl.Expression
 	Config    hcl.Body
 	DeclRange hcl.Range
 }
 
 // ProviderRef is a mention of a provider configuration.
 type ProviderRef struct {
-	Addr  addrs.LocalProviderConfig
+	Addr addrs.LocalProviderConfig
+	// Key picks an instance of a block with for_each.
+	Key   hcl.Expression
 	Range hcl.Range
 }
 
@@ -115,6 +118,8 @@ type Variable struct {
 	Nullable  bool
 	Sensitive bool
 	Ephemeral bool
+	// Const is nil unless it is written. It demands, or forbids, use before planning.
+	Const *bool
 	// Deprecated is the message for callers that set the variable.
 	Deprecated  string
 	Validations []*CheckRule
@@ -139,8 +144,11 @@ type Output struct {
 	Name        string
 	Description string
 	Expr        hcl.Expression
-	Sensitive   bool
-	Ephemeral   bool
+	// Type and Defaults are like a Variable's. Convert applies them.
+	Type      cty.Type
+	Defaults  *typeexpr.Defaults
+	Sensitive bool
+	Ephemeral bool
 	// Deprecated is the message for callers that use the output.
 	Deprecated    string
 	DependsOn     []addrs.Reference
@@ -172,7 +180,7 @@ type Repetition struct {
 	Enabled hcl.Expression
 }
 
-// Resource is a resource or data block.
+// Resource is a resource, data or ephemeral block.
 type Resource struct {
 	Addr addrs.Resource
 	Repetition
@@ -191,8 +199,12 @@ type Resource struct {
 	CreateBeforeDestroy bool
 	// CreateBeforeDestroySet tells an explicit false from silence.
 	CreateBeforeDestroySet bool
-	PreventDestroy         bool
-	IgnoreAllChanges       bool
+	PreventDestroy         hcl.Expression
+	// SkipDestroy is `destroy = false`: its objects are forgotten in place of being deleted.
+	SkipDestroy bool
+	// ActionTrigger is the place of an action_trigger block, or nil. No change can then be planned.
+	ActionTrigger    *hcl.Range
+	IgnoreAllChanges bool
 	// IgnoreChanges holds relative traversals.
 	IgnoreChanges      []hcl.Traversal
 	ReplaceTriggeredBy []*Trigger
@@ -210,7 +222,7 @@ type Trigger struct {
 	Expr     hcl.Expression
 }
 
-// Provisioner is a provisioner block. Its Type is always "local-exec".
+// Provisioner is a provisioner block. Its Type is one of schema.Provisioners.
 type Provisioner struct {
 	Type   string
 	Config hcl.Body
@@ -264,9 +276,11 @@ type Import struct {
 	// Resource is the block that To lies in.
 	Resource addrs.ConfigResource
 	// To may compute its keys; see Instance and Variables.
-	To      hcl.Expression
-	ID      hcl.Expression
-	ForEach hcl.Expression
+	To hcl.Expression
+	// ID is the id argument, or with ByIdentity the identity argument.
+	ID         hcl.Expression
+	ByIdentity bool
+	ForEach    hcl.Expression
 	// ProviderRef is nil unless the block has a provider argument.
 	ProviderRef *ProviderRef
 	DeclRange   hcl.Range

@@ -21,7 +21,7 @@ func (d *decoder) override(primary, overrides hcl.Blocks) hcl.Blocks {
 	}
 	for _, block := range overrides {
 		switch block.Type {
-		case "terraform", "locals":
+		case "terraform", "language", "locals":
 			continue
 		case "moved", "removed", "import", "check":
 			d.errorf(block.DefRange, "Cannot override '"+block.Type+"' blocks", "A %s block can appear only in a normal file, not in an override file.", block.Type)
@@ -167,7 +167,7 @@ func missingRequired(s *hcl.BodySchema, out *hcl.BodyContent) (diags hcl.Diagnos
 	return diags
 }
 
-// dropIneffective removes the lifecycle arguments that OpenTofu 1.11 does not take from an
+// dropIneffective removes the lifecycle arguments that OpenTofu does not take from an
 // override file. To honour them would destroy or replace objects that OpenTofu keeps.
 func dropIneffective(attrs hcl.Attributes) (diags hcl.Diagnostics) {
 	for _, attr := range attributesInOrder(attrs) {

@@ -23,8 +23,9 @@ func (d *decoder) provider(block *hcl.Block) {
 			"Move the constraint into the required_providers block.")
 		p.Version, _ = d.constraint(expr)
 	}
-	if attr, ok := content.Attributes["for_each"]; ok {
-		d.refuse(attr.NameRange, "provider for_each")
+	p.ForEach = expression(content, "for_each")
+	if p.ForEach != nil && p.Addr.Alias == "" {
+		d.errorf(p.ForEach.Range(), `Alias required when using "for_each"`, "Only a provider configuration with an alias may have for_each.")
 	}
 	d.reserved(content, "provider", "count", "depends_on", "source", "lifecycle", "locals")
 	declare(d, d.module.Providers, p.Addr, p, "provider configuration")
@@ -39,20 +40,24 @@ func (d *decoder) checkProviderName(name string, at hcl.Range) {
 	}
 }
 
-// providerRef reads "name" or "name.alias".
+// providerRef reads "name", "name.alias" or "name.alias[key]".
 func (d *decoder) providerRef(expr hcl.Expression) (ProviderRef, bool) {
 	ref := ProviderRef{Range: expr.Range()}
 	if expr = d.native(d.unquoted(expr)); expr == nil {
 		return ref, false
 	}
-	traversal, diags := hcl.AbsTraversalForExpr(expr)
-	if _, indexed := expr.(*hclsyntax.IndexExpr); indexed || len(traversal) == 3 && isIndex(traversal[2]) {
-		d.refuse(ref.Range, "provider for_each")
-		return ref, false
+	if indexed, ok := expr.(*hclsyntax.IndexExpr); ok {
+		expr = indexed.Collection
+		ref.Key = indexed.Key
 	}
-	if diags.HasErrors() || len(traversal) > 2 || isIndex(traversal[len(traversal)-1]) {
+	traversal, diags := hcl.AbsTraversalForExpr(expr)
+	if len(traversal) == 3 && ref.Key == nil && isIndex(traversal[2]) {
+		ref.Key = &hclsyntax.LiteralValueExpr{Val: traversal[2].(hcl.TraverseIndex).Key, SrcRange: traversal[2].SourceRange()}
+		traversal = traversal[:2]
+	}
+	if diags.HasErrors() || len(traversal) > 2 || isIndex(traversal[len(traversal)-1]) || ref.Key != nil && len(traversal) == 1 {
 		d.errorf(ref.Range, "Invalid provider configuration reference",
-			"A provider configuration is named by a provider's local name, optionally followed by a period and an alias.")
+			"A provider configuration is named by a provider's local name, optionally followed by a period and an alias, and then a key in brackets.")
 		return ref, false
 	}
 	ref.Addr.Name = traversal.RootName()
@@ -71,5 +76,5 @@ func isIndex(step hcl.Traverser) bool {
 // isEmpty reports whether the block only stands in for a configuration that the caller passes.
 func (p *Provider) isEmpty() bool {
 	_, diags := p.Config.Content(&hcl.BodySchema{})
-	return len(diags) == 0 && p.Version == ""
+	return len(diags) == 0 && p.Version == "" && p.ForEach == nil
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
 )
 
 var provisionerSchema = schemaOf("when on_failure", "connection", "lifecycle", "_")
@@ -12,14 +13,11 @@ func (d *decoder) provisioners(content *hcl.BodyContent) []*Provisioner {
 	var all []*Provisioner
 	shared := d.single(content, "connection")
 	for _, block := range content.Blocks.OfType("provisioner") {
-		switch kind := block.Labels[0]; kind {
-		case "local-exec":
-			all = append(all, d.provisioner(block, shared))
-		case "remote-exec", "file":
-			d.refuse(block.DefRange, "the "+kind+" provisioner")
-		default:
-			d.errorf(block.DefRange, "Unknown provisioner", `There is no provisioner %q. Flotilla has "local-exec".`, kind)
+		if kind := block.Labels[0]; schema.Provisioners[kind] == nil {
+			d.errorf(block.DefRange, "Unknown provisioner", `There is no provisioner %q, only "local-exec", "remote-exec" and "file".`, kind)
+			continue
 		}
+		all = append(all, d.provisioner(block, shared))
 	}
 	return all
 }

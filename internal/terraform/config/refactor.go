@@ -8,9 +8,9 @@ import (
 
 var (
 	movedSchema            = schemaOf("from! to!")
-	removedSchema          = schemaOf("from!", "lifecycle", "provisioner type")
+	removedSchema          = schemaOf("from!", "lifecycle", "connection", "provisioner type")
 	removedLifecycleSchema = schemaOf("destroy")
-	importSchema           = schemaOf("id! to! provider for_each")
+	importSchema           = schemaOf("id identity to! provider for_each")
 )
 
 func (d *decoder) target(content *hcl.BodyContent, name string) (addrs.Target, bool) {
@@ -69,6 +69,13 @@ func (d *decoder) removed(block *hcl.Block) {
 func (d *decoder) importBlock(block *hcl.Block) {
 	content := d.content(block.Body, importSchema)
 	i := &Import{To: expression(content, "to"), ID: expression(content, "id"), ForEach: expression(content, "for_each"), DeclRange: block.DefRange}
+	if identity := expression(content, "identity"); (identity == nil) == (i.ID == nil) {
+		d.errorf(block.DefRange, "Invalid import block", "An import block names its object by either id or identity, and not by both.")
+		return
+	} else if identity != nil {
+		i.ID = identity
+		i.ByIdentity = true
+	}
 	if expr := expression(content, "provider"); expr != nil {
 		if ref, ok := d.providerRef(expr); ok {
 			i.ProviderRef = &ref

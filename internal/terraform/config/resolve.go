@@ -3,6 +3,8 @@ package config
 import (
 	"slices"
 
+	"github.com/hashicorp/hcl/v2"
+
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 )
 
@@ -18,15 +20,38 @@ func (c *Config) resolve(source addrs.Provider, alias string) addrs.ProviderConf
 	if c.Parent == nil {
 		return here
 	}
-	for _, passed := range c.Call.Providers {
-		if in := passed.InChild.Addr; in.Alias == alias && c.Module.Provider(in.Name) == source {
-			return c.Parent.ResolveProvider(passed.InParent.Addr)
-		}
+	if passed := c.passed(source, alias); passed != nil {
+		return c.Parent.ResolveProvider(passed.Addr)
 	}
 	if alias != "" || c.Module.providerBlock(source, alias) != nil {
 		return here
 	}
 	return c.Parent.resolve(source, "")
+}
+
+// ProviderKey finds what picks the instance of a mentioned configuration, if that has for_each.
+// The key is in the mention itself, and called is nil, or else in the call that leads to called.
+func (c *Config) ProviderKey(ref ProviderRef) (key hcl.Expression, called *Config) {
+	source := c.Module.Provider(ref.Addr.Name)
+	for ; ref.Key == nil && c.Parent != nil; c = c.Parent {
+		if passed := c.passed(source, ref.Addr.Alias); passed != nil {
+			ref = *passed
+			called = c
+		} else if ref.Addr.Alias != "" || c.Module.providerBlock(source, "") != nil {
+			break
+		}
+	}
+	return ref.Key, called
+}
+
+// passed finds what the caller passes under a name, or nil.
+func (c *Config) passed(source addrs.Provider, alias string) *ProviderRef {
+	for _, passed := range c.Call.Providers {
+		if in := passed.InChild.Addr; in.Alias == alias && c.Module.Provider(in.Name) == source {
+			return &passed.InParent
+		}
+	}
+	return nil
 }
 
 // ProviderBlock finds the block of a configuration anywhere in the tree, or nil.
@@ -110,14 +135,45 @@ func (r *report) checkProviders(c *Config) {
 	}
 	var aliased []*Resource
 	for _, resource := range c.Module.Resources {
-		if local := resource.ProviderRef.Addr; local.Alias != "" && !c.provides(local) {
+		if resource.ProviderRef.Addr.Alias != "" {
 			aliased = append(aliased, resource)
 		}
 	}
 	slices.SortFunc(aliased, func(a, b *Resource) int { return compareRanges(a.DeclRange, b.DeclRange) })
 	for _, resource := range aliased {
-		r.missingProvider(c, resource.ProviderRef)
+		if c.provides(resource.ProviderRef.Addr) {
+			r.checkProviderKey(c.Module, resource.ProviderRef, resource.ForEach)
+		} else {
+			r.missingProvider(c, resource.ProviderRef)
+		}
 	}
+}
+
+// checkProviderKey demands a key of a mention just if its block has for_each. forEach is the mentioning block's.
+func (r *report) checkProviderKey(m *Module, ref ProviderRef, forEach hcl.Expression) {
+	block := m.Providers[ref.Addr]
+	repeated := block != nil && block.ForEach != nil
+	switch {
+	case repeated && ref.Key == nil:
+		r.errorf(ref.Range, "Invalid provider configuration reference", "%s has for_each, so a key must pick one instance, as in %[1]s[each.key].", ref.Addr)
+	case !repeated && ref.Key != nil:
+		r.errorf(ref.Range, "Invalid provider configuration reference", "%s has no for_each in this module, so it takes no key.", ref.Addr)
+	case repeated && forEach != nil && sameReference(block.ForEach, forEach):
+		r.warnf(forEach.Range(), "Provider configuration for_each matches resource", "A provider instance must outlast its objects by one apply, "+
+			"so that it can delete them. With the for_each of %s here too, no key can be removed.", ref.Addr)
+	}
+}
+
+func sameReference(a, b hcl.Expression) bool {
+	subject := func(expr hcl.Expression) addrs.Subject {
+		traversal, diags := hcl.AbsTraversalForExpr(expr)
+		if diags.HasErrors() || len(traversal) != 2 {
+			return addrs.Subject{}
+		}
+		ref, _ := addrs.ParseReference(traversal)
+		return ref.Subject
+	}
+	return subject(a) != addrs.Subject{} && subject(a) == subject(b)
 }
 
 // provides reports whether a name leads to a configuration, or to one that
@@ -164,6 +220,7 @@ func (r *report) checkPassedProviders(c *Config) {
 	for _, passed := range c.Call.Providers {
 		given[passed.InChild.Addr] = true
 		r.checkPassed(c, passed)
+		r.checkProviderKey(c.Parent.Module, passed.InParent, c.Call.ForEach)
 	}
 	for _, required := range inOrder(c.Module.RequiredProviders) {
 		for _, alias := range required.Aliases {

@@ -14,20 +14,20 @@ var (
 	resourceSchema = schemaOf("count for_each provider depends_on", "locals", "lifecycle", "connection", "provisioner type", "_")
 	dataSchema     = schemaOf("count for_each provider depends_on", "locals", "lifecycle", "_")
 
-	lifecycleSchema = schemaOf("create_before_destroy prevent_destroy ignore_changes replace_triggered_by enabled",
-		"precondition", "postcondition")
+	lifecycleSchema = schemaOf("create_before_destroy prevent_destroy ignore_changes replace_triggered_by enabled destroy",
+		"precondition", "postcondition", "action_trigger")
 	checkSchema = schemaOf("", "data type name", "assert")
 )
 
 func (d *decoder) resource(block *hcl.Block) *Resource {
 	r := &Resource{
-		Addr:      addrs.Resource{Type: block.Labels[0], Name: block.Labels[1]},
+		Addr:      addrs.Resource{Mode: addrs.ModeOf(block.Type), Type: block.Labels[0], Name: block.Labels[1]},
 		DeclRange: block.DefRange,
 		TypeRange: block.LabelRanges[0],
 	}
 	s := resourceSchema
-	if block.Type == "data" {
-		r.Addr.Mode, s = addrs.Data, dataSchema
+	if r.Addr.Mode != addrs.Managed {
+		s = dataSchema
 	}
 	d.checkName(r.Addr.Type, block.Type+" type name", block.LabelRanges[0])
 	d.checkName(r.Addr.Name, block.Type+" name", block.LabelRanges[1])
@@ -44,7 +44,7 @@ func (d *decoder) resource(block *hcl.Block) *Resource {
 	if r.Addr.Mode == addrs.Managed {
 		d.managed(r, content, lifecycle)
 	} else {
-		d.dataLifecycle(lifecycle)
+		d.unmanagedLifecycle(r.Addr.Mode, lifecycle)
 	}
 	declare(d, d.module.Resources, r.Addr, r, block.Type+" configuration")
 	return r
@@ -58,7 +58,7 @@ func (d *decoder) resourceProvider(r *Resource, content *hcl.BodyContent) {
 		if _, err := tfaddr.ParseProviderPart(name); err != nil {
 			d.errorf(r.TypeRange, "Invalid provider local name", "The type %q implies the provider %q, which is not a valid name: %s.", r.Addr.Type, name, err)
 		}
-		r.ProviderRef = ProviderRef{addrs.LocalProviderConfig{Name: strings.ToLower(name)}, r.TypeRange}
+		r.ProviderRef = ProviderRef{Addr: addrs.LocalProviderConfig{Name: strings.ToLower(name)}, Range: r.TypeRange}
 	}
 	r.Provider = d.module.Provider(r.ProviderRef.Addr.Name)
 }
@@ -74,10 +74,11 @@ func (d *decoder) checkSelfReferences(r *Resource) {
 	}
 }
 
-func (d *decoder) dataLifecycle(lifecycle *hcl.BodyContent) {
+func (d *decoder) unmanagedLifecycle(mode addrs.Mode, lifecycle *hcl.BodyContent) {
+	d.reserved(lifecycle, mode.String(), "action_trigger")
 	for _, attr := range attributesInOrder(lifecycle.Attributes) {
 		if attr.Name != "enabled" {
-			d.errorf(attr.NameRange, "Invalid data resource lifecycle argument",
+			d.errorf(attr.NameRange, "Invalid "+mode.String()+" resource lifecycle argument",
 				`The lifecycle argument %q is defined only for managed resources ("resource" blocks).`, attr.Name)
 		}
 	}
@@ -85,7 +86,13 @@ func (d *decoder) dataLifecycle(lifecycle *hcl.BodyContent) {
 
 func (d *decoder) managed(r *Resource, content, lifecycle *hcl.BodyContent) {
 	r.CreateBeforeDestroySet = d.constant(lifecycle, "create_before_destroy", &r.CreateBeforeDestroy)
-	d.constant(lifecycle, "prevent_destroy", &r.PreventDestroy)
+	r.PreventDestroy = expression(lifecycle, "prevent_destroy")
+	destroy := true
+	d.constant(lifecycle, "destroy", &destroy)
+	r.SkipDestroy = !destroy
+	if triggers := lifecycle.Blocks.OfType("action_trigger"); len(triggers) > 0 {
+		r.ActionTrigger = &triggers[0].DefRange
+	}
 	d.ignoreChanges(r, lifecycle)
 	for _, expr := range d.list(lifecycle, "replace_triggered_by") {
 		if trigger := d.trigger(expr); trigger != nil {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"maps"
-	"slices"
 
 	"github.com/hashicorp/go-version"
 	"github.com/hashicorp/hcl/v2"
@@ -12,39 +11,8 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 )
 
-var (
-	versionSchema  = schemaOf("required_version")
-	settingsSchema = schemaOf("required_version experiments language",
-		"backend type", "cloud", "required_providers", "provider_meta provider", "encryption")
-)
-
-// checkVersion holds required_version against LanguageVersion. The last override file
-// that has any constraints replaces all others.
-func (d *decoder) checkVersion(primary, overrides hcl.Blocks) {
-	var exprs []hcl.Expression
-	for i, block := range slices.Concat(primary, overrides) {
-		if block.Type != "terraform" {
-			continue
-		}
-		content, _, _ := block.Body.PartialContent(versionSchema)
-		expr := expression(content, "required_version")
-		if expr == nil {
-			continue
-		}
-		if i >= len(primary) && len(exprs) > 0 && exprs[0].Range().Filename != expr.Range().Filename {
-			exprs = nil
-		}
-		exprs = append(exprs, expr)
-	}
-	ours := version.Must(version.NewVersion(LanguageVersion))
-	for _, expr := range exprs {
-		text, constraints := d.constraint(expr)
-		if !constraints.Check(ours) || slices.ContainsFunc(constraints, (*version.Constraint).Prerelease) {
-			d.errorf(expr.Range(), "Unsupported OpenTofu Core version",
-				"Flotilla runs the language of OpenTofu %s, which the constraint %q does not allow.", LanguageVersion, text)
-		}
-	}
-}
+var settingsSchema = schemaOf("required_version experiments language",
+	"backend type", "cloud", "required_providers", "provider_meta provider", "encryption", "state_store type")
 
 // constraint is empty for a null, and after an error.
 func (d *decoder) constraint(expr hcl.Expression) (string, version.Constraints) {
@@ -107,8 +75,11 @@ func (d *decoder) terraform(block *hcl.Block) hcl.Blocks {
 	if expr := expression(content, "language"); expr != nil && hcl.ExprAsKeyword(expr) != "TF2021" {
 		d.errorf(expr.Range(), "Unsupported language edition", "The only edition is the keyword TF2021.")
 	}
+	for _, store := range content.Blocks.OfType("state_store") {
+		d.errorf(store.DefRange, "Unsupported feature: state_store", "Terraform's state stores are not supported. Use a backend block.")
+	}
 	for _, encryption := range content.Blocks.OfType("encryption") {
-		d.refuse(encryption.DefRange, "OpenTofu's state encryption")
+		d.errorf(encryption.DefRange, "Unsupported feature: OpenTofu's state encryption", "Flotilla does not support OpenTofu's state encryption yet.")
 	}
 	return content.Blocks
 }

@@ -3,6 +3,7 @@ package config
 import (
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -67,7 +68,7 @@ func (s *staticScope) text(r *report, expr hcl.Expression, what string) string {
 }
 
 func (s *staticScope) evaluate(expr hcl.Expression) (cty.Value, diag.List) {
-	traversals := expr.Variables()
+	traversals := slices.DeleteFunc(expr.Variables(), addrs.IsTypeKeyword)
 	var r report
 	refs, diags := addrs.ParseReferences(traversals)
 	if !r.add(diags) {
@@ -144,11 +145,14 @@ func (s *staticScope) compute(subject addrs.Subject) (cty.Value, diag.List) {
 	case kind == addrs.RefTerraform && name == "workspace":
 		return cty.StringVal(s.inputs.workspace), nil
 	}
-	return cty.DynamicVal, diag.Errorf("Dynamic value in static context", "%s is not known before planning. "+
+	return cty.DynamicVal, diag.Errorf(notStatic, "%s is not known before planning. "+
 		"Only variables, local values, path and the workspace may be used here.", subject)
 }
 
 func (s *staticScope) variable(v *Variable) (cty.Value, diag.List) {
+	if v.Const != nil && !*v.Const {
+		return cty.DynamicVal, diag.Errorf(notStatic, "var.%s is declared with const = false, and so cannot be used before planning.", v.Name)
+	}
 	var value cty.Value
 	var diags diag.List
 	if call := s.config.Call; call == nil {
@@ -162,4 +166,24 @@ func (s *staticScope) variable(v *Variable) (cty.Value, diag.List) {
 		value = value.Mark(schema.Sensitive)
 	}
 	return value, diags
+}
+
+const notStatic = "Dynamic value in static context"
+
+// check reports what keeps the module's const variables, and the for_each of its providers,
+// from being known before planning. Any other error waits until the values are needed.
+func (s *staticScope) check() (diags diag.List) {
+	for _, v := range inOrder(s.config.Module.Variables) {
+		if v.Const != nil && *v.Const {
+			_, more := s.variable(v)
+			diags = append(diags, more...)
+		}
+	}
+	for _, p := range inOrder(s.config.Module.Providers) {
+		if p.ForEach != nil {
+			_, more := s.evaluate(p.ForEach)
+			diags = append(diags, more...)
+		}
+	}
+	return slices.DeleteFunc(diags, func(d diag.Diagnostic) bool { return d.Summary != notStatic })
 }

@@ -44,6 +44,7 @@ func (b *treeBuilder) fill(c *Config, depth int) {
 	}
 	if b.static != nil {
 		c.static = &staticScope{inputs: b.static, config: c}
+		b.addList(c.static.check())
 	}
 	if c.Parent != nil {
 		b.checkChild(c)

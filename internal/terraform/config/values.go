@@ -17,8 +17,8 @@ import (
 )
 
 var (
-	variableSchema = schemaOf("description default type sensitive ephemeral deprecated nullable", "validation")
-	outputSchema   = schemaOf("description value! depends_on sensitive ephemeral deprecated", "precondition")
+	variableSchema = schemaOf("description default type sensitive ephemeral deprecated nullable const", "validation")
+	outputSchema   = schemaOf("description value! type depends_on sensitive ephemeral deprecated", "precondition")
 
 	// A variable cannot have a name that means something else in a module block.
 	reservedVariables = strings.Fields("source version providers count for_each depends_on lifecycle locals provider _")
@@ -35,9 +35,11 @@ func (d *decoder) variable(block *hcl.Block) {
 	d.constant(content, "sensitive", &v.Sensitive)
 	d.constant(content, "ephemeral", &v.Ephemeral)
 	d.constant(content, "nullable", &v.Nullable)
+	d.constant(content, "const", &v.Const)
 	v.Deprecated = d.deprecated(content)
 	if expr := expression(content, "type"); expr != nil {
-		d.variableType(v, expr)
+		v.Type, v.Defaults = d.typeConstraint(expr)
+		v.literal = v.Type.IsPrimitiveType()
 	}
 	if expr := expression(content, "default"); expr != nil {
 		d.variableDefault(v, expr)
@@ -61,25 +63,26 @@ func (d *decoder) deprecated(content *hcl.BodyContent) (message string) {
 	return message
 }
 
-func (d *decoder) variableType(v *Variable, expr hcl.Expression) {
+// typeConstraint gives "any" after an error.
+func (d *decoder) typeConstraint(expr hcl.Expression) (cty.Type, *typeexpr.Defaults) {
 	if _, quoted := expr.(*hclsyntax.TemplateExpr); quoted {
 		d.errorf(expr.Range(), "Invalid quoted type constraints", "A type is written without quotation marks, such as string or list(string).")
-		return
+		return cty.DynamicPseudoType, nil
 	}
 	if expr = d.native(expr); expr == nil {
-		return
+		return cty.DynamicPseudoType, nil
 	}
 	switch hcl.ExprAsKeyword(expr) {
 	case "list":
-		v.Type = cty.List(cty.DynamicPseudoType)
+		return cty.List(cty.DynamicPseudoType), nil
 	case "map":
-		v.Type = cty.Map(cty.DynamicPseudoType)
-	default:
-		if ty, defaults, diags := typeexpr.TypeConstraintWithDefaults(expr); d.add(diags) {
-			v.Type, v.Defaults = ty, defaults
-		}
+		return cty.Map(cty.DynamicPseudoType), nil
 	}
-	v.literal = v.Type.IsPrimitiveType()
+	ty, defaults, diags := typeexpr.TypeConstraintWithDefaults(expr)
+	if !d.add(diags) {
+		return cty.DynamicPseudoType, nil
+	}
+	return ty, defaults
 }
 
 func (d *decoder) variableDefault(v *Variable, expr hcl.Expression) {
@@ -126,12 +129,25 @@ func (v *Variable) Prepare(given cty.Value, at hcl.Range) (cty.Value, diag.List)
 }
 
 func (v *Variable) convert(given cty.Value) (cty.Value, error) {
-	if v.Defaults != nil && !given.IsNull() {
-		given = v.Defaults.Apply(given)
+	return conform(given, v.Type, v.Defaults, v.Sensitive)
+}
+
+// Convert fits the value of the output's expression to its type.
+func (o *Output) Convert(given cty.Value) (cty.Value, diag.List) {
+	value, err := conform(given, o.Type, o.Defaults, o.Sensitive)
+	if err != nil {
+		return cty.DynamicVal, diag.Errorf("Invalid output value", "The value does not match the type of output %q: %s.", o.Name, err).At(o.Expr.Range())
 	}
-	value, err := convert.Convert(given, v.Type)
+	return value, nil
+}
+
+func conform(given cty.Value, ty cty.Type, defaults *typeexpr.Defaults, sensitive bool) (cty.Value, error) {
+	if defaults != nil && !given.IsNull() {
+		given = defaults.Apply(given)
+	}
+	value, err := convert.Convert(given, ty)
 	// The keys of a sensitive map are as secret as its values.
-	if at, ok := errors.AsType[cty.PathError](err); ok && len(at.Path) > 0 && !v.Sensitive && !given.ContainsMarked() {
+	if at, ok := errors.AsType[cty.PathError](err); ok && len(at.Path) > 0 && !sensitive && !given.ContainsMarked() {
 		err = fmt.Errorf("%s: %w", formatPath(at.Path), err)
 	}
 	return value, err
@@ -186,6 +202,7 @@ func (d *decoder) output(block *hcl.Block) {
 	o := &Output{
 		Name:          block.Labels[0],
 		Expr:          expression(content, "value"),
+		Type:          cty.DynamicPseudoType,
 		Deprecated:    d.deprecated(content),
 		DependsOn:     d.dependsOn(content),
 		Preconditions: d.rules(content, "precondition"),
@@ -195,5 +212,8 @@ func (d *decoder) output(block *hcl.Block) {
 	d.constant(content, "description", &o.Description)
 	d.constant(content, "sensitive", &o.Sensitive)
 	d.constant(content, "ephemeral", &o.Ephemeral)
+	if expr := expression(content, "type"); expr != nil {
+		o.Type, o.Defaults = d.typeConstraint(expr)
+	}
 	declare(d, d.module.Outputs, o.Name, o, "output definition")
 }

@@ -1,5 +1,5 @@
 // Package executor opens the seats of Terraform runs: provider plugins, the
-// built-in provider and local-exec.
+// built-in provider and provisioners.
 package executor
 
 import (
@@ -51,7 +51,7 @@ func (e *executor) Open(ctx context.Context, encoded []byte) (engine.Seat, error
 		return nil, fmt.Errorf("cannot read which provider to start: %w", err)
 	}
 	switch spec.Source {
-	case step.LocalExec:
+	case step.LocalExec, step.RemoteExec:
 		return provisionerSeat{e.site}, nil
 	case addrs.BuiltIn.String():
 		return &providerSeat{provider: builtIn()}, nil

@@ -117,7 +117,7 @@ func (s *renewingSeat) renew(ctx context.Context) (renewed bool) {
 		if limit == 0 {
 			limit = 2*old.process.Resident() + s.rule.growth
 		}
-		return s.calls.Load()-served >= s.rule.calls && time.Since(since) >= old.took*lossRatio/2 && old.process.Resident() >= limit
+		return !old.provider.HoldsOpen() && s.calls.Load()-served >= s.rule.calls && time.Since(since) >= old.took*lossRatio/2 && old.process.Resident() >= limit
 	}
 	if !await(since, grown) {
 		return false
@@ -129,7 +129,7 @@ func (s *renewingSeat) renew(ctx context.Context) (renewed bool) {
 	for next.configured.Status == engine.OK {
 		patience := max(s.rule.pause, time.Since(since)/lossRatio)
 		if s.drain(ctx, patience) {
-			if renewed = next.Alive() && old.Alive(); renewed {
+			if renewed = next.Alive() && old.Alive() && !old.provider.HoldsOpen(); renewed {
 				s.current.Store(next)
 				next = old
 			}

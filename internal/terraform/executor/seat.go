@@ -7,8 +7,8 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/terraform/executor/lifecycle"
-	"github.com/flotilla-iac/flotilla/internal/terraform/executor/localexec"
 	"github.com/flotilla-iac/flotilla/internal/terraform/executor/plugin"
+	"github.com/flotilla-iac/flotilla/internal/terraform/executor/provisioner"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/step"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
@@ -53,6 +53,7 @@ func (s *providerSeat) Alive() bool { return s.process == nil || s.process.Alive
 
 func (s *providerSeat) Close() {
 	if s.release != nil {
+		s.provider.CloseAll()
 		s.release()
 	}
 }
@@ -63,12 +64,15 @@ type provisionerSeat struct{ site engine.Site }
 func (s provisionerSeat) Run(ctx context.Context, job engine.Job) engine.Result {
 	var request step.Request
 	if err := wire.Unmarshal(job.Payload, &request); err != nil {
-		return invalid("The call to local-exec cannot be read: %s.", err)
+		return invalid("The call to a provisioner cannot be read: %s.", err)
 	}
 	if request.Provision == nil {
-		return invalid("local-exec can only provision.")
+		return invalid("A provisioner can only provision.")
 	}
-	return localexec.Run(ctx, s.site, request.Provision, job)
+	if !request.Provision.Connection.IsZero() {
+		return provisioner.Remote(ctx, s.site, request.Provision, job)
+	}
+	return provisioner.Local(ctx, s.site, request.Provision, job)
 }
 
 func (provisionerSeat) Alive() bool { return true }

@@ -45,6 +45,8 @@ type applier struct {
 	spare map[addrs.AbsResource][]addrs.Key
 	// witnesses locates, for each type, an object that this run has made.
 	witnesses map[witnessKey]engine.Locator
+	// kept counts the objects that a lifecycle block keeps from being deleted.
+	kept int
 	// last is written when all else has ended.
 	last []engine.Write
 }
@@ -127,7 +129,12 @@ func (a *applier) propose() {
 
 func (a *applier) needsUserMachine() bool {
 	for n, tasks := range a.resources {
-		if tasks.changed && (len(n.Resource.Provisioners) > 0 || isRemoteState(n) || seats.Local(n.Resource.Provider.Provider.Addr.Provider)) {
+		if tasks.changed && (len(n.Resource.Provisioners) > 0 || isRemoteState(n)) {
+			return true
+		}
+	}
+	for provider := range a.busy {
+		if seats.Local(provider.Provider.Addr.Provider) {
 			return true
 		}
 	}
@@ -171,11 +178,16 @@ func (a *applier) begin() {
 	if a.summary.HasChanges {
 		edit.Writes = append(edit.Writes, a.nextSerial()...)
 	}
+	for _, c := range a.plan.Changes {
+		if c.Reason == plan.ForgetBecauseOfConfig || c.Reason == plan.ForgetBecauseOfState {
+			a.kept++
+		}
+	}
 	// The tasks hold what they need, and let go of it one by one.
 	a.plan.Changes, a.plan.Drift, a.plan.Prior, a.labels = nil, nil, nil, nil
 	a.commit("prior", edit, func() {
 		a.summary.Applied, a.summary.Done.Import = true, counts.Import
-		a.tasks.Run(a.end)
+		a.tasks.Run(a.closing(a.end))
 	})
 }
 
@@ -200,6 +212,10 @@ func (a *applier) end(ok bool) {
 	if ok && a.partial() {
 		a.report(diag.Warningf("Applied changes may be incomplete", "The plan was limited by -target or -exclude, so some changes may have been left out "+
 			"and the outputs may not be up to date. Run \"flotilla plan\" to see what is left."))
+	}
+	if ok && a.plan.Mode == plan.Destroy && a.kept > 0 && !a.input.MayForget {
+		ok = a.report(diag.Errorf("Destroy was successful but left behind forgotten instances",
+			"%d object(s) with lifecycle.destroy = false were removed from the state, and still exist. To exit with 0 all the same, use -suppress-forget-errors.", a.kept))
 	}
 	writes := slices.DeleteFunc(a.last, func(w engine.Write) bool { return !a.stack.differs(w) })
 	a.commit("last", engine.Edit{Writes: writes}, func() { a.finish(ok) })

@@ -3,7 +3,6 @@ package program
 import (
 	"cmp"
 	"slices"
-	"strconv"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/plan"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/step"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/eval"
-	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/seats"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/values"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
@@ -60,6 +58,15 @@ func (a *applier) make(in *instance, c *plan.Change, createFirst bool, done func
 		return
 	case plan.CreateThenDelete:
 		request.Prior, request.DeposeAs = a.stack.current(in.addr), a.deposedKey(in.addr)
+	case plan.ForgetThenCreate:
+		// The new record takes the old one's place, so a create that fails forgets nothing.
+		created := done
+		done = func(ok bool) {
+			if ok {
+				a.summary.Done.Forget++
+			}
+			created(ok)
+		}
 	}
 	request.Taint = len(provisioners(in.node, false)) > 0
 	// An object with provisioners is made alone, so that they follow its create at once.
@@ -94,6 +101,9 @@ func (a *applier) readLate(in *instance, config *values.Config, done func(ok boo
 func unread(in *instance, config *values.Config) (schema.Value, *tfstate.Object) {
 	r := in.node.Resource
 	o := &tfstate.Object{Address: in.addr, Provider: r.Provider.Provider.Spelling}
+	if in.seat != nil {
+		o.Provider = in.seat.Spelling
+	}
 	value, err := schema.Encode(values.AnyObject(in.node), r.Schema.Block.ImpliedType())
 	if err != nil || o.SetValue(config.Value, r.Schema) != nil {
 		return value, nil
@@ -107,7 +117,7 @@ func (a *applier) change(in *instance, c engine.Call, request *step.Apply, self 
 	if c.Effect == engine.Change && request.Prior != nil {
 		c.ID = request.Prior.ShownID()
 	}
-	c.Scope = func() engine.Scope { return a.scope(in.node, self()) }
+	c.Scope = func() engine.Scope { return a.scope(in, self()) }
 	a.call(in, keyed(c, request), step.Request{Apply: request}, done)
 }
 
@@ -175,7 +185,7 @@ func (a *applier) offer(in *instance, request *step.Apply, done func(ok bool)) {
 			item.Values, err = schema.PlainJSON(value)
 		}
 		if err == nil {
-			item.Provider, err = schema.PlainJSON(a.seats.Of(in.node).Config)
+			item.Provider, err = schema.PlainJSON(in.seat.Config)
 		}
 		if !a.about(in, diag.FromError(err)) {
 			done(false)
@@ -183,7 +193,7 @@ func (a *applier) offer(in *instance, request *step.Apply, done func(ok bool)) {
 		}
 		item.Secrets = slices.Concat(
 			in.node.Resource.Schema.Block.Secrets(value),
-			a.seats.Schemas[in.provider()].Config.Secrets(a.seats.Of(in.node).Config))
+			a.seats.Schemas[in.provider()].Config.Secrets(in.seat.Config))
 		request.Validated = true
 		a.create(in, request, item, done)
 	})
@@ -232,6 +242,10 @@ func (a *applier) delete(in *instance, c *plan.Change, done func(ok bool)) {
 		done(false)
 		return
 	}
+	if !a.about(in, a.findSeat(in)) {
+		done(false)
+		return
+	}
 	prior := a.stack.objects[in.objectID]
 	if c.Action == plan.CreateThenDelete {
 		prior = prior.Clone()
@@ -275,46 +289,5 @@ func (a *applier) forget(id objectID, done func(ok bool)) {
 		a.deleted[a.stack.objects[id]] = true
 		a.summary.Done.Forget++
 		done(true)
-	})
-}
-
-// provisioners lists those of a resource that run on its creation, or its deletion.
-func provisioners(n *graph.Node, onDestroy bool) (list []graph.Provisioner) {
-	for _, p := range n.Resource.Provisioners {
-		if p.OnDestroy == onDestroy {
-			list = append(list, p)
-		}
-	}
-	return list
-}
-
-// provision runs provisioners in turn. The success of the last commits onSuccess.
-func (a *applier) provision(in *instance, scope eval.Scope, list []graph.Provisioner, onSuccess []engine.Write, done func(ok bool)) {
-	p := list[0]
-	config, diags := values.Decode(scope, p.Body)
-	if !a.about(in, diags) {
-		done(false)
-		return
-	}
-	address := in.addr.String()
-	call := engine.Call{
-		Key:      "provision " + strconv.FormatBool(p.OnDestroy) + " " + strconv.Itoa(len(list)) + " " + address,
-		Provider: a.seats.LocalExec(), Effect: engine.Create, Holds: in.node.Resource.Declared,
-		Address: address, Type: in.addr.Resource.Type, Action: engine.ActionProvision, Priority: in.priority,
-	}
-	request := &step.Provision{Config: config.Encoded, Continue: p.Continue}
-	if len(list) == 1 && onSuccess != nil {
-		request.OnSuccess, call.Records = onSuccess, []string{onSuccess[0].Key}
-	}
-	a.seats.Call(call, step.Request{Provision: request}, func(r seats.Reply) {
-		a.about(in, r.Placed(p.Body))
-		if r.Status == engine.Unknown {
-			a.hold(address, call.Holds)
-		}
-		if !r.OK() || len(list) == 1 {
-			done(r.OK())
-			return
-		}
-		a.provision(in, scope, list[1:], onSuccess, done)
 	})
 }

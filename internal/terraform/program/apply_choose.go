@@ -39,6 +39,11 @@ func (a *applier) choose(owners []*graph.Node) {
 		needed[n.ID] = needed[n.ID] || live[n.ID] && (a.reached[n.ID] || n.IsRootOutput() && a.selection.Nodes[n.ID])
 	}
 	a.outline.AddNeeds(needed)
+	for _, n := range a.graph.Nodes {
+		if needed[n.ID] && n.Kind == graph.Ephemeral {
+			a.busy[n.Resource.Provider] = true
+		}
+	}
 	a.values = a.newValues(values.Apply, needed, !normal)
 	a.values.Known = a.plan.Known
 	if normal {
@@ -53,7 +58,7 @@ func (a *applier) findSpare() {
 	a.spare = map[addrs.AbsResource][]addrs.Key{}
 	outside := map[addrs.AbsResource]*graph.Node{}
 	for addr, n := range a.graph.Root.Resources {
-		if a.values.Nodes[n.ID] && !a.outline.Has(n) {
+		if n.Kind == graph.Resource && a.values.Nodes[n.ID] && !a.outline.Has(n) {
 			outside[addrs.AbsResource{Resource: addr}] = n
 		}
 	}

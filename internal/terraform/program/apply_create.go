@@ -30,7 +30,7 @@ func (c *creation) key(what string) string {
 
 // create makes an object. With an item a batch may make it instead, and it is then adopted.
 func (a *applier) create(in *instance, request *step.Apply, item *engine.Item, done func(ok bool)) {
-	scope := sync.OnceValue(func() engine.Scope { return a.scope(in.node, planned(in, request)()) })
+	scope := sync.OnceValue(func() engine.Scope { return a.scope(in, planned(in, request)()) })
 	a.tryCreate(&creation{instance: in, request: request, item: item, scope: scope, done: done})
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/plan"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/schedule"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/values"
 )
 
 type label struct {
@@ -127,6 +128,11 @@ func (a *applier) addValue(n *graph.Node) schedule.ID {
 func (a *applier) evaluate(n *graph.Node, done func(ok bool)) {
 	if a.busy[n] {
 		a.configure(n, done)
+		return
+	}
+	if n.Kind == graph.Ephemeral {
+		// One that is still not known stays unknown, and so fails whatever is to be changed with it.
+		a.open(n, 0, func(_ *instance, config *values.Config) bool { return !config.Value.IsWhollyKnown() }, done)
 		return
 	}
 	ok := a.report(a.values.Evaluate(n))

@@ -20,10 +20,10 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
-// scope gives the policy an object of a resource, with all that is secret marked.
-func (w *walk) scope(n *graph.Node, self cty.Value) engine.Scope {
-	provider := w.seats.Schemas[n.Resource.Provider.Provider.Addr.Provider]
-	return engine.Scope{Self: n.Resource.Schema.Block.MarkSecrets(self), Provider: provider.Config.MarkSecrets(w.seats.Of(n).Config)}
+// scope gives the policy an object of an instance that has its seat, with all that is secret marked.
+func (w *walk) scope(in *instance, self cty.Value) engine.Scope {
+	provider := w.seats.Schemas[in.provider()]
+	return engine.Scope{Self: in.node.Resource.Schema.Block.MarkSecrets(self), Provider: provider.Config.MarkSecrets(in.seat.Config)}
 }
 
 // locate says how to look for an object of a resource. The Locator is zero if there is no way.
@@ -72,12 +72,12 @@ type witness struct {
 
 // witnessKey names the objects that are looked for in the same way.
 type witnessKey struct {
-	provider     *graph.Node
+	provider     string
 	resourceType string
 }
 
 func (in *instance) witnessKey() witnessKey {
-	return witnessKey{in.node.Resource.Provider, in.addr.Resource.Type}
+	return witnessKey{in.seat.Spelling, in.addr.Resource.Type}
 }
 
 // storedWitness picks a stored object of an instance's type and provider, if there is one.
@@ -85,8 +85,11 @@ func (w *walk) storedWitness(in *instance) witness {
 	if w.firstStored == nil {
 		w.firstStored = map[witnessKey]*tfstate.Object{}
 		for _, id := range slices.SortedFunc(maps.Keys(w.stack.objects), objectID.compare) {
-			key := witnessKey{w.owner(id).Resource.Provider, id.addr.Resource.Type}
-			if id.addr.Resource.Mode == addrs.Managed && w.firstStored[key] == nil {
+			if id.addr.Resource.Mode != addrs.Managed {
+				continue
+			}
+			key := witnessKey{w.owner(id).Resource.Provider.String() + w.stack.providerKey(id).String(), id.addr.Resource.Type}
+			if w.firstStored[key] == nil {
 				w.firstStored[key] = w.stack.objects[id]
 			}
 		}
@@ -95,16 +98,16 @@ func (w *walk) storedWitness(in *instance) witness {
 	if o == nil {
 		return witness{}
 	}
-	return witness{w.locateStored(in.node, o), o}
+	return witness{w.locateStored(in, o), o}
 }
 
-// locateStored says how an object of a resource's type would be looked for.
-func (w *walk) locateStored(n *graph.Node, o *tfstate.Object) engine.Locator {
-	value, err := o.UnmarkedValue(n.Resource.Schema.Block.ImpliedType())
+// locateStored says how an object of an instance's type and provider would be looked for.
+func (w *walk) locateStored(in *instance, o *tfstate.Object) engine.Locator {
+	value, err := o.UnmarkedValue(in.node.Resource.Schema.Block.ImpliedType())
 	if err != nil {
 		return engine.Locator{}
 	}
-	return w.locate(n, func() engine.Scope { return w.scope(n, schema.Mark(value, o.Sensitive)) })
+	return w.locate(in.node, func() engine.Scope { return w.scope(in, schema.Mark(value, o.Sensitive)) })
 }
 
 // search is look for an object that a lost create may have made.

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
@@ -29,12 +28,12 @@ func (p *planner) checkImportTargets() bool {
 	return len(p.graph.Homeless) == 0
 }
 
-// imports evaluates the import blocks of a resource, to ids by address.
-func (p *planner) imports(n *graph.Node, declared expanded) (map[addrs.Instance]string, bool) {
+// imports evaluates the import blocks of a resource, to what they name by address.
+func (p *planner) imports(n *graph.Node, declared expanded) (map[addrs.Instance]engine.Locator, bool) {
 	if len(n.Resource.Imports) == 0 {
 		return nil, true
 	}
-	ids := map[addrs.Instance]string{}
+	ids := map[addrs.Instance]engine.Locator{}
 	for _, block := range n.Resource.Imports {
 		scope := p.values.First(p.graph.Root).Scope()
 		all, diags := scope.Iterate(block.Repeat)
@@ -45,10 +44,10 @@ func (p *planner) imports(n *graph.Node, declared expanded) (map[addrs.Instance]
 			return nil, false
 		}
 		for scope.Each = range all {
-			addr, id, diags := evaluateImport(scope, block)
+			addr, id, diags := evaluateImport(scope, n, block)
 			if objects, _ := declared.find(addr); !diags.HasErrors() && objects == nil && p.selection.Has(n, addr) {
 				diags = graph.NoImportTarget(addr.String())
-			} else if ids[addr] != "" {
+			} else if !ids[addr].IsZero() {
 				diags = diag.Errorf("Duplicate import configuration", "There is more than one import to %s.", addr)
 			}
 			if !p.report(diags.At(block.DeclRange)) {
@@ -60,52 +59,63 @@ func (p *planner) imports(n *graph.Node, declared expanded) (map[addrs.Instance]
 	return ids, true
 }
 
-func evaluateImport(scope eval.Scope, block *graph.Import) (addrs.Instance, string, diag.List) {
+func evaluateImport(scope eval.Scope, n *graph.Node, block *graph.Import) (addrs.Instance, engine.Locator, diag.List) {
 	addr, problems := block.Instance(scope.Context(block.Keys))
-	id, diags := importID(scope, block)
+	l, diags := importLocator(scope, n, block)
 	diags = append(diags, diag.FromHCL(problems)...)
-	switch {
-	case diags.HasErrors():
-		return addr, "", diags
-	case !id.IsKnown():
-		return addr, "", invalidImportID(block, "depends on resource attributes that cannot be determined until apply")
-	case id.AsString() == "":
-		return addr, "", invalidImportID(block, "cannot be empty")
+	if l.IsZero() && !diags.HasErrors() {
+		diags = invalidImport(block, "depends on resource attributes that cannot be determined until apply")
 	}
-	return addr, id.AsString(), diags
+	return addr, l, diags
 }
 
-// importID gives a string without marks, which may be unknown.
-func importID(scope eval.Scope, block *graph.Import) (cty.Value, diag.List) {
-	id, diags := scope.Value(block.ID)
+// importLocator is zero while the id or identity is not known.
+func importLocator(scope eval.Scope, n *graph.Node, block *graph.Import) (l engine.Locator, _ diag.List) {
+	value, diags := scope.Value(block.ID)
 	if diags.HasErrors() {
-		return id, diags
+		return l, diags
 	}
-	id, err := convert.Convert(id, cty.String)
-	switch {
-	case err != nil:
-		return id, invalidImportID(block, "is unsuitable: "+err.Error())
-	case id.IsMarked():
-		return id, invalidImportID(block, "cannot be sensitive or ephemeral")
-	case id.IsNull():
-		return id, invalidImportID(block, "cannot be null")
+	ty := cty.String
+	if block.ByIdentity {
+		ty = cty.DynamicPseudoType
 	}
-	return id, diags
+	value, why := plainValue(value, ty)
+	switch s := n.Resource.Schema; {
+	case why != "":
+	case block.ByIdentity && len(s.Identity) == 0:
+		why = "cannot be used, since " + n.Resource.Addr.Resource.Type + " has no resource identity. Import it by id"
+	case block.ByIdentity:
+		var err error
+		if l.Identity, err = s.Identify(value); err != nil {
+			why = "is unsuitable: " + err.Error()
+		}
+	case value.RawEquals(cty.StringVal("")):
+		why = "cannot be empty"
+	case value.IsKnown():
+		l.ID = value.AsString()
+	}
+	if why != "" {
+		return l, invalidImport(block, why)
+	}
+	return l, diags
 }
 
-func invalidImportID(block *graph.Import, why string) diag.List {
+func invalidImport(block *graph.Import, why string) diag.List {
+	if block.ByIdentity {
+		return eval.ErrorAt(block.ID.Range(), "Invalid import identity argument", "The identity %s.", why)
+	}
 	return eval.ErrorAt(block.ID.Range(), "Invalid import id argument", "The import ID %s.", why)
 }
 
 // checkImport finds what is wrong with an import block whatever the variables are.
-func (v *validator) checkImport(block *graph.Import) diag.List {
+func (v *validator) checkImport(n *graph.Node, block *graph.Import) diag.List {
 	scope := v.values.First(v.graph.Root).Scope()
 	all, diags := scope.Iterate(block.Repeat)
 	if all == nil {
 		return diags
 	}
 	for scope.Each = range all {
-		if _, diags := importID(scope, block); diags.HasErrors() {
+		if _, diags := importLocator(scope, n, block); diags.HasErrors() {
 			return diags
 		}
 	}
@@ -121,15 +131,12 @@ func (r *run) importObject() {
 		r.finish(false)
 		return
 	}
-	if r.pending[in.addr.String()].Action == engine.ActionProvision {
+	if r.pending[in.addr.String()].Action.Provisioner() != "" {
 		r.resolveProvisioner(in.addr)
 		return
 	}
-	p := r.newPlanner(plan.RefreshOnly)
-	p.skipRefresh, p.selection = true, r.selected()
-	p.selection.Nodes = r.graph.AddNeeds(r.graph.Where(func(n *graph.Node) bool { return n == in.node }))
-	r.dropIdleProviders(p.selection.Nodes)
-	p.values = r.newValues(values.Plan, p.selection.Nodes, true)
+	p := r.newEvaluator(r.graph.Where(func(n *graph.Node) bool { return n == in.node }))
+	var writes []engine.Write
 	p.visitAll(func(n *graph.Node, priority int, done func(bool)) {
 		if n != in.node {
 			p.visit(n, priority, done)
@@ -141,8 +148,24 @@ func (r *run) importObject() {
 		if siblings := declared[in.addr.Module]; ok && in.objects == nil && !r.input.Resolve && (siblings == nil || !siblings.Unknown) {
 			ok = r.report(graph.NoImportTarget(in.addr.String()))
 		}
-		done(ok)
-	}, r.then(func() { p.adopt(in) }))
+		if ok {
+			// The walk's ephemeral resources may hold the provider's credentials open.
+			p.adopt(in, &writes, done)
+		} else {
+			done(false)
+		}
+	}, r.then(func() { p.commitImport(in.addr, writes) }))
+}
+
+// newEvaluator prepares a walk over some nodes and what they need, which reads no object again.
+func (r *run) newEvaluator(nodes graph.Set) *planner {
+	p := r.newPlanner(plan.RefreshOnly)
+	p.skipRefresh = true
+	p.selection = r.graph.Select(nil, nil)
+	p.selection.Nodes = r.graph.AddNeeds(nodes)
+	r.dropIdleProviders(p.selection.Nodes)
+	p.values = r.newValues(values.Plan, p.selection.Nodes, true)
+	return p
 }
 
 func (r *run) importTarget() (*instance, diag.List) {
@@ -170,17 +193,18 @@ func (r *run) importTarget() (*instance, diag.List) {
 	return in, nil
 }
 
-func (p *planner) adopt(in *instance) {
+// adopt imports an object, and leaves in writes what stores it.
+func (p *planner) adopt(in *instance, writes *[]engine.Write, done func(ok bool)) {
 	target, ok := p.target(in)
 	if !ok {
-		p.finish(false)
+		done(false)
 		return
 	}
 	request := &step.Plan{Target: withOrder(target, in.node, in.node.Resource.CreateBeforeDestroy), Import: engine.Locator{ID: p.input.ID}, RefreshOnly: true}
 	if p.input.Resolve && in.objects != nil && p.host.Batched(in.addr.Resource.Type) {
 		config, diags := in.objects.Config(in.index)
 		if !p.about(in, diags) {
-			p.finish(false)
+			done(false)
 			return
 		}
 		request.Config = config.Encoded
@@ -189,20 +213,20 @@ func (p *planner) adopt(in *instance) {
 	}
 	p.call(in, engine.Call{Action: engine.ActionImport}, step.Request{Plan: request}, func(r seats.Reply) {
 		if !r.OK() || r.Answer.Planned == nil || r.Answer.Planned.Refreshed == nil {
-			p.finish(false)
+			done(false)
 			return
 		}
 		o := r.Answer.Planned.Refreshed
 		if o.Tainted = p.input.Resolve && len(provisioners(in.node, false)) > 0; o.Tainted {
 			p.report(diag.Warningf("Provisioners have not run", "%s is stored as tainted, because its provisioners did not run. The next apply will replace it.", in.addr))
 		}
-		writes := []engine.Write{o.Put()}
+		*writes = []engine.Write{o.Put()}
 		// An object that is there already was being replaced by this one.
 		if old, _ := tfstate.DecodeObject(p.stack.records[o.Key()]); old != nil {
 			old.Deposed = p.deposedKey(in.addr)
-			writes = append(writes, old.Put())
+			*writes = append(*writes, old.Put())
 		}
-		p.commitImport(in.addr, writes)
+		done(true)
 	})
 }
 

@@ -75,7 +75,7 @@ func (p *planner) warnPending() {
 
 func pendingError(p engine.Pending) diag.List {
 	what, question := "creation", "whether the object exists"
-	if p.Action == engine.ActionProvision {
+	if p.Action.Provisioner() != "" {
 		what, question = "provisioner", "whether the command ran to its end"
 	}
 	story := fmt.Sprintf("Run %s started the %s of %s, but no answer came (%s).", p.Run, what, p.Address, p.Reason)

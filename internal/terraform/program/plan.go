@@ -178,7 +178,7 @@ func (r *run) partial() bool { return len(r.options.targets)+len(r.options.exclu
 func (r *run) dropIdleProviders(set graph.Set) {
 	used := map[*graph.Node]bool{}
 	for _, n := range r.graph.Nodes {
-		if set[n.ID] && n.Kind == graph.Resource {
+		if set[n.ID] && n.Resource != nil {
 			used[n.Resource.Provider] = true
 		}
 	}
@@ -195,6 +195,8 @@ func (p *planner) visit(n *graph.Node, priority int, done func(ok bool)) {
 		p.configure(n, done)
 	case graph.Resource:
 		p.findPending(n, priority, func() { p.resource(n, priority, done) })
+	case graph.Ephemeral:
+		p.open(n, priority, func(in *instance, config *values.Config) bool { return p.reasonToWait(in, config) != "" }, done)
 	case graph.Output:
 		done(p.report(p.values.Evaluate(n)) && p.keepKnown(n) && (!n.IsRootOutput() || p.output(n)))
 	default:

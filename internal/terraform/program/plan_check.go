@@ -30,7 +30,7 @@ func (p *planner) doubts(in *instance, c *plan.Change) bool {
 	if !p.checking() {
 		return false
 	}
-	creates := c.Action == plan.Create || c.Action == plan.CreateThenDelete
+	creates := c.Action == plan.Create || c.Action == plan.CreateThenDelete || c.Action == plan.ForgetThenCreate
 	repeatable := seats.Harmless(in.provider()) && len(provisioners(in.node, false)) == 0
 	return creates && !repeatable && !p.isOpen(in.addr)
 }
@@ -39,7 +39,7 @@ func (p *planner) doubts(in *instance, c *plan.Change) bool {
 // If done is told that the object was found, the instance is to be planned again.
 func (p *planner) checkCreate(in *instance, c *plan.Change, request step.Plan, done func(found bool)) {
 	address := in.addr.String()
-	scope := p.scope(in.node, planned(in, &step.Apply{Planned: c.After, Config: request.Config})())
+	scope := p.scope(in, planned(in, &step.Apply{Planned: c.After, Config: request.Config})())
 	forgotten := engine.Forgotten(address, in.addr.Resource.Type, in.node.Resource.Declared, scope, p.timestamp)
 	l := p.locate(in.node, func() engine.Scope { return scope })
 	note := func(doubt string, found bool) {

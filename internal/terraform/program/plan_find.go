@@ -65,7 +65,11 @@ func (p *planner) findOne(in *instance, done func(doubt string)) {
 		done("its call may still be running")
 		return
 	}
-	if l.Provider != p.scope(in.node, cty.NilVal).ProviderDigest() {
+	if !p.seatPending(in) {
+		done("the configuration no longer says which instance of the provider made it")
+		return
+	}
+	if l.Provider != p.scope(in, cty.NilVal).ProviderDigest() {
 		done("its provider is configured otherwise than for the create, and may look in another place")
 		return
 	}
@@ -85,6 +89,15 @@ func (p *planner) findOne(in *instance, done func(doubt string)) {
 	})
 }
 
+// seatPending finds the seat of a pending create, which has no record to name it.
+func (p *planner) seatPending(in *instance) bool {
+	if in.node.Resource.ProviderKey != nil {
+		_, declared, _ := p.expand(in.node, p.selection)
+		in.objects, in.index = declared.find(in.addr)
+	}
+	return !p.findSeat(in).HasErrors()
+}
+
 // isOpen reports whether a create is pending, and has not been found to have left nothing.
 func (p *planner) isOpen(addr addrs.Instance) bool {
 	return p.isPending(addr) && !p.absent[addr.String()]
@@ -96,7 +109,7 @@ func (p *planner) contest(in *instance, l engine.Locator, id string) string {
 		return rivalDoubt(l, rival)
 	}
 	for _, o := range p.owners(in.addr.Resource.Type, id) {
-		if id != "" || p.locateStored(in.node, o).String() == l.String() {
+		if id != "" || p.locateStored(in, o).String() == l.String() {
 			return rivalDoubt(l, o.Address.String())
 		}
 	}

@@ -2,6 +2,7 @@ package program
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
@@ -56,7 +57,7 @@ func (p *planner) resource(n *graph.Node, priority int, done func(ok bool)) {
 		return
 	}
 	all, declared, ok := p.expand(n, p.selection)
-	var imports map[addrs.Instance]string
+	var imports map[addrs.Instance]engine.Locator
 	if ok && p.plan.Mode == plan.Normal {
 		imports, ok = p.imports(n, declared)
 	}
@@ -134,7 +135,7 @@ func (p *planner) warnUnkeyedReplace(n *graph.Node, objects *values.Objects) {
 }
 
 // declared plans an instance that the configuration asks for.
-func (p *planner) declared(in *instance, importID string, done func(ok bool)) {
+func (p *planner) declared(in *instance, imported engine.Locator, done func(ok bool)) {
 	config := p.config(in)
 	triggered, ok := p.triggered(in)
 	if config == nil || !ok {
@@ -142,7 +143,7 @@ func (p *planner) declared(in *instance, importID string, done func(ok bool)) {
 		return
 	}
 	requested := p.options.replace[in.addr]
-	request := &step.Plan{Config: config.Encoded, Ignore: in.node.Resource.Ignore, Import: engine.Locator{ID: importID}, ForceReplace: requested || triggered}
+	request := &step.Plan{Config: config.Encoded, Ignore: in.node.Resource.Ignore, Import: imported, ForceReplace: requested || triggered}
 	request.Batched = p.host.Batched(in.addr.Resource.Type)
 	validated := config.Value.IsWhollyKnown() && !config.Ephemeral
 	p.ask(in, request, func(c *plan.Change, planned *step.Planned) {
@@ -162,7 +163,9 @@ func (p *planner) declared(in *instance, importID string, done func(ok bool)) {
 			c.Action = plan.Update
 		default:
 			c.Action, c.Reason = plan.DeleteThenCreate, p.replaceReason(in, triggered, requested)
-			if in.node.Resource.CreateBeforeDestroy {
+			if p.keeps(in) != "" {
+				c.Action = plan.ForgetThenCreate
+			} else if in.node.Resource.CreateBeforeDestroy {
 				c.Action = plan.CreateThenDelete
 			}
 		}
@@ -175,7 +178,7 @@ func (p *planner) declared(in *instance, importID string, done func(ok bool)) {
 		}
 		p.checkCreate(in, c, *request, func(found bool) {
 			if found {
-				p.declared(in, "", done)
+				p.declared(in, engine.Locator{}, done)
 			} else {
 				done(p.add(in, c) && p.settle(in, c.After))
 			}
@@ -222,17 +225,18 @@ func (p *planner) storedOnly(in *instance, declared expanded, done func(ok bool)
 		if c.Action = action; p.plan.Mode == plan.Normal && in.deposed == "" {
 			c.Reason = deleteReason(in, declared[in.addr.Module], c.Moved())
 		}
+		c.Reason = cmp.Or(p.keeps(in), c.Reason)
 		done(p.add(in, c))
 	})
 }
 
 // fate says what becomes of a stored object that is not planned from a configuration.
 func (p *planner) fate(in *instance) plan.Action {
-	stored, removed := p.stack.objects[in.objectID], in.node.Resource.Removed
+	removed := in.node.Resource.Removed
 	switch {
 	case p.plan.Mode == plan.RefreshOnly, !selects(p.selection, in.node, in.objectID), p.doomed != nil && !p.doomed[in.objectID]:
 		return plan.NoOp
-	case removed != nil && !removed.Destroy, stored != nil && stored.SkipDestroy:
+	case removed != nil && !removed.Destroy, p.keeps(in) != "":
 		return plan.Forget
 	}
 	return plan.Delete
@@ -292,6 +296,7 @@ func (p *planner) ask(in *instance, request *step.Plan, done func(*plan.Change, 
 		c := p.newChange(in)
 		p.noteRefresh(in, *c, planned)
 		c.Before, c.After, c.ReplacePaths, c.Private, c.ImportID = planned.Before, planned.After, planned.RequiresReplace, planned.Private, importID
+		c.ByIdentity = request.Import.Identity != ""
 		done(c, planned)
 	})
 }
@@ -351,9 +356,10 @@ func (p *planner) recordOrder(in *instance, matches bool) {
 	default:
 		dependencies = slices.Compact(slices.Sorted(slices.Values(slices.Concat(o.Dependencies, dependencies))))
 	}
-	if o.CreateBeforeDestroy != r.CreateBeforeDestroy || !slices.Equal(o.Dependencies, dependencies) {
+	if o.CreateBeforeDestroy != r.CreateBeforeDestroy || o.SkipDestroy != r.Config.SkipDestroy || !slices.Equal(o.Dependencies, dependencies) {
 		o, p.plan.Revised = o.Clone(), true
 		o.Dependencies, o.CreateBeforeDestroy = dependencies, r.CreateBeforeDestroy
+		o.SkipDestroy = r.Config.SkipDestroy
 		p.stack.put(o)
 	}
 }
@@ -381,11 +387,7 @@ func (p *planner) add(in *instance, c *plan.Change) bool {
 	if c.Action == plan.Update || c.Action.Replaces() {
 		p.replaced[in.addr.Abs()] = true
 	}
-	if block := in.node.Resource.Config; block != nil && block.PreventDestroy && deletes(c) {
-		return p.about(in, diag.Errorf("Instance cannot be destroyed", "Resource %s has lifecycle.prevent_destroy set, but the plan calls for this resource to be destroyed. "+
-			"To go on, either disable lifecycle.prevent_destroy or reduce the scope of the plan with -target or -exclude.", in.addr))
-	}
-	return true
+	return p.allows(in, c)
 }
 
 func (p *planner) markChanging(in *instance) {
@@ -395,6 +397,6 @@ func (p *planner) markChanging(in *instance) {
 	p.changing[in.node][in.addr.Module] = true
 }
 
-func deletes(c *plan.Change) bool { return c.Action == plan.Delete || c.Action.Replaces() }
+func deletes(c *plan.Change) bool { return c.Action.Deletes() }
 
 func (p *planner) unchanged(n *graph.Node) bool { return p.changing[n] == nil }

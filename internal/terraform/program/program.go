@@ -73,6 +73,8 @@ func Run(host engine.Host) {
 		r.prepare(func() { r.send(job.Message{Graph: r.graph.DOT()}) })
 	case job.Import:
 		r.prepare(r.importObject)
+	case job.Generate:
+		r.prepare(r.generate)
 	case job.Plan:
 		r.plan(func(p *plan.Plan) { r.show(p, true) })
 	case job.Apply:
@@ -122,7 +124,7 @@ func (r *run) load() bool {
 		r.claims.Add(p.Address, p.Type, p.Locator)
 	}
 	r.movePending()
-	if op := r.input.Operation; op == job.Plan || op == job.Apply || op == job.Import || op == job.Check {
+	if op := r.input.Operation; op == job.Plan || op == job.Apply || op == job.Import || op == job.Generate || op == job.Check {
 		return r.report(r.readVariables())
 	}
 	return true

@@ -112,6 +112,15 @@ func (s *stack) provider(stored string) (addrs.ProviderConfig, error) {
 	return p, nil
 }
 
+// providerKey gives the instance of its provider that an object was last seen by.
+func (s *stack) providerKey(id objectID) addrs.Key {
+	if o := s.objects[id]; o != nil {
+		p, _ := s.provider(o.Provider) // It was parsed when the record was read, or spelled by this run.
+		return p.Key
+	}
+	return addrs.NoKey
+}
+
 func (s *stack) word(w string) string {
 	if kept, ok := s.words[w]; ok {
 		return kept
@@ -213,7 +222,7 @@ func (s *stack) basis(pending map[string]engine.Pending) []byte {
 func (s *stack) leftover(id objectID) graph.Leftover {
 	// It was parsed when the record was read, or spelled by this run.
 	p, _ := s.provider(s.objects[id].Provider)
-	return graph.Leftover{Addr: id.addr.Config(), Provider: p}
+	return graph.Leftover{Addr: id.addr.Config(), Provider: p.Block()}
 }
 
 // leftovers lists the resources that have objects but no block.

@@ -38,7 +38,7 @@ type validations struct {
 // validate checks the configuration and the policy.
 func (r *run) validate(next func()) {
 	nodes := r.graph.Where(func(*graph.Node) bool { return true })
-	v := &validator{walk: walk{r, r.newValues(values.Validate, nodes, false)}, open: map[addrs.Provider]*validations{}}
+	v := &validator{walk: walk{run: r, values: r.newValues(values.Validate, nodes, false)}, open: map[addrs.Provider]*validations{}}
 	v.visitAll(func(n *graph.Node, _ int, done func(bool)) { done(r.report(v.visit(n))) }, func(evaluated bool) {
 		schedule.Spread(len(v.batches), v.ask, func(ok bool) {
 			r.then(func() { r.checkPolicy(next) })(ok && evaluated)
@@ -53,7 +53,7 @@ func (v *validator) visit(n *graph.Node) diag.List {
 	case n.IsRootOutput() && n.Output.Ephemeral:
 		return eval.ErrorAt(n.Range, "Invalid output configuration",
 			"An output of the root module is stored in the state, and so cannot be ephemeral. Remove the ephemeral argument, or the output.")
-	case n.Kind != graph.Resource:
+	case n.Resource == nil:
 		return v.values.Evaluate(n)
 	case n.Resource.Config != nil:
 		return v.resource(n)
@@ -70,7 +70,12 @@ func (v *validator) provider(n *graph.Node) diag.List {
 	if n.Provider.Implied || n.Body.Empty() {
 		return nil
 	}
-	config, diags := values.Decode(v.values.First(n.Module).Scope(), n.Body)
+	scope := v.values.First(n.Module).Scope()
+	if _, diags := scope.Expand(n.Repeat); diags.HasErrors() {
+		return diags
+	}
+	scope.Each = n.Repeat.Any()
+	config, diags := values.Decode(scope, n.Body)
 	if config != nil && v.input.Operation == job.Validate {
 		v.queue(n.Provider.Addr.Provider, n, step.Validate{Subject: step.OfProvider, Config: config.Encoded})
 	}
@@ -86,19 +91,31 @@ func (v *validator) resource(n *graph.Node) diag.List {
 	config, more := objects.Config(0)
 	diags = slices.Concat(diags, more, objects.Preconditions(0), objects.Postconditions(0))
 	for _, block := range n.Resource.Imports {
-		diags = append(diags, v.checkImport(block)...)
+		diags = append(diags, v.checkImport(n, block)...)
 	}
 	for _, p := range n.Resource.Provisioners {
-		for _, body := range append([]*eval.Body{p.Body}, p.Unused...) {
+		for _, body := range append([]*eval.Body{p.Body}, p.Connections...) {
 			_, more := objects.Scope(0).Decode(body)
 			diags = append(diags, more...)
 		}
 	}
+	if expr := n.Resource.ProviderKey; expr != nil {
+		_, more := evaluateProviderKey(objects, 0, expr)
+		diags = append(diags, more...)
+	}
+	if expr := n.Resource.PreventDestroy; expr != nil {
+		_, more := preventsDestroy(objects.Module.Scope(), expr)
+		diags = append(diags, more...)
+	}
 	switch r := n.Resource.Addr.Resource; {
 	case config == nil:
+	case isRemoteState(n) && !alwaysOne(n):
+		// A backend that we lack is refused only when an instance is to read it.
 	case isRemoteState(n):
 		diags = append(diags, remotestate.Validate(config.Value).At(n.Range)...)
 	case v.plannedOnce(n):
+	case r.Mode == addrs.Ephemeral:
+		v.queue(n.Resource.Config.Provider, n, step.Validate{Subject: step.OfEphemeral, Type: r.Type, Config: config.Encoded})
 	case r.Mode == addrs.Data:
 		v.queue(n.Resource.Config.Provider, n, step.Validate{Subject: step.OfDataSource, Type: r.Type, Config: config.Encoded})
 	default:
@@ -110,13 +127,17 @@ func (v *validator) resource(n *graph.Node) diag.List {
 // plannedOnce reports whether the plan is sure to have the provider validate a
 // block, with no less known than here, and just once.
 func (v *validator) plannedOnce(n *graph.Node) bool {
+	return n.Managed() && alwaysOne(n) && v.input.Operation != job.Validate && v.input.Mode == plan.Normal && !v.partial()
+}
+
+// alwaysOne reports whether a resource has exactly one instance, whatever the variables are.
+func alwaysOne(n *graph.Node) bool {
 	for m := n.Module; m.Parent != nil; m = m.Parent {
 		if m.Expand.Repeat.Kind != eval.Single {
 			return false
 		}
 	}
-	return n.Managed() && n.Repeat.Kind == eval.Single && v.input.Operation != job.Validate &&
-		v.input.Mode == plan.Normal && !v.partial()
+	return n.Repeat.Kind == eval.Single
 }
 
 func (v *validator) queue(p addrs.Provider, n *graph.Node, item step.Validate) {
@@ -150,7 +171,7 @@ func (r *run) checkPolicy(next func()) {
 	seen := map[[2]string]bool{}
 	for _, n := range r.graph.Nodes {
 		// A data source that is only in the state is dropped without its provider.
-		if n.Kind != graph.Resource || n.Resource.Provider == nil {
+		if n.Resource == nil || n.Resource.Provider == nil {
 			continue
 		}
 		p := n.Resource.Provider.Provider.Addr.Provider

@@ -18,6 +18,8 @@ import (
 type walk struct {
 	*run
 	values *values.Values
+	// opened holds the ephemeral resources that are open, in order.
+	opened []*instance
 }
 
 // visitAll calls visit for each node of the walk, after all that it needs.
@@ -44,24 +46,7 @@ func (w *walk) visitAll(visit func(n *graph.Node, priority int, done func(ok boo
 			}
 		}
 	}
-	tasks.Run(finished)
-}
-
-// configure evaluates a provider's configuration and starts it.
-func (w *walk) configure(n *graph.Node, done func(ok bool)) {
-	config, diags := values.Decode(w.values.First(n.Module).Scope(), n.Body)
-	if n.Provider.Implied && diags.HasErrors() {
-		diags = append(diag.Errorf("Invalid provider configuration", "Provider %q requires explicit configuration. "+
-			"Add a provider block to the root module, with the arguments that its documentation describes.", n.Provider.Addr.Provider), diags...)
-	}
-	if !w.report(diags.About(n.String())) {
-		done(false)
-		return
-	}
-	w.seats.Configure(n, config, w.values.Phase == values.Plan, func(r seats.Reply) {
-		w.report(r.Placed(n.Body).About(n.String()))
-		done(r.OK())
-	})
+	tasks.Run(w.closing(finished))
 }
 
 // instance is one resource instance in a walk. It has no objects if the
@@ -72,6 +57,8 @@ type instance struct {
 	objects  *values.Objects
 	index    int
 	priority int
+	// seat is set by target.
+	seat *seats.Seat
 	// stranded says that its block is declared, but its module instance is not.
 	// OpenTofu then reads it even if a partial plan is about other instances.
 	stranded bool
@@ -109,7 +96,7 @@ func (w *walk) call(in *instance, c engine.Call, request step.Request, done func
 
 // quietCall is call without the report.
 func (w *walk) quietCall(in *instance, c engine.Call, request step.Request, done func(seats.Reply)) {
-	c.Provider, c.Harmless, c.Priority = w.seats.Of(in.node).Provider, seats.Harmless(in.provider()), in.priority
+	c.Provider, c.Harmless, c.Priority = in.seat.Provider, seats.Harmless(in.provider()), in.priority
 	c.Address, c.Type = in.addr.String(), in.addr.Resource.Type
 	c.Paths = in.paths
 	if in.deposed != "" {
@@ -121,10 +108,13 @@ func (w *walk) quietCall(in *instance, c engine.Call, request step.Request, done
 	w.seats.Call(c, request, done)
 }
 
-// target describes an instance to a worker.
+// target finds the seat of an instance, and describes the instance to a worker.
 func (w *walk) target(in *instance) (step.Target, bool) {
 	r := in.node.Resource
-	t := step.Target{Address: in.addr, Provider: r.Provider.Provider.Spelling}
+	if !w.about(in, w.findSeat(in)) {
+		return step.Target{}, false
+	}
+	t := step.Target{Address: in.addr, Provider: in.seat.Spelling, SkipDestroy: r.Config != nil && r.Config.SkipDestroy}
 	if r.Meta == nil {
 		return t, true
 	}

@@ -35,12 +35,18 @@ func (s *Stream) Progress(events []engine.Progress) {
 func hookOf(e engine.Progress) (kind string, hook fields) {
 	stage, known := stages[e.Stage]
 	switch {
-	case e.Stage == engine.StageOutput && e.Action == engine.ActionProvision:
-		return "provision_progress", fields{"provisioner": terminal.Provisioner, "output": e.Text}
+	case e.Stage == engine.StageOutput && e.Action.Provisioner() != "":
+		return "provision_progress", fields{"provisioner": e.Action.Provisioner(), "output": e.Text}
 	case !known || e.Action == engine.ActionImport || e.Action == engine.ActionRefresh && stage == "_errored":
 		return "", nil
-	case e.Action == engine.ActionProvision:
-		return "provision" + stage, fields{"provisioner": terminal.Provisioner}
+	case e.Action.Provisioner() != "":
+		return "provision" + stage, fields{"provisioner": e.Action.Provisioner()}
+	}
+	if e.Action == engine.ActionOpen || e.Action == engine.ActionClose {
+		if stage == "_errored" {
+			return "", nil
+		}
+		return "ephemeral_action" + strings.Replace(stage, "_start", "_started", 1), fields{"Msg": terminal.Describe(e)}
 	}
 	hook = fields{}
 	if exists := e.Stage == engine.StageStarted || e.Stage == engine.StageDone && e.Action != engine.ActionDelete; exists && e.Text != "" {

@@ -1,6 +1,11 @@
 package funcs
 
 import (
+	"reflect"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/customdecode"
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/function"
@@ -10,6 +15,7 @@ import (
 
 func conversionFunctions() table {
 	return table{
+		"convert":         hint(convertTo, anything(param("value", cty.DynamicPseudoType)), param("type", constraintType)),
 		"tobool":          converter(cty.Bool),
 		"tonumber":        converter(cty.Number),
 		"tostring":        converter(cty.String),
@@ -24,11 +30,43 @@ func conversionFunctions() table {
 }
 
 func onAnyValue(f func(cty.Value) (cty.Value, error)) function.Function {
-	return function.New(&function.Spec{
-		Params: []function.Parameter{anything(param("value", cty.DynamicPseudoType))},
-		Type:   function.StaticReturnType(cty.DynamicPseudoType),
-		Impl:   func(args []cty.Value, _ cty.Type) (cty.Value, error) { return f(args[0]) },
+	return hint(func(args []cty.Value) (cty.Value, error) { return f(args[0]) }, anything(param("value", cty.DynamicPseudoType)))
+}
+
+// constraint is the argument of convert that is written as a type.
+type constraint struct {
+	ty       cty.Type
+	defaults *typeexpr.Defaults
+}
+
+var constraintType cty.Type
+
+func init() {
+	var decode customdecode.CustomExpressionDecoderFunc = func(expr hcl.Expression, _ *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+		ty, defaults, diags := typeexpr.TypeConstraintWithDefaults(expr)
+		return cty.CapsuleVal(constraintType, &constraint{ty, defaults}), diags
+	}
+	constraintType = cty.CapsuleWithOps("type", reflect.TypeFor[constraint](), &cty.CapsuleOps{
+		ExtensionData: func(key any) any {
+			if key == customdecode.CustomExpressionDecoder {
+				return decode
+			}
+			return nil
+		},
 	})
+}
+
+func convertTo(args []cty.Value) (cty.Value, error) {
+	value := args[0]
+	want := args[1].EncapsulatedValue().(*constraint)
+	if want.defaults != nil && !value.IsNull() {
+		value = want.defaults.Apply(value)
+	}
+	converted, err := convert.Convert(value, want.ty)
+	if err != nil {
+		return cty.NilVal, function.NewArgError(0, err)
+	}
+	return converted, nil
 }
 
 func converter(want cty.Type) function.Function {

@@ -53,7 +53,7 @@ func Table(o Options) map[string]function.Function {
 	files := fileReader{o.Files}
 	groups := []table{
 		libraryFunctions(), stricterFunctions(), collectionFunctions(), conversionFunctions(), stringFunctions(), encodingFunctions(),
-		networkFunctions(), o.cryptoFunctions(), o.timeFunctions(), o.pathFunctions(), files.functions(),
+		networkFunctions(), assumeFunctions(), o.cryptoFunctions(), o.timeFunctions(), o.pathFunctions(), files.functions(),
 	}
 	for _, group := range groups {
 		for name, f := range group {
@@ -79,6 +79,7 @@ func libraryFunctions() table {
 		"coalescelist":    stdlib.CoalesceListFunc,
 		"compact":         stdlib.CompactFunc,
 		"concat":          stdlib.ConcatFunc,
+		"contains":        stdlib.ContainsFunc,
 		"csvdecode":       stdlib.CSVDecodeFunc,
 		"distinct":        stdlib.DistinctFunc,
 		"element":         stdlib.ElementFunc,
@@ -135,8 +136,7 @@ func stricterFunctions() table {
 		return stdlib.SignumFunc.Call(args)
 	}
 	return table{
-		"signum":   define(cty.Number, signum, param("num", cty.Number)),
-		"contains": define(cty.Bool, stdlib.ContainsFunc.Call, param("list", cty.DynamicPseudoType), param("value", cty.DynamicPseudoType)),
+		"signum": define(cty.Number, signum, param("num", cty.Number)),
 	}
 }
 

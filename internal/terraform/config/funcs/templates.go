@@ -11,6 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 
 	"github.com/flotilla-iac/flotilla/internal/platform/syntax"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 )
 
 // templates renders the templates of one table.
@@ -119,7 +120,7 @@ func templateVariables(expr hcl.Expression, vars cty.Value) (map[string]cty.Valu
 		}
 	}
 	for _, traversal := range expr.Variables() {
-		if _, ok := variables[traversal.RootName()]; !ok {
+		if _, ok := variables[traversal.RootName()]; !ok && !addrs.IsTypeKeyword(traversal) {
 			return nil, fmt.Errorf("vars map does not contain key %q, referenced at %s", traversal.RootName(), traversal[0].SourceRange())
 		}
 	}

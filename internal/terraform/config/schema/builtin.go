@@ -44,8 +44,22 @@ var LocalExec = &Block{Attributes: map[string]*Attribute{
 	"quiet":       {Type: cty.Bool, Optional: true},
 }}
 
-// Connection is the schema of a connection block. No supported provisioner reads its
-// values, but what it refers to orders the resource.
+// Provisioners holds the schema of each provisioner.
+var Provisioners = map[string]*Block{
+	"local-exec": LocalExec,
+	"remote-exec": {Attributes: map[string]*Attribute{
+		"inline":  {Type: cty.List(cty.String), Optional: true},
+		"script":  {Type: cty.String, Optional: true},
+		"scripts": {Type: cty.List(cty.String), Optional: true},
+	}},
+	"file": {Attributes: map[string]*Attribute{
+		"source":      {Type: cty.String, Optional: true},
+		"content":     {Type: cty.String, Optional: true},
+		"destination": {Type: cty.String, Required: true},
+	}},
+}
+
+// Connection is the schema of a connection block. Its numbers and switches convert to strings.
 var Connection = func() *Block {
 	b := &Block{Attributes: map[string]*Attribute{}}
 	for name := range strings.FieldsSeq(`type user password host port timeout script_path private_key certificate

@@ -1,6 +1,12 @@
 package schema
 
 import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
@@ -57,4 +63,38 @@ func (r *Resource) IdentityOf(planned cty.Value) string {
 		return ""
 	}
 	return string(text)
+}
+
+// Identify gives, as JSON, the identity that a user has written. Parts that are not required
+// may be left out. It is empty while the value is not known.
+func (r *Resource) Identify(given cty.Value) (string, error) {
+	if !given.IsKnown() {
+		return "", nil
+	}
+	if !given.Type().IsObjectType() && !given.Type().IsMapType() {
+		return "", errors.New("an object is required")
+	}
+	parts := given.AsValueMap()
+	for _, name := range slices.Sorted(maps.Keys(parts)) {
+		a, ok := r.Identity[name]
+		if !ok {
+			return "", fmt.Errorf("it has no part %q, only %s", name, strings.Join(slices.Sorted(maps.Keys(r.Identity)), ", "))
+		}
+		part, err := convert.Convert(parts[name], a.Type)
+		if err != nil {
+			return "", fmt.Errorf("%s: %w", name, err)
+		}
+		parts[name] = part
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Identity)) {
+		if part, ok := parts[name]; r.Identity[name].Required && (!ok || part.IsNull()) {
+			return "", fmt.Errorf("the part %q is required", name)
+		}
+	}
+	identity := cty.ObjectVal(parts)
+	if !identity.IsWhollyKnown() {
+		return "", nil
+	}
+	text, err := ctyjson.Marshal(identity, identity.Type())
+	return string(text), err
 }

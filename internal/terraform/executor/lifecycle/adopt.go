@@ -97,6 +97,8 @@ func (r *resource) asCreated(a adoption) (object, proposal) {
 		return object, update
 	}
 	object.value = &value{Value: restored}
+	// With the import's identity, a provider would refuse to be led elsewhere.
+	object.identity = nil
 	object = r.refresh(object)
 	// The configuration leads the provider elsewhere, so the import has the truth.
 	if object.IsNull() || !sameID(object.Value, a.found.Value) {

@@ -66,7 +66,7 @@ func (r *resource) replanOnly(a *step.Apply) {
 func (r *resource) load(record *tfstate.Object) object {
 	if record.SchemaVersion == r.schema.Version {
 		if v, err := record.UnmarkedValue(r.ty); err == nil && !v.IsNull() {
-			return object{&value{Value: v}, r.schema.Block.SensitivePaths(v, record.Sensitive), record.Private}
+			return object{&value{Value: v}, r.schema.Block.SensitivePaths(v, record.Sensitive), record.Private, r.storedIdentity(record)}
 		}
 	}
 	return r.upgrade(record)
@@ -156,7 +156,7 @@ func (r *resource) update(a *step.Apply, unsure bool) {
 
 // converge makes an update, if there is one to make, and stores the object.
 func (r *resource) converge(a *step.Apply, base *tfstate.Object, prior object, p proposal) {
-	now := object{prior.value, p.sensitive, prior.private}
+	now := object{prior.value, p.sensitive, prior.private, prior.identity}
 	if p.action == step.Update && !p.marksOnly {
 		now = r.change(prior, p)
 	}
@@ -183,7 +183,7 @@ func (r *resource) delete(a *step.Apply, unsure bool) {
 	}
 	left := prior
 	if !prior.IsNull() {
-		nothing := object{nullOf(r.ty), prior.sensitive, prior.private}
+		nothing := object{nullOf(r.ty), prior.sensitive, prior.private, prior.identity}
 		left = r.change(prior, proposal{object: nothing, action: step.Delete, config: nothing.value})
 	}
 	switch {
@@ -214,7 +214,7 @@ func (r *resource) store(a *step.Apply, base *tfstate.Object, o object) {
 func (r *resource) change(prior object, p proposal) object {
 	request := &pb.ApplyResourceChange_Request{
 		TypeName: r.typeName, PriorState: r.send(prior.value), PlannedState: r.send(p.value), Config: r.send(p.config),
-		PlannedPrivate: p.private, ProviderMeta: r.meta,
+		PlannedPrivate: p.private, PlannedIdentity: p.identity, ProviderMeta: r.meta,
 	}
 	r.unrecorded = true
 	answer, err := r.Plugin.Apply(r.ctx, request)
@@ -222,6 +222,7 @@ func (r *resource) change(prior object, p proposal) object {
 	r.answered(err)
 	r.report(answer.Diagnostics)
 	left := r.receive(answer.NewState, nil, answer.Private, p.sensitive)
+	left.identity = answer.NewIdentity
 	if !left.IsWhollyKnown() {
 		if !r.failed() {
 			r.blame(invalidResult, "still indicated unknown values for %s after the apply. The other values have been stored", r.target.Address)

@@ -28,6 +28,7 @@ type Provider struct {
 	Catalog *plugin.Catalog
 	// settings is what Configure was given.
 	settings configured
+	leases   leases
 }
 
 // Run does what a request asks.
@@ -45,6 +46,10 @@ func (p *Provider) Run(ctx context.Context, r *step.Request, job engine.Job) eng
 			t.resource(&r.Plan.Target).with(r.Plan.Config).plan(r.Plan)
 		case r.Read != nil:
 			t.resource(&r.Read.Target).readData(r.Read)
+		case r.Open != nil:
+			t.resource(&r.Open.Target).with(r.Open.Config).open(r.Open)
+		case r.Close != nil:
+			t.close(p.leases.take(r.Close.Address))
 		case r.Look != nil:
 			t.resource(&r.Look.Target).look(r.Look)
 		case r.Replan != nil:
@@ -105,6 +110,15 @@ func (t *task) finish() engine.Result {
 	t.redact()
 	t.result.Data = t.answer.Encode()
 	return t.result
+}
+
+// newer ends the task unless the provider is a plugin.
+func (t *task) newer() plugin.Newer {
+	newer, ok := t.Plugin.(plugin.Newer)
+	if !ok {
+		t.fail("Unsupported call", "Provider %s has neither identities nor ephemeral resources.", t.Source)
+	}
+	return newer
 }
 
 func (t *task) failed() bool { return t.result.Diags.HasErrors() }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
-	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
@@ -64,20 +63,8 @@ func (r *resource) tryImport(l engine.Locator) (o object, others int) {
 	o = r.receive(found[i].State, nil, found[i].Private, nil)
 	if !o.IsNull() {
 		// An import by identity may leave it to the read to work out the rest.
-		o = r.read(o, found[i].Identity)
+		o.identity = found[i].Identity
+		o = r.refresh(o)
 	}
 	return o, len(found) - 1
-}
-
-// encodeIdentity takes a Locator's JSON, in which attributes may be left out.
-func (r *resource) encodeIdentity(text string) *pb.ResourceIdentityData {
-	if text == "" {
-		return nil
-	}
-	ty := r.schema.IdentityType()
-	identity, err := ctyjson.Unmarshal([]byte(text), ty)
-	if err != nil {
-		r.fail("Invalid identity", "Provider %s no longer knows a %s by %s: %s.", r.Source, r.typeName, text, err)
-	}
-	return &pb.ResourceIdentityData{IdentityData: r.encoded(&value{Value: identity}, ty)}
 }

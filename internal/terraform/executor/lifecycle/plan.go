@@ -137,9 +137,10 @@ func (r *resource) propose(prior, config object, ignore step.Ignore) proposal {
 	}
 	answer := ask(r.task, r.Plugin.Plan, &pb.PlanResourceChange_Request{
 		TypeName: r.typeName, PriorState: r.send(prior.value), ProposedNewState: r.send(proposed), Config: r.send(config.value),
-		PriorPrivate: prior.private, ProviderMeta: r.meta, ClientCapabilities: capabilities,
+		PriorPrivate: prior.private, PriorIdentity: prior.identity, ProviderMeta: r.meta, ClientCapabilities: capabilities,
 	})
 	p := proposal{object: r.receive(answer.PlannedState, proposed, answer.PlannedPrivate, config.sensitive), config: config.value}
+	p.identity = answer.PlannedIdentity
 	p.legacy = answer.LegacyTypeSystem
 	switch {
 	case p.IsNull():
@@ -228,7 +229,7 @@ func (r *resource) planDelete(prior object) []byte {
 	nothing := r.send(nullOf(r.ty))
 	answer := ask(r.task, r.Plugin.Plan, &pb.PlanResourceChange_Request{
 		TypeName: r.typeName, PriorState: r.send(prior.value), ProposedNewState: nothing, Config: nothing,
-		PriorPrivate: prior.private, ProviderMeta: r.meta, ClientCapabilities: capabilities,
+		PriorPrivate: prior.private, PriorIdentity: prior.identity, ProviderMeta: r.meta, ClientCapabilities: capabilities,
 	})
 	if !r.received(answer.PlannedState, r.ty).IsNull() {
 		r.blame(invalidPlan, "planned a non-null destroy value for %s", r.target.Address)

@@ -40,10 +40,10 @@ func (t *task) schemas(want *step.Schemas) {
 	}
 	t.answer.Schemas = &schema.Provider{
 		Config: c.Config, Meta: c.Meta, Functions: c.Functions,
-		Resources: pick(c.Resources, want.Resources), DataSources: pick(c.DataSources, want.DataSources),
+		Resources: pick(c.Resources, want.Resources), DataSources: pick(c.DataSources, want.DataSources), Ephemerals: pick(c.Ephemerals, want.Ephemerals),
 	}
 	if missing {
-		t.answer.Known = &step.Schemas{Resources: c.Resources.Names(), DataSources: c.DataSources.Names()}
+		t.answer.Known = &step.Schemas{Resources: c.Resources.Names(), DataSources: c.DataSources.Names(), Ephemerals: c.Ephemerals.Names()}
 	}
 }
 
@@ -70,6 +70,8 @@ func (t *task) validate(subject step.Subject, typeName string, config schema.Val
 	switch subject {
 	case step.OfProvider:
 		answer, err = t.Plugin.ValidateProvider(t.ctx, &pb.ValidateProviderConfig_Request{Config: encoded})
+	case step.OfEphemeral:
+		answer, err = t.newer().ValidateEphemeral(t.ctx, &pb.ValidateEphemeralResourceConfig_Request{TypeName: typeName, Config: encoded})
 	case step.OfDataSource:
 		answer, err = t.Plugin.ValidateDataSource(t.ctx, &pb.ValidateDataResourceConfig_Request{TypeName: typeName, Config: encoded})
 	default:

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 
 	"github.com/zclconf/go-cty/cty"
@@ -39,7 +40,9 @@ func (r *resource) upgrade(record *tfstate.Object) object {
 	}
 	r.report(answer.Diagnostics)
 	r.haltIfFailed()
-	return r.converted(answer.UpgradedState, record.Private, record.Sensitive, "upgrading")
+	o := r.converted(answer.UpgradedState, record.Private, record.Sensitive, "upgrading")
+	o.identity = r.storedIdentity(record)
+	return o
 }
 
 // converted takes what the provider made of a record, which must not be lost.
@@ -100,20 +103,25 @@ func (r *resource) move(record *tfstate.Object) object {
 	if !r.Catalog.Moves {
 		r.fail("Move Resource State Not Supported", "Provider %s cannot take over a %s as a %s.", r.Source, from, r.typeName)
 	}
-	answer := ask(r.task, r.Plugin.Move, &pb.MoveResourceState_Request{
+	request := &pb.MoveResourceState_Request{
 		SourceProviderAddress: source.Provider.String(), SourceTypeName: from, SourceSchemaVersion: int64(record.SchemaVersion),
 		SourceState: rawState(record), SourcePrivate: record.Private, TargetTypeName: r.typeName,
-	})
-	return r.converted(answer.TargetState, answer.TargetPrivate, record.Sensitive, "moving")
+	}
+	if record.Identity != nil && record.IdentitySchemaVersion != nil {
+		request.SourceIdentity = &pb.RawState{Json: record.Identity}
+		request.SourceIdentitySchemaVersion = int64(*record.IdentitySchemaVersion)
+	}
+	answer := ask(r.task, r.Plugin.Move, request)
+	o := r.converted(answer.TargetState, answer.TargetPrivate, record.Sensitive, "moving")
+	o.identity = answer.TargetIdentity
+	return o
 }
 
 // refresh reads an object again. It is null if it is gone.
-func (r *resource) refresh(o object) object { return r.read(o, nil) }
-
-func (r *resource) read(o object, identity *pb.ResourceIdentityData) object {
+func (r *resource) refresh(o object) object {
 	answer := ask(r.task, r.Plugin.Read, &pb.ReadResource_Request{
 		TypeName: r.typeName, CurrentState: r.send(o.value), Private: o.private, ProviderMeta: r.meta, ClientCapabilities: capabilities,
-		CurrentIdentity: identity,
+		CurrentIdentity: o.identity,
 	})
 	if answer.NewState == nil {
 		// Taking this for "gone" would make the object a second time.
@@ -121,6 +129,7 @@ func (r *resource) read(o object, identity *pb.ResourceIdentityData) object {
 		panic(halt{})
 	}
 	now := r.receive(answer.NewState, o.value, answer.Private, o.sensitive)
+	now.identity = cmp.Or(answer.NewIdentity, o.identity)
 	r.requireKnown(now, "reading")
 	if len(r.schema.Block.Blocks) > 0 {
 		now.value = now.becomes(change.FillBlocks(r.schema.Block, now.Value))

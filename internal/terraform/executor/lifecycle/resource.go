@@ -6,7 +6,6 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
 	"github.com/flotilla-iac/flotilla/internal/terraform/executor/change"
 	pb "github.com/flotilla-iac/flotilla/internal/terraform/executor/plugin/tfplugin"
@@ -29,16 +28,15 @@ type object struct {
 	*value
 	sensitive []schema.Path
 	private   []byte
+	// identity is nil if the provider has given none.
+	identity *pb.ResourceIdentityData
 }
 
 func (t *task) resource(target *step.Target) *resource {
 	r := &resource{task: t, target: target, typeName: target.Address.Resource.Type}
-	types, kind := t.Catalog.Resources, "resource type"
-	if target.Address.Resource.Mode == addrs.Data {
-		types, kind = t.Catalog.DataSources, "data source"
-	}
-	if r.schema = t.lookUp(types, r.typeName); r.schema == nil {
-		t.fail("Invalid "+kind, "The provider %s does not support %s %q.", t.Source, kind, r.typeName)
+	mode := target.Address.Resource.Mode
+	if r.schema = t.lookUp(t.Catalog.Types(mode), r.typeName); r.schema == nil {
+		t.fail("Invalid "+mode.Noun(), "The provider %s does not support %s %q.", t.Source, mode.Noun(), r.typeName)
 	}
 	r.ty = r.schema.Block.ImpliedType()
 	if !target.Meta.IsZero() {
@@ -69,7 +67,7 @@ func (r *resource) receive(encoded *pb.DynamicValue, like *value, private []byte
 		// Whatever the provider does, these must reach neither plan nor state.
 		v = &value{Value: change.Without(r.schema.Block, v.Value, func(a *schema.Attribute) bool { return a.WriteOnly })}
 	}
-	return object{v, r.schema.Block.SensitivePaths(v.Value, sensitive), private}
+	return object{value: v, sensitive: r.schema.Block.SensitivePaths(v.Value, sensitive), private: private}
 }
 
 // requireKnown ends the task if the provider left part of an existing object unknown.
@@ -107,7 +105,7 @@ func (r *resource) export(o object) schema.Value {
 
 // newRecord is the record of an object that has had none.
 func (r *resource) newRecord() *tfstate.Object {
-	return &tfstate.Object{Dependencies: r.target.Dependencies, CreateBeforeDestroy: r.target.CreateBeforeDestroy}
+	return &tfstate.Object{Dependencies: r.target.Dependencies, CreateBeforeDestroy: r.target.CreateBeforeDestroy, SkipDestroy: r.target.SkipDestroy}
 }
 
 // record is base with an object's attributes, at the target's address.
@@ -117,6 +115,7 @@ func (r *resource) record(base *tfstate.Object, o object) *tfstate.Object {
 	if err := out.SetUnmarkedValue(o.Value, o.sensitive, r.schema); err != nil {
 		r.fail("Failed to encode the object", "The attributes of %s cannot be stored: %s.", r.target.Address, err)
 	}
+	r.recordIdentity(out, o.identity)
 	return out
 }
 

@@ -27,6 +27,9 @@ type common struct {
 	hclsyntax.Expression
 }
 
+// UnwrapExpression lets HCL read the part as a type, as the second argument of convert is.
+func (c *common) UnwrapExpression() hcl.Expression { return c.Expression }
+
 func (c *common) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	var memo *Memo
 	for outer := ctx; outer != nil && memo == nil; outer = outer.Parent() {

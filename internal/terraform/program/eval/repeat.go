@@ -191,7 +191,7 @@ func (s Scope) Expand(r Repeat) (*Expansion, diag.List) {
 	v, diags := s.Value(r.Expr)
 	switch {
 	case diags.HasErrors():
-	case v.HasMark(funcs.Ephemeral) && r.Kind == ForEach:
+	case v.HasMark(funcs.Ephemeral) && r.Kind != Enabled:
 		diags = r.invalid("The %q value is ephemeral, but instance keys are stored in the state.", r.Kind)
 	case r.Kind == ForEach:
 		diags = append(diags, r.forEach(v, x)...)

@@ -85,7 +85,7 @@ func (u *Uses) addExpr(expr hcl.Expression, iterators []string) diag.List {
 
 func (u *Uses) add(traversals []hcl.Traversal, iterators []string) (diags diag.List) {
 	for _, t := range traversals {
-		if slices.Contains(iterators, t.RootName()) {
+		if slices.Contains(iterators, t.RootName()) || addrs.IsTypeKeyword(t) {
 			continue
 		}
 		ref, more := addrs.ParseReference(t)
@@ -103,7 +103,7 @@ func (u *Uses) add(traversals []hcl.Traversal, iterators []string) (diags diag.L
 func useOf(ref addrs.Reference, root string) Use {
 	use := Use{Kind: ref.Kind, Name: ref.Name, Resource: ref.Resource, path: [3]string{root, ref.Name}}
 	switch {
-	case ref.Kind == addrs.RefResource && (root == "data" || root == "resource"):
+	case ref.Kind == addrs.RefResource && (ref.Resource.Mode != addrs.Managed || root == "resource"):
 		use.path = [3]string{root, ref.Resource.Type, ref.Resource.Name}
 	case ref.Kind == addrs.RefResource:
 		use.path = [3]string{root, ref.Resource.Name}

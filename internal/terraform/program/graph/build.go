@@ -194,7 +194,11 @@ func (b *builder) provider(addr addrs.ProviderConfig) *Node {
 	n := b.within(m, b.node(Provider, m, addr.Provider.Type, header))
 	n.Provider = &ProviderBlock{Addr: addr, Spelling: addr.String(), Implied: block == nil}
 	b.providers[addr] = n
-	n.Body = b.body(site{node: n, module: m}, body, b.schemas[addr.Provider].Config, header)
+	if block != nil {
+		n.Repeat = b.repeat(config.Repetition{ForEach: block.ForEach})
+		b.linkExpr(site{node: n, module: m}, n.Repeat.Expr)
+	}
+	n.Body = b.body(site{node: n, module: m, repeat: n.Repeat.Kind}, body, b.schemas[addr.Provider].Config, header)
 	return n
 }
 

@@ -11,7 +11,7 @@ import (
 func (g *Graph) DOT() string {
 	var shapes, arrows []string
 	for _, n := range g.Nodes {
-		if shape := map[Kind]string{Resource: "box", Provider: "diamond", Variable: "note"}[n.Kind]; shape != "" {
+		if shape := map[Kind]string{Resource: "box", Ephemeral: "box", Provider: "diamond", Variable: "note"}[n.Kind]; shape != "" {
 			shapes = append(shapes, fmt.Sprintf("\t\t%q [label = %q, shape = %q]\n", n.vertex(), n, shape))
 		}
 		for _, need := range n.Needs {

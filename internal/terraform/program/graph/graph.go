@@ -26,6 +26,8 @@ const (
 	Provider
 	Resource
 	Check
+	// Ephemeral has a ResourceBlock, but no objects. Like a value, it is worked out in each walk that needs it.
+	Ephemeral
 )
 
 // Graph is a graph without cycles.
@@ -85,7 +87,7 @@ type Node struct {
 	Expr *eval.Expr
 	// Rules holds validations, preconditions or assertions.
 	Rules []eval.Rule
-	// Repeat belongs to an Expand or a Resource.
+	// Repeat belongs to an Expand, a Provider or a resource.
 	Repeat eval.Repeat
 	// Body belongs to a Provider, or to a Resource that is declared.
 	Body *eval.Body
@@ -121,6 +123,10 @@ type ResourceBlock struct {
 	Removed  *config.Removed
 	Schema   *schema.Resource
 	Provider *Node
+	// ProviderKey picks the instance of a Provider with for_each. It is in the call of
+	// KeyedCall, or if that is nil in the block itself.
+	ProviderKey *eval.Expr
+	KeyedCall   *Module
 	// Meta is the module's provider_meta block for the provider, or nil.
 	Meta *eval.Body
 
@@ -128,6 +134,7 @@ type ResourceBlock struct {
 	Check *Node
 
 	Postconditions []eval.Rule
+	PreventDestroy *eval.Expr
 	Provisioners   []Provisioner
 	Siblings       Siblings
 	Imports        []*Import
@@ -166,8 +173,8 @@ func (s *Siblings) add(parts []eval.Part) {
 type Provisioner struct {
 	*config.Provisioner
 	Body *eval.Body
-	// Unused holds its connection blocks, which are only validated.
-	Unused []*eval.Body
+	// Connections holds its own connection block and then its resource's.
+	Connections []*eval.Body
 }
 
 // Import is an analysed import block.
@@ -200,7 +207,7 @@ func (n *Node) InCheck() bool {
 
 // Checked reports whether the node has conditions of any kind.
 func (n *Node) Checked() bool {
-	return len(n.Rules) > 0 || n.Kind == Resource && len(n.Resource.Postconditions) > 0
+	return len(n.Rules) > 0 || n.Resource != nil && len(n.Resource.Postconditions) > 0
 }
 
 // String gives the node's address, without keys.
@@ -215,7 +222,7 @@ func (n *Node) In(m addrs.ModuleInstance) string {
 		return m.String() + " (close)"
 	case Provider:
 		return n.Provider.Spelling
-	case Resource:
+	case Resource, Ephemeral:
 		return n.Resource.Spelling
 	}
 	name := [...]string{Variable: "var.", Local: "local.", Output: "output.", Check: "check."}[n.Kind] + n.Name

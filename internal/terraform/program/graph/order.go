@@ -111,7 +111,7 @@ func gather(n *Node, direct [][]*Node) []*Node {
 	sources := 0
 	for _, need := range n.Needs {
 		more := direct[need.ID]
-		if need.Kind == Resource {
+		if need.Resource != nil {
 			more = []*Node{need}
 		}
 		switch {

@@ -14,6 +14,9 @@ import (
 
 func (b *builder) resource(m *Module, addr addrs.ConfigResource, p addrs.Provider, at hcl.Range) *Node {
 	n := b.node(Resource, m, addr.Resource.Name, at)
+	if addr.Resource.Mode == addrs.Ephemeral {
+		n.Kind = Ephemeral
+	}
 	if m.Config.Path == addr.Module {
 		b.within(m, n)
 	}
@@ -30,7 +33,7 @@ func (b *builder) defineResource(n *Node) {
 	at := site{node: n, module: m, repeat: n.Repeat.Kind, check: c.Check}
 	n.Body = b.body(at, c.Config, r.Schema.Block, c.DeclRange)
 	n.Rules = b.rules(at, c.Preconditions)
-	if c.Addr.Mode == addrs.Data {
+	if c.Addr.Mode != addrs.Managed {
 		for _, need := range n.Needs {
 			if need.Managed() {
 				r.dependsOn = append(r.dependsOn, need)
@@ -42,6 +45,7 @@ func (b *builder) defineResource(n *Node) {
 	others := slices.DeleteFunc(b.dependOn(withSiblings, c.DependsOn), func(other *Node) bool { return other == n })
 	r.dependsOn = append(r.dependsOn, others...)
 	b.defineLifecycle(at)
+	b.defineProviderKey(at)
 
 	at.self, at.own, at.aside = r.Schema, true, true
 	r.Postconditions = b.rules(at, c.Postconditions)
@@ -65,11 +69,23 @@ func (b *builder) useProvider(n *Node, addr addrs.ProviderConfig) {
 	}
 }
 
+func (b *builder) defineProviderKey(at site) {
+	r := at.node.Resource
+	key, called := at.module.Config.ProviderKey(r.Config.ProviderRef)
+	at.aside = true
+	if key != nil && called != nil {
+		r.KeyedCall = b.nearest(called.Path)
+		at.module = r.KeyedCall.Parent
+		at.repeat = r.KeyedCall.Expand.Repeat.Kind
+	}
+	r.ProviderKey = b.expr(at, key)
+}
+
 func (b *builder) provisioners(at site, blocks []*config.Provisioner) (out []Provisioner) {
 	for _, p := range blocks {
-		next := Provisioner{Provisioner: p, Body: b.body(at, p.Config, schema.LocalExec, p.DeclRange)}
+		next := Provisioner{Provisioner: p, Body: b.body(at, p.Config, schema.Provisioners[p.Type], p.DeclRange)}
 		for _, connection := range p.Connections {
-			next.Unused = append(next.Unused, b.body(at, connection, schema.Connection, p.DeclRange))
+			next.Connections = append(next.Connections, b.body(at, connection, schema.Connection, p.DeclRange))
 		}
 		out = append(out, next)
 	}
@@ -90,6 +106,8 @@ func (b *builder) defineLifecycle(at site) {
 				"so there is no configured value to ignore changes of. Remove it from ignore_changes.", path[0].Name).At(t.SourceRange()))
 		}
 	}
+	// It is asked of instances that are no longer declared, so it cannot use count or each.
+	r.PreventDestroy = b.expr(site{node: at.node, module: at.module, aside: true}, c.PreventDestroy)
 	var keys []hcl.Traversal
 	for _, trigger := range c.ReplaceTriggeredBy {
 		watched := addrs.Reference{Subject: addrs.Subject{Resource: trigger.Resource}, Range: trigger.Expr.Range()}

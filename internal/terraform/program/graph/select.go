@@ -27,7 +27,7 @@ type view struct {
 }
 
 func (g *Graph) whole() view {
-	return view{g, func(n *Node) []*Node { return n.Needs }, func(n *Node) bool { return n.Kind == Resource }}
+	return view{g, func(n *Node) []*Node { return n.Needs }, func(n *Node) bool { return n.Resource != nil }}
 }
 
 // AddNeeds adds to a set all that its nodes need, however indirectly.
@@ -101,7 +101,7 @@ func (v view) resourcesBut(excludes []addrs.Target) Set {
 
 // names reports whether a target covers a resource, or some of its instances.
 func names(targets []addrs.Target, n *Node) bool {
-	return n.Kind == Resource && slices.ContainsFunc(targets, func(t addrs.Target) bool { return t.ContainsConfig(n.Resource.Addr) })
+	return n.Resource != nil && slices.ContainsFunc(targets, func(t addrs.Target) bool { return t.ContainsConfig(n.Resource.Addr) })
 }
 
 func whole(t addrs.Target, n *Node) bool {

@@ -1,8 +1,10 @@
 package seats
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -84,11 +86,8 @@ func (s *Seats) load(p addrs.Provider, types map[addrs.Resource]hcl.Range, done 
 	}
 	var request step.Schemas
 	for r := range types {
-		if r.Mode == addrs.Data {
-			request.DataSources = append(request.DataSources, r.Type)
-		} else {
-			request.Resources = append(request.Resources, r.Type)
-		}
+		names := request.Of(r.Mode)
+		*names = append(*names, r.Type)
 	}
 	s.Call(engine.Call{Provider: s.Bare(p)}, step.Request{Schemas: &request}, done)
 }
@@ -98,15 +97,16 @@ func (s *Seats) missing(p addrs.Provider, types map[addrs.Resource]hcl.Range, kn
 		known = &step.Schemas{}
 	}
 	for _, r := range slices.SortedFunc(maps.Keys(types), addrs.Resource.Compare) {
-		what, same, other, hint := "resource type", known.Resources, known.DataSources, ` There is a data source of that name, for a "data" block.`
-		if r.Mode == addrs.Data {
-			what, same, other, hint = "data source", other, same, ` There is a resource type of that name, for a "resource" block.`
-		}
 		if s.Schemas[p].Of(r) != nil || r.Mode == addrs.Data && types[r].Filename == "" {
 			continue
 		}
-		if !slices.Contains(other, r.Type) {
-			hint = config.Suggest(r.Type, same)
+		what := r.Mode.Noun()
+		hint := config.Suggest(r.Type, *known.Of(r.Mode))
+		for mode, block := range []string{"resource", "data", "ephemeral"} {
+			if other := addrs.Mode(mode); slices.Contains(*known.Of(other), r.Type) {
+				hint = fmt.Sprintf(" There is a %s of that name, for a %q block.", strings.TrimPrefix(other.Noun(), "ephemeral "), block)
+				break
+			}
 		}
 		if types[r].Filename == "" {
 			hint = " The state has objects of that type."

@@ -27,28 +27,26 @@ type Seats struct {
 	input *job.Input
 	root  *config.Config
 	// bare holds the unconfigured providers that are in use, by key.
-	bare       map[string]*engine.Provider
-	configured map[*graph.Node]*Seat
-	results    map[string]cty.Value
-	localExec  *engine.Provider
+	bare         map[string]*engine.Provider
+	configured   map[*graph.Node]map[addrs.Key]*Seat
+	results      map[string]cty.Value
+	provisioners map[string]*engine.Provider
 }
 
 // Seat is one provider configuration, evaluated.
 type Seat struct {
 	*engine.Provider
-	Node   *graph.Node
-	Config cty.Value
+	// Spelling is what the records of its objects say.
+	Spelling string
+	Config   cty.Value
 }
 
 // New returns the providers of a run, none of which is started yet.
 func New(host engine.Host, input *job.Input, root *config.Config) *Seats {
 	return &Seats{
 		Schemas: graph.Schemas{}, host: host, input: input, root: root,
-		bare: map[string]*engine.Provider{}, configured: map[*graph.Node]*Seat{}, results: map[string]cty.Value{},
-		localExec: &engine.Provider{
-			Key: step.LocalExec, Name: step.LocalExec, Kind: step.Kind, Local: true, Single: true,
-			Spec: step.Spec{Source: step.LocalExec}.Encode(),
-		},
+		bare: map[string]*engine.Provider{}, configured: map[*graph.Node]map[addrs.Key]*Seat{}, results: map[string]cty.Value{},
+		provisioners: map[string]*engine.Provider{},
 	}
 }
 
@@ -94,29 +92,46 @@ func (s *Seats) ReleaseBare() {
 	}
 }
 
-// LocalExec runs provisioners.
-func (s *Seats) LocalExec() *engine.Provider { return s.localExec }
-
-// Of gives the seat of a resource whose provider's node has been configured.
-func (s *Seats) Of(resource *graph.Node) *Seat { return s.configured[resource.Resource.Provider] }
-
-// Configure starts a provider with its evaluated configuration. An apply never goes
-// on with the plan's process, whose token or session may have expired meanwhile.
-func (s *Seats) Configure(n *graph.Node, config *values.Config, planning bool, done func(Reply)) {
-	key := n.Provider.Spelling
-	if planning {
-		key += " plan"
+// Provisioner gives what runs the provisioners of a type.
+func (s *Seats) Provisioner(kind string) *engine.Provider {
+	if kind != step.LocalExec {
+		kind = step.RemoteExec
 	}
-	seat := &Seat{Provider: s.provider(n.Provider.Addr.Provider, key, config.Encoded), Node: n, Config: config.Value}
+	if s.provisioners[kind] == nil {
+		s.provisioners[kind] = &engine.Provider{Key: kind, Name: kind, Kind: step.Kind, Local: true, Single: true, Spec: step.Spec{Source: kind}.Encode()}
+	}
+	return s.provisioners[kind]
+}
+
+// Of gives a seat of a resource whose provider's node has been configured. It is nil if
+// that has no instance with the key.
+func (s *Seats) Of(resource *graph.Node, key addrs.Key) *Seat {
+	return s.configured[resource.Resource.Provider][key]
+}
+
+// Configure starts an instance of a provider with its evaluated configuration. An apply never
+// goes on with the plan's process, whose token or session may have expired meanwhile.
+func (s *Seats) Configure(n *graph.Node, key addrs.Key, config *values.Config, planning bool, done func(Reply)) {
+	seat := &Seat{Spelling: n.Provider.Spelling + key.String(), Config: config.Value}
+	name := seat.Spelling
+	if planning {
+		name += " plan"
+	}
+	seat.Provider = s.provider(n.Provider.Addr.Provider, name, config.Encoded)
 	seat.Paths = s.Paths(n.Provider.Addr.Provider, config.Value)
-	s.configured[n] = seat
+	if s.configured[n] == nil {
+		s.configured[n] = map[addrs.Key]*Seat{}
+	}
+	s.configured[n][key] = seat
 	s.Call(engine.Call{Provider: seat.Provider}, step.Request{Ready: true}, done)
 }
 
 // ReleaseAll ends the providers of a plan, before its approval is waited for.
 func (s *Seats) ReleaseAll() {
-	for _, seat := range s.configured {
-		s.host.Release(seat.Provider)
+	for _, instances := range s.configured {
+		for _, seat := range instances {
+			s.host.Release(seat.Provider)
+		}
 	}
 	for _, provider := range s.bare {
 		s.host.Release(provider)

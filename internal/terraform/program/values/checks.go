@@ -112,7 +112,8 @@ func (v *Values) judge(n *graph.Node, address string, scope eval.Scope, rules []
 // Checks gives the results of all blocks that have conditions, in order of address.
 func (v *Values) Checks() (checks []plan.Check) {
 	kinds := map[graph.Kind]plan.CheckKind{
-		graph.Resource: plan.CheckResource, graph.Output: plan.CheckOutput, graph.Check: plan.CheckBlock, graph.Variable: plan.CheckVariable,
+		graph.Resource: plan.CheckResource, graph.Ephemeral: plan.CheckResource,
+		graph.Output: plan.CheckOutput, graph.Check: plan.CheckBlock, graph.Variable: plan.CheckVariable,
 	}
 	for _, n := range v.Graph.Nodes {
 		if !n.Checked() {
@@ -130,7 +131,7 @@ func (v *Values) Checks() (checks []plan.Check) {
 
 func (c *checked) summarize(n *graph.Node) (plan.Status, []plan.CheckedObject) {
 	rules := len(n.Rules)
-	if n.Kind == graph.Resource {
+	if n.Resource != nil {
 		rules += len(n.Resource.Postconditions)
 	}
 	byGravity := []plan.Status{plan.Pass, plan.Unknown, plan.Fail, plan.Error}

@@ -137,6 +137,11 @@ func (in *Instance) output(n *graph.Node) (cty.Value, diag.List) {
 		}
 	}
 	value, diags := in.Scope().Value(n.Expr)
+	if !diags.HasErrors() {
+		var more diag.List
+		value, more = n.Output.Convert(value)
+		diags = append(diags, more...)
+	}
 	switch marks := !diags.HasErrors() && value.ContainsMarked(); {
 	case marks && (!n.Output.Ephemeral || in.parent == nil) && value.HasMarkDeep(funcs.Ephemeral):
 		return value, eval.ErrorAt(n.Range, "Output does not allow ephemeral value",

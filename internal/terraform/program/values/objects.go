@@ -72,6 +72,18 @@ func (o *Objects) Scope(i int) eval.Scope {
 	return eval.Scope{Source: o.Module, Each: o.Each(i)}
 }
 
+// KeyScope is that of the key which picks the provider of instance i.
+func (o *Objects) KeyScope(i int) eval.Scope {
+	if o.node.Resource.KeyedCall == nil {
+		return o.Scope(i)
+	}
+	called := o.Module
+	for called.module != o.node.Resource.KeyedCall {
+		called = called.parent
+	}
+	return called.callScope()
+}
+
 // Config evaluates the body of instance i. It is nil after an error.
 func (o *Objects) Config(i int) (*Config, diag.List) {
 	if o.config != nil {
@@ -86,7 +98,7 @@ func (o *Objects) Config(i int) (*Config, diag.List) {
 	if config == nil {
 		return nil, diags
 	}
-	if problems := config.settleMarks(body); problems != nil {
+	if problems := config.settleMarks(o.node); problems != nil {
 		return nil, problems
 	}
 	if o.Len > 1 && o.Module.all.steady(&body.Uses) {
@@ -97,8 +109,9 @@ func (o *Objects) Config(i int) (*Config, diag.List) {
 
 // settleMarks refuses an ephemeral value anywhere but in a write-only argument. There
 // its mark is dropped, since the state would otherwise record the argument as sensitive.
-func (c *Config) settleMarks(body *eval.Body) diag.List {
-	if len(c.Encoded.Sensitive) == 0 || !c.Value.HasMarkDeep(funcs.Ephemeral) {
+func (c *Config) settleMarks(n *graph.Node) diag.List {
+	body := n.Body
+	if n.Kind == graph.Ephemeral || len(c.Encoded.Sensitive) == 0 || !c.Value.HasMarkDeep(funcs.Ephemeral) {
 		return nil
 	}
 	var sensitive []schema.Path
@@ -142,7 +155,7 @@ func (o *Objects) Value(i int) cty.Value {
 	if c.encoded.IsZero() {
 		c.decoded = o.stored(o.Key(i))
 	} else if decoded, err := c.encoded.Decode(o.node.Resource.Schema.Block.ImpliedType()); err == nil {
-		c.decoded = decoded
+		c.decoded = markedAs(o.node, decoded)
 	} else {
 		c.decoded = AnyObject(o.node)
 	}
@@ -202,7 +215,7 @@ func (o *Objects) withKept(declared cty.Value) cty.Value {
 }
 
 func (o *Objects) existing(i int) cty.Value {
-	if all := o.Module.all; all.Sparse && !o.cell(i).set && all.Stored(o.Address(i)) == nil {
+	if all := o.Module.all; all.Sparse && o.node.Kind != graph.Ephemeral && !o.cell(i).set && all.Stored(o.Address(i)) == nil {
 		return cty.NilVal
 	}
 	return o.Value(i)

@@ -42,7 +42,17 @@ func (in *Instance) Resolve(use *eval.Use) cty.Value {
 }
 
 // AnyObject is the value of an instance of a resource about which nothing is known.
-func AnyObject(n *graph.Node) cty.Value { return cty.UnknownVal(n.Resource.Schema.Block.ImpliedType()) }
+func AnyObject(n *graph.Node) cty.Value {
+	return markedAs(n, cty.UnknownVal(n.Resource.Schema.Block.ImpliedType()))
+}
+
+// markedAs marks all that comes from an ephemeral resource.
+func markedAs(n *graph.Node, value cty.Value) cty.Value {
+	if n.Kind == graph.Ephemeral {
+		return value.Mark(funcs.Ephemeral)
+	}
+	return value
+}
 
 func (in *Instance) resource(n *graph.Node, parts []eval.Part) cty.Value {
 	all := in.all.nodes[n.ID].objects

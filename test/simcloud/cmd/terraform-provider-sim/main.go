@@ -7,6 +7,7 @@ import (
 	"log"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
 	"github.com/hashicorp/terraform-plugin-framework/function"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
@@ -76,6 +77,10 @@ func (p *simProvider) DataSources(context.Context) []func() datasource.DataSourc
 		func() datasource.DataSource { return query{p, "sim_thing", simcloud.Lookup, lookupSchema()} },
 		func() datasource.DataSource { return query{p, "sim_echo", simcloud.Echo, echoSchema()} },
 	}
+}
+
+func (p *simProvider) EphemeralResources(context.Context) []func() ephemeral.EphemeralResource {
+	return []func() ephemeral.EphemeralResource{func() ephemeral.EphemeralResource { return lease{p} }}
 }
 
 func (*simProvider) Functions(context.Context) []func() function.Function {

@@ -1,24 +1,21 @@
-// Package localexec runs local-exec provisioners.
-package localexec
+// Package provisioner runs provisioners: local-exec, and over SSH remote-exec and file.
+package provisioner
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
-	"unicode"
+
+	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -29,16 +26,11 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/step"
 )
 
-const (
-	suppressed = "(output suppressed due to sensitive value in config)"
-	failure    = "local-exec provisioner error"
-	// maxLine is where a line with no end is broken.
-	maxLine = 32 << 10
-)
+const failure = "local-exec provisioner error"
 
-// Run runs a provisioner in the site's folder. Its output goes to the job's log,
-// which is not called once Run has returned.
-func Run(ctx context.Context, site engine.Site, p *step.Provision, job engine.Job) engine.Result {
+// Local runs local-exec in the site's folder. Its output goes to the job's log,
+// which is not called once Local has returned.
+func Local(ctx context.Context, site engine.Site, p *step.Provision, job engine.Job) engine.Result {
 	if ctx.Err() != nil || job.Interrupted() {
 		return engine.Result{Status: engine.NotStarted}
 	}
@@ -145,6 +137,11 @@ func (c *command) run(ctx, interrupt context.Context, out *output) error {
 		out.show(fmt.Sprintf("Executing: %q", c.argv))
 	}
 	cmd := exec.Command(c.argv[0], c.argv[1:]...)
+	trace := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(ctx, trace)
+	for name, value := range trace {
+		c.env = append(c.env, strings.ToUpper(name)+"="+value)
+	}
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.dir, append([]string{}, c.env...), w, w
 	start := proc.StartCommand
 	if c.attended {
@@ -192,50 +189,4 @@ func (c *command) explain(err error, out *output) diag.List {
 		err = errors.New("it could not be started")
 	}
 	return diag.Errorf(failure, "Error running command: %v. %s", err, suppressed)
-}
-
-type output struct {
-	hidden bool
-	tail   proc.Tail
-
-	mu  sync.Mutex
-	log func(string)
-}
-
-func (o *output) show(line string) {
-	if o.hidden {
-		line = suppressed
-	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.log != nil {
-		o.log(line)
-	}
-}
-
-func (o *output) close() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.log = nil
-}
-
-func (o *output) copy(r io.Reader) {
-	lines := bufio.NewScanner(io.TeeReader(r, &o.tail))
-	lines.Split(splitLines)
-	for lines.Scan() {
-		if line := strings.TrimRightFunc(lines.Text(), unicode.IsSpace); line != "" {
-			o.show(strings.ToValidUTF8(line, "\uFFFD"))
-		}
-	}
-}
-
-// splitLines ends a line at a carriage return too, as progress bars do.
-func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	if i := bytes.IndexAny(data, "\r\n"); i >= 0 {
-		return i + 1, data[:i], nil
-	}
-	if len(data) >= maxLine || atEOF && len(data) > 0 {
-		return len(data), data, nil
-	}
-	return 0, nil, nil
 }
