@@ -61,7 +61,6 @@ BENCH ?= .
 BENCHMARK = $(GO) test -tags realtools -timeout 0 -p 1 -v -run '^$$' -bench '$(BENCH)' -benchtime 1x $(TESTFLAGS)
 
 bench:
-	test/bench/tools.sh
 	$(BENCHMARK) ./test/bench $(BENCHFLAGS)
 	$(BENCHMARK) $$($(GO) list -tags realtools ./test/... | grep -v /test/bench$$)
 

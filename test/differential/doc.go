@@ -13,6 +13,8 @@
 // In a step that may fail, a lapse of OpenTofu's own ends the transcript or is
 // mended; see lapses.go.
 //
+// Those in testdata/terraform are played against Terraform, for forms that OpenTofu 1.11 lacks.
+//
 // # Steps
 //
 // A step must succeed under OpenTofu, unless it starts with "!" (it must fail)
@@ -30,6 +32,7 @@
 //	edit N            copies the archive's files under N/ over the folder
 //	rm FILE           crlf FILE           cd DIR           env NAME=VALUE
 //	cloud ARGS        see simcloud.Cloud.Command
+//	identities        stored identities count too; OpenTofu 1.11 stores none
 //	mask NAME...      these attributes and outputs are random, so only their presence counts
 //
 // # Running

@@ -23,6 +23,11 @@ type Engine struct {
 // Tofu is OpenTofu.
 func Tofu(t testing.TB) Engine { return Engine{path: harness.Tofu(t), judge: true} }
 
+// Terraform is the judge of the forms that are newer than OpenTofu.
+func Terraform(t testing.TB) Engine {
+	return Engine{path: harness.Tool(t, "terraform/bin/terraform"), judge: true}
+}
+
 // Embedded is Flotilla with its one worker inside the CLI.
 func Embedded(t testing.TB) Engine { return Engine{path: harness.Binary(t, harness.Flotilla)} }
 

@@ -42,7 +42,10 @@ func (c change) marks() string {
 func (p *player) planFacts(plan *jsonPlan) []string {
 	var facts []string
 	for _, r := range plan.Resources {
-		facts = append(facts, "plans "+p.describe(r))
+		// OpenTofu lists ephemeral resources only up to 1.11.
+		if r.Change.action() != "open" {
+			facts = append(facts, "plans "+p.describe(r))
+		}
 	}
 	for _, r := range plan.Drift {
 		facts = append(facts, "finds drift "+p.describe(r))

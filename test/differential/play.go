@@ -23,14 +23,15 @@ type player struct {
 	scratch  string // holds what is not the user's: the saved plan and the trace
 	dir      string // relative to the project
 
-	needs    map[string]bool // what init has seen
-	spared   map[string]bool // the resources that removed blocks say to keep
-	ignoring map[string]bool // the resources that have had ignore_changes
-	stale    bool            // init must run before the next command
-	masks    []string
-	last     harness.Result
-	stored   map[string]string // the state and logs after the previous step
-	entries  []Entry
+	needs      map[string]bool // what init has seen
+	spared     map[string]bool // the resources that removed blocks say to keep
+	ignoring   map[string]bool // the resources that have had ignore_changes
+	stale      bool            // init must run before the next command
+	masks      []string
+	identities bool // stored identities are compared
+	last       harness.Result
+	stored     map[string]string // the state and logs after the previous step
+	entries    []Entry
 }
 
 // Play plays a scenario in a new folder against a new cloud. Unless the engine is
@@ -109,6 +110,8 @@ func (p *player) arrange(st step) bool {
 		p.project.Write(arg, p.last.Stdout)
 	case "mask":
 		p.masks = append(p.masks, st.args...)
+	case "identities":
+		p.identities = true
 	case "cloud":
 		if _, err := p.cloud.Command(st.args); st.expect != "?" {
 			p.check(err)

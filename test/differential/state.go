@@ -29,15 +29,15 @@ type stateFile struct {
 }
 
 type instance struct {
-	Key                 json.RawMessage `json:"index_key"`
-	Status, Deposed     string
-	Provider            string
-	Version             int `json:"schema_version"`
-	Attributes          json.RawMessage
-	Sensitive           []json.RawMessage `json:"sensitive_attributes"`
-	Private             []byte
-	Dependencies        []string
-	CreateBeforeDestroy bool `json:"create_before_destroy"`
+	Key                  json.RawMessage `json:"index_key"`
+	Status, Deposed      string
+	Provider             string
+	Version              int `json:"schema_version"`
+	Attributes, Identity json.RawMessage
+	Sensitive            []json.RawMessage `json:"sensitive_attributes"`
+	Private              []byte
+	Dependencies         []string
+	CreateBeforeDestroy  bool `json:"create_before_destroy"`
 }
 
 // storedFacts says how state files and logs differ from the previous step's.
@@ -104,7 +104,7 @@ func (p *player) readState(stored map[string]string, prefix, text string) {
 			address = r.Module + "." + address
 		}
 		for _, i := range r.Instances {
-			provider := strings.Replace(cmp.Or(i.Provider, r.Provider), `provider["registry.opentofu.org/hashicorp/`, `["`, 1)
+			provider := strings.Replace(p.scrub(cmp.Or(i.Provider, r.Provider)), `provider["registry.opentofu.org/hashicorp/`, `["`, 1)
 			stored[prefix+address+p.suffix(i)] = p.attributes(i.Attributes) + field("provider", provider) + p.metadata(i)
 		}
 	}
@@ -128,7 +128,11 @@ func (p *player) metadata(i instance) string {
 	if len(i.Private) > 0 {
 		private = p.canonical(i.Private)
 	}
-	return field("version", fmt.Sprint(i.Version)) + field("status", i.Status) +
+	var identity string
+	if p.identities && len(i.Identity) > 0 {
+		identity = p.canonical(i.Identity)
+	}
+	return field("version", fmt.Sprint(i.Version)) + field("identity", identity) + field("status", i.Status) +
 		field("sensitive", p.sensitivePaths(i.Sensitive)...) + field("private", private) +
 		field("after", slices.Sorted(slices.Values(i.Dependencies))...) + flagField("create-before-destroy", i.CreateBeforeDestroy)
 }

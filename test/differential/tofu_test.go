@@ -77,6 +77,13 @@ func TestRealProviders(t *testing.T) {
 	})
 }
 
+func TestNewerFormsAgainstTerraform(t *testing.T) {
+	terraform, flotilla := Terraform(t), Embedded(t)
+	eachScenario(t, "terraform", func(t *testing.T, s Scenario) {
+		agree(t, flotilla, s, terraform.Play(t, s, nil))
+	})
+}
+
 // TestGeneratedAgainstTofu logs how much it compared, and how often a lapse cut it short.
 func TestGeneratedAgainstTofu(t *testing.T) {
 	ask, flotilla := oracle(t), Embedded(t)

@@ -105,6 +105,7 @@ var (
 // scrub removes what differs between two plays under one engine.
 func (p *player) scrub(fact string) string {
 	fact = strings.ReplaceAll(fact, p.project.Dir, "$WORK")
+	fact = strings.ReplaceAll(fact, "registry.terraform.io/hashicorp/sim", "registry.opentofu.org/hashicorp/sim")
 	return now.ReplaceAllString(uuid.ReplaceAllString(fact, "(uuid)"), "(now)")
 }
 

@@ -3,16 +3,22 @@ package security
 import (
 	"bytes"
 	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/flotilla-iac/flotilla/internal/store/seal"
 	"github.com/flotilla-iac/flotilla/test/harness"
 	"github.com/flotilla-iac/flotilla/test/simcloud"
 )
@@ -51,6 +57,22 @@ func (h *haystack) addFolder(dir string) {
 		h.add(path, content)
 		return err
 	}))
+}
+
+// addStored adds every value in a fleet's etcd, unsealed.
+func (h *haystack) addStored(fleet *harness.Fleet) {
+	etcd, err := clientv3.New(clientv3.Config{Endpoints: fleet.EtcdEndpoints})
+	check(h, err)
+	defer etcd.Close()
+	ring, err := seal.ParseRing(fleet.StateKey)
+	check(h, err)
+	stored, err := etcd.Get(h.Context(), "/flotilla/data/", clientv3.WithPrefix())
+	check(h, err)
+	for _, kv := range stored.Kvs {
+		plain, err := ring.Open(string(kv.Key), kv.Value)
+		check(h, err)
+		h.add(string(kv.Key), plain)
+	}
 }
 
 // traceEnv starts a collector, and gives the variables that send spans to it.
@@ -106,6 +128,75 @@ func TestPlantedSecretsAreKeptNowhereOnAFleet(t *testing.T) {
 	h.addFolder(temporary)
 	h.addFolder(p.Home)
 	h.search(map[string]string{"the ephemeral variable": ephemeral, "the forwarded variable": forwarded, "the state key": fleet.StateKey})
+}
+
+// The lease's name is the variable, so its secret is as random, and is spelled nowhere.
+const withALease = `
+variable "token" { ephemeral = true }
+ephemeral "sim_lease" "login" {
+  name     = var.token
+  renew_ms = 100
+}
+provider "sim" {
+  alias = "leased"
+  token = ephemeral.sim_lease.login.secret
+}
+resource "sim_vault" "a" {
+  provider = sim.leased
+  name     = "a"
+  password = ephemeral.sim_lease.login.secret
+}
+resource "sim_vault" "b" {
+  provider = sim.leased
+  name     = "b"
+  value    = sim_vault.a.id
+  password = sha256(ephemeral.sim_lease.login.secret)
+  provisioner "local-exec" { command = "echo ${ephemeral.sim_lease.login.secret}" }
+}
+`
+
+func TestAnEphemeralResourceIsKeptNowhereAcrossATakeover(t *testing.T) {
+	h, cloud := &haystack{T: t, places: map[string][]byte{}}, simcloud.Start(t)
+	name, traces, temporary := rand.Text(), h.traceEnv(), t.TempDir()
+	backwards := []byte(name)
+	slices.Reverse(backwards)
+	secret := "leased-" + string(backwards)
+	digest := fmt.Sprintf("%x", sha256.Sum256([]byte(secret)))
+	fleet := harness.StartFleet(t, harness.FleetOptions{Env: append([]string{cloud.Env(), "TMPDIR=" + temporary}, traces...)})
+	p := harness.NewProject(t, withALease, append([]string{fleet.Env(), "TF_VAR_token=" + name}, traces...)...)
+	p.Write("flotilla.hcl", `stack = "a"`)
+	p.Flotilla("init").OK()
+	p.Flotilla("plan", "-out=saved").OK()
+	count := func(l simcloud.Ledger, op simcloud.Op) int { return len(l.Matching(simcloud.Match{Op: op})) }
+	planned := cloud.Ledger()
+
+	first := cloud.Hold(simcloud.Match{Op: simcloud.Create, Name: "a"})
+	apply := p.Start("apply", "saved")
+	first.Wait(t, 1)
+	cloud.WaitFor(t, func(l simcloud.Ledger) bool { return count(l, simcloud.Renew) > count(planned, simcloud.Renew)+1 })
+	coordinator := fleet.Coordinators[0]
+	coordinator.Terminate()
+	coordinator.Wait()
+	h.add("the first owner's log", []byte(coordinator.Output()))
+	coordinator.Restart()
+	cloud.WaitFor(t, func(l simcloud.Ledger) bool { return count(l, simcloud.Open) == count(planned, simcloud.Open)+2 })
+	h.addStored(fleet)
+	first.Release()
+	result := apply.Wait().OK()
+	cloud.WaitFor(t, func(l simcloud.Ledger) bool { return count(l, simcloud.Close) == count(l, simcloud.Open) })
+
+	h.add("the output", []byte(result.Stdout+result.Stderr+p.Flotilla("state", "pull").OK().Stdout))
+	h.addStored(fleet)
+	for _, d := range []*harness.Daemon{fleet.Workers[0], coordinator, fleet.NATS, fleet.Etcd[0]} {
+		d.Terminate()
+		d.Wait()
+		h.add(d.Name+"'s log", []byte(d.Output()))
+		h.addFolder(d.Dir)
+	}
+	for _, dir := range []string{temporary, p.Dir, p.Home} {
+		h.addFolder(dir)
+	}
+	h.search(map[string]string{"the lease's secret": secret, "its digest": digest, "its name": name})
 }
 
 func TestPlantedSecretsAreKeptNowhereWithoutAFleet(t *testing.T) {

@@ -16,7 +16,7 @@ func (a *applier) choose(owners []*graph.Node) {
 		a.selection = a.selected()
 	}
 	always := func(n *graph.Node) bool {
-		return normal && (n.IsRootOutput() || n.Kind == graph.Check || n.Kind == graph.Variable && n.Checked())
+		return normal && (n.IsRootOutput() || n.Kind == graph.Check || (n.Kind == graph.Variable || n.Kind == graph.Ephemeral) && n.Checked())
 	}
 	// What is live shapes the outline, even where -target or -exclude leaves it out.
 	needed, live := make(graph.Set, len(a.graph.Nodes)), a.graph.Where(always)
