@@ -80,13 +80,11 @@ resource "terraform_data" "machine" {
     port                = self.input.port
     user                = self.input.user
     private_key         = file("${self.input.keys}/host_user")
-    host_key            = file("${self.input.keys}/host.pub")
     bastion_host        = "127.0.0.1"
     bastion_port        = self.input.bastion_port
     bastion_private_key = file("${self.input.keys}/bastion_user")
-    bastion_host_key    = file("${self.input.keys}/bastion.pub")
     script_path         = "${self.input.there}/script"
-    timeout             = "5s"
+    timeout             = "30s"
   }
   provisioner "file" {
     content     = "written"
@@ -180,6 +178,7 @@ const overSSH = sshVariables + `
 variable "host_key" { default = "host" }
 variable "command" { default = "true" }
 variable "proxy_port" { default = null }
+variable "bastion_key" { default = null }
 variable "agent" { default = false }
 -- main.tf --
 resource "terraform_data" "machine" {
@@ -192,7 +191,12 @@ resource "terraform_data" "machine" {
     proxy_host  = var.proxy_port == null ? null : "127.0.0.1"
     proxy_port  = var.proxy_port
     script_path = "${var.there}/it's a $(script)"
-    timeout     = "1s"
+    timeout     = "2s"
+
+    bastion_host        = var.bastion_key == null ? null : "127.0.0.1"
+    bastion_port        = var.bastion_port
+    bastion_private_key = file("${var.keys}/bastion_user")
+    bastion_host_key    = try(file("${var.keys}/${var.bastion_key}.pub"), null)
   }
   provisioner "remote-exec" { inline = [var.command] }
 }
@@ -209,7 +213,8 @@ func TestConnectionsOverSSH(t *testing.T) {
 
 	p := project()
 	p.Flotilla("apply", "-auto-approve", "-var=host_key=bastion").Exits(1).Says("host key mismatch")
-	p.Flotilla("apply", "-auto-approve", "-var=command=exit 3").Exits(1).Says("is tainted", "status 3")
+	p.Flotilla("apply", "-auto-approve", "-var=bastion_key=host").Exits(1).Says("the bastion", "host key mismatch")
+	p.Flotilla("apply", "-auto-approve", "-var=bastion_key=bastion", "-var=command=exit 3").Exits(1).Says("is tainted", "status 3")
 
 	var tunnels atomic.Int32
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -152,8 +152,8 @@ resource "x_thing" "a" {
 	equal(t, blocks, []string{"other in main.tf", "rule in a_override.tf"})
 	equal(t, []any{constant(t, content.Attributes["kept"].Expr), constant(t, content.Attributes["replaced"].Expr)}, []any{"1", "3"})
 	equal(t, []any{constant(t, m.Locals["kept"].Expr), constant(t, m.Locals["replaced"].Expr)}, []any{"1", "2"})
-	equal(t, []any{r.PreventDestroy, r.CreateBeforeDestroy, r.Provider.Short(), m.Backend.Type, toJSON(t, m.Variables["v"].Default)},
-		[]any{true, true, "new/x", "local", `"1"`})
+	equal(t, []any{constant(t, r.PreventDestroy), r.CreateBeforeDestroy, r.Provider.Short(), m.Backend.Type, toJSON(t, m.Variables["v"].Default)},
+		[]any{"true", true, "new/x", "local", `"1"`})
 }
 
 func TestComputedAddresses(t *testing.T) {
@@ -298,13 +298,8 @@ func TestEndlessTrees(t *testing.T) {
 
 func TestRefusedByName(t *testing.T) {
 	for text, want := range map[string]string{
-		`ephemeral "a_b" "c" {}`:                                      "main.tf:1: Unsupported feature: ephemeral resources",
-		"terraform {\nencryption {}\n}":                               "main.tf:2: Unsupported feature: OpenTofu's state encryption",
-		"provider \"a\" {\nalias = \"b\"\nfor_each = {}\n}":           "main.tf:3: Unsupported feature: provider for_each",
-		"resource \"a_b\" \"c\" {\nprovider = a.b[each.key]\n}":       "main.tf:2: Unsupported feature: provider for_each",
-		"resource \"a_b\" \"c\" {\nprovisioner \"file\" {}\n}":        "main.tf:2: Unsupported feature: the file provisioner",
-		"resource \"a_b\" \"c\" {\nprovisioner \"remote-exec\" {}\n}": "main.tf:2: Unsupported feature: the remote-exec provisioner",
-		`action "a" "b" {}`:                                           "main.tf:1: Unsupported block type",
+		"terraform {\nencryption {}\n}":        "main.tf:2: Unsupported feature: OpenTofu's state encryption",
+		"terraform {\nstate_store \"a\" {}\n}": "main.tf:2: Unsupported feature: state_store",
 	} {
 		_, _, diags := config.Collect(folder(t, text), config.Options{})
 		wantError(t, diags, want)

@@ -87,7 +87,8 @@ func TestProviders(t *testing.T) {
 		`provider["example.com/-/aws"]`:          ``,
 		`provider["a/b/c/d"]`:                    ``,
 		`provider["a/terraform-provider-b"]`:     ``,
-		`provider["a/b"].x["k"]`:                 ``,
+		`provider["a/b"].x["k"]`:                 `provider["registry.opentofu.org/a/b"].x["k"]`,
+		`provider["a/b"]["k"]`:                   ``,
 		`module.m[0].provider["a/b"]`:            ``,
 	} {
 		if got, err := addrs.ParseProviderConfig(text); (err != nil) != (want == "") || err == nil && got.String() != want {

@@ -20,6 +20,7 @@ func collectionFunctions() table {
 		"index":     define(cty.Number, indexOf, param("list", anyType), param("value", anyType)),
 		"sum":       define(cty.Number, sum, param("list", anyType)),
 		"transpose": define(groups, transpose, param("values", groups)),
+		"contains":  define(cty.Bool, contains, param("list", anyType), function.Parameter{Name: "value", Type: anyType, AllowNull: true, AllowDynamicType: true}),
 		"length": define(cty.Number, length,
 			function.Parameter{Name: "value", Type: anyType, AllowUnknown: true, AllowDynamicType: true, AllowMarked: true}),
 		"coalesce": function.New(&function.Spec{
@@ -56,6 +57,14 @@ func length(args []cty.Value) (cty.Value, error) {
 		return v.Length(), nil
 	}
 	return cty.NilVal, errors.New("argument must be a string, a collection type, or a structural type")
+}
+
+// contains gives a null a type, without which cty would not look for it.
+func contains(args []cty.Value) (cty.Value, error) {
+	if args[1].IsNull() {
+		return stdlib.Contains(args[0], cty.NullVal(cty.String))
+	}
+	return stdlib.Contains(args[0], args[1])
 }
 
 func allTrue(args []cty.Value) (cty.Value, error) {

@@ -99,8 +99,8 @@ func cidrSubnets(network *net.IPNet, args []cty.Value) (cty.Value, error) {
 		if err != nil {
 			return cty.NilVal, err
 		}
-		if bits < 1 || bits > 32 {
-			return cty.NilVal, function.NewArgErrorf(i, "must extend prefix by at least 1 bit and at most 32")
+		if bits < 1 || bits > 128 {
+			return cty.NilVal, function.NewArgErrorf(i, "must extend prefix by at least 1 bit, and by no more than an address has")
 		}
 		if prefix+bits > width {
 			return cty.NilVal, function.NewArgErrorf(i, "insufficient address space to extend prefix of %d by %d", prefix, bits)

@@ -19,9 +19,11 @@ import (
 )
 
 const (
-	recordFile   = "testdata/expressions.txt"
-	answerPrefix = "  => "
-	failure      = "error"
+	recordFile = "testdata/expressions.txt"
+	// documentedFile has what the docs of later versions say, in the same form.
+	documentedFile = "testdata/documented.txt"
+	answerPrefix   = "  => "
+	failure        = "error"
 )
 
 // entry is an expression and its answer, with the comments before it.
@@ -34,8 +36,14 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func readRecord(t *testing.T) []entry {
-	data, err := os.ReadFile(recordFile)
+func readRecord(t *testing.T) []entry { return readEntries(t, recordFile) }
+
+func allEntries(t *testing.T) []entry {
+	return append(readRecord(t), readEntries(t, documentedFile)...)
+}
+
+func readEntries(t *testing.T, name string) []entry {
+	data, err := os.ReadFile(name)
 	must(t, err)
 	var entries []entry
 	lead := ""
@@ -91,7 +99,7 @@ func evaluate(t testing.TB, ctx *hcl.EvalContext, source string) (cty.Value, hcl
 
 func TestAnswersAreOpenTofus(t *testing.T) {
 	ctx := contextIn(folder(t), funcs.Options{})
-	for _, e := range readRecord(t) {
+	for _, e := range allEntries(t) {
 		got := failure
 		v, diags := evaluate(t, ctx, e.expr)
 		if !diags.HasErrors() {
@@ -105,7 +113,7 @@ func TestAnswersAreOpenTofus(t *testing.T) {
 
 func TestRecordCoversEveryFunction(t *testing.T) {
 	called := map[string]bool{"plantimestamp": true} // it has no value in a console
-	for _, e := range readRecord(t) {
+	for _, e := range allEntries(t) {
 		expr, _ := hclsyntax.ParseExpression([]byte(e.expr), "test", hcl.InitialPos)
 		_ = hclsyntax.VisitAll(expr, func(n hclsyntax.Node) hcl.Diagnostics {
 			if call, ok := n.(*hclsyntax.FunctionCallExpr); ok && e.answer != failure {

@@ -112,7 +112,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		{instances(`{"status":"odd"}`), `unknown status "odd"`},
 		{instances(`{"index_key":1.5}`), "index_key 1.5"},
 		{instances(`{"deposed":"1"}`), "deposed key"},
-		{instances(`{"provider":"provider[\"x/a\"].z[\"k\"]"}`), "provider for_each"},
+		{instances(`{"provider":"provider[\"x/a\"].z.k"}`), "invalid provider configuration address"},
 		{strings.Replace(instances(`{}`), "managed", "other", 1), "unknown mode"},
 		{strings.Replace(instances(`{}`), `"c"`, `"c.d"`, 1), "invalid address"},
 	} {
