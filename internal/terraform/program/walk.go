@@ -103,7 +103,7 @@ func (w *walk) quietCall(in *instance, c engine.Call, request step.Request, done
 		c.Address += " (deposed object " + in.deposed + ")"
 	}
 	if asksCloud(c, request) {
-		c.Scope = func() engine.Scope { return w.scope(in.node, fetched(in, request)) }
+		c.Scope = func() engine.Scope { return w.scope(in, fetched(in, request)) }
 	}
 	w.seats.Call(c, request, done)
 }
