@@ -12,7 +12,7 @@ export FLOTILLA_TOOLS
 export CGO_ENABLED := $(if $(findstring -race,$(TESTFLAGS)),1,0)
 export GOFLAGS     := $(filter-out -trimpath,$(shell $(GO) env GOFLAGS)) -trimpath
 
-.PHONY: build run test test-all test-long lint tools dist bench chaos stalls simulate runners record
+.PHONY: build run estate test test-all test-long lint tools dist bench chaos stalls simulate runners record
 
 build:
 	$(GO) build -o bin/ ./cmd/...
@@ -20,6 +20,12 @@ build:
 run: build
 	bin/flotilla -chdir=$(EXAMPLE) init
 	bin/flotilla -chdir=$(EXAMPLE) apply -auto-approve
+
+# Builds six stacks in one run, and then plans a change to the first that replaces objects in the others.
+estate: build
+	bin/flotilla -chdir=examples/estate init -all
+	bin/flotilla -chdir=examples/estate apply -all -auto-approve
+	bin/flotilla -chdir=examples/estate plan -all -var=range=10.1.0.0/16
 
 test:
 	$(GO) test -timeout 20m $(TESTFLAGS) ./...

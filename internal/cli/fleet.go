@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/fleet/client"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
+	terraformcli "github.com/flotilla-iac/flotilla/internal/terraform/cli"
 )
 
 // withFleet is Env.WithClient with all that the connector's client can do.
@@ -74,7 +76,9 @@ var runsCommand = command.Command{
 		}).list(func(c *client.Client, ctx context.Context) ([]journal.Run, error) {
 			runs, err := c.Runs(ctx)
 			return slices.DeleteFunc(runs, func(r journal.Run) bool {
-				return *stack != "" && r.Stack != *stack && !strings.HasPrefix(r.Stack, *stack+command.WorkspaceSeparator)
+				return *stack != "" && !slices.ContainsFunc(slices.Collect(maps.Values(r.Folders())), func(name string) bool {
+					return name == *stack || strings.HasPrefix(name, *stack+command.WorkspaceSeparator)
+				})
 			}), err
 		})
 	},
@@ -137,7 +141,7 @@ var attachCommand = command.Command{
 				if err != nil {
 					return err
 				}
-				for _, language := range []command.Language{terraform(), pulumi()} {
+				for _, language := range []command.Language{terraform(), terraformcli.EstateLanguage(), pulumi()} {
 					if language.Name == run.Language {
 						return language.Attach(ctx, env, c, run.ID)
 					}

@@ -15,6 +15,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/step"
 	terraformprogram "github.com/flotilla-iac/flotilla/internal/terraform/program"
+	"github.com/flotilla-iac/flotilla/internal/terraform/program/estate"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/remotestate"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/remotestate/fetch"
 )
@@ -44,7 +45,7 @@ func sharedCommands(language command.Language) []command.Command {
 
 // programs are for the embedded coordinator.
 func programs() map[string]engine.Program {
-	return map[string]engine.Program{job.Language: terraformprogram.Run, task.Language: pulumiprogram.Program}
+	return map[string]engine.Program{job.Language: terraformprogram.Run, job.EstateLanguage: estate.Run, task.Language: pulumiprogram.Program}
 }
 
 // executors are for the CLI's own worker.
@@ -52,5 +53,6 @@ func executors() engine.Executors {
 	all := pulumiexecutor.Executors()
 	all[step.Kind] = terraformexecutor.New
 	all[remotestate.Kind] = fetch.New
+	all[remotestate.PlaceKind] = fetch.NewPlacer
 	return all
 }

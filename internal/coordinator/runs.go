@@ -107,7 +107,7 @@ func (t *term) start(from wire.Peer, s messages.Start) (none messages.Empty, err
 		return none, rpc.ErrUnreachable
 	}
 	hold, err := t.beginSettled(journal.Run{
-		ID: s.Run, Stack: req.Stack, Stacks: stacks, Language: req.Language, Command: req.Command, Status: journal.Planning, Host: s.Host,
+		ID: s.Run, Stack: req.Stack, Stacks: stacks, Needs: engine.NeedsOf(req.Parts), Language: req.Language, Command: req.Command, Status: journal.Planning, Host: s.Host,
 		Started: time.Now().UTC(), Client: from, Changes: req.Changes, Parallelism: req.Parallelism, Trace: s.Trace, Recording: true,
 	}, saved)
 	if err != nil {

@@ -11,11 +11,27 @@ const MaxParts = 2500
 type Part struct {
 	Folder string `msgpack:"folder"`
 	Stack  string `msgpack:"stack"`
+	// Needs lists the folders of the run's stacks that it is known to depend on. It only informs: the Program keeps the order.
+	Needs []string `msgpack:"needs,omitempty"`
 	// Policy and Shell take the place of the Request's.
 	Policy []byte `msgpack:"policy,omitempty"`
 	Shell  Shell  `msgpack:"shell,omitempty"`
 	// Mirrored says that its true state is in a backend.
 	Mirrored bool `msgpack:"mirrored,omitempty"`
+}
+
+// NeedsOf gives the Needs of the parts that have any, by their folders. It is nil for a run on one stack.
+func NeedsOf(parts []Part) map[string][]string {
+	if len(parts) == 0 {
+		return nil
+	}
+	needs := map[string][]string{}
+	for _, part := range parts {
+		if len(part.Needs) > 0 {
+			needs[part.Folder] = part.Needs
+		}
+	}
+	return needs
 }
 
 // Qualified names a resource, or with no address a stack, among those of its run.

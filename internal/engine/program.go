@@ -129,6 +129,8 @@ type Edit struct {
 	Pends []Pending `msgpack:"pends,omitempty"`
 	// Checked, in a Client.Write, says that the stack has been checked since its fleet was restored.
 	Checked bool `msgpack:"checked,omitempty"`
+	// Publish, in a Commit of an estate, has the Mirror write the whole state where other tools read it.
+	Publish bool `msgpack:"publish,omitempty"`
 }
 
 // Pending is a create or provisioner whose outcome is unknown. A Program must

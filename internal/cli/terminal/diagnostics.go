@@ -38,6 +38,11 @@ func (u *UI) Diagnostics(list diag.List) {
 		u.sink.Diagnostics(list)
 		return
 	}
+	u.ShowDiagnostics(list)
+}
+
+// ShowDiagnostics is the part of Diagnostics that is for people. No Sink hears of it.
+func (u *UI) ShowDiagnostics(list diag.List) {
 	groups := u.Folding.fold(list)
 	if u.Folding.Compact && !list.HasErrors() {
 		u.compact(groups)

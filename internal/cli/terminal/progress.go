@@ -56,6 +56,13 @@ func (p *Progress) Update(events []engine.Progress) {
 	defer p.mu.Unlock()
 	now := time.Now()
 	for _, e := range events {
+		if e.Folder != "" {
+			// An estate may have 100,000 reads that go well.
+			if reads := e.Action == engine.ActionRefresh || e.Action == engine.ActionRead; reads && e.Stage != engine.StageFailed {
+				continue
+			}
+			e.Address = engine.Qualified(e.Folder, e.Address)
+		}
 		p.board.record(e, now)
 		// A notice can come while the user is being asked something.
 		p.hidden = p.hidden && e.Stage == engine.StageNotice

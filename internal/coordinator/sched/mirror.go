@@ -31,7 +31,7 @@ const (
 
 type mirror struct {
 	// next is the next group, by the folders of its stacks.
-	next    map[string]unkept
+	next    map[string]*unkept
 	resumed bool
 	// waiters run when the next group is kept, and due when the one in flight is.
 	waiters, due []func()
@@ -50,21 +50,25 @@ type mirror struct {
 type unkept struct {
 	records map[string][]byte
 	pending map[string]*engine.Pending
+	publish bool
 }
 
 // of makes the stack in a folder a part of the next group.
-func (m *mirror) of(folder string) unkept {
+func (m *mirror) of(folder string) *unkept {
 	if _, ok := m.next[folder]; !ok {
-		m.next[folder] = unkept{map[string][]byte{}, map[string]*engine.Pending{}}
+		m.next[folder] = &unkept{records: map[string][]byte{}, pending: map[string]*engine.Pending{}}
 	}
 	return m.next[folder]
 }
 
 // onceMirrored runs f when the mirror has all that is committed, if other stacks may act on that.
-func (s *Scheduler) onceMirrored(folder string, f func()) {
+func (s *Scheduler) onceMirrored(folder string, publish bool, f func()) {
 	if s.mirror == nil || folder == "" {
 		f()
 		return
+	}
+	if publish {
+		s.mirror.of(folder).publish = true
 	}
 	s.mirror.waiters = append(s.mirror.waiters, f)
 }
@@ -73,7 +77,7 @@ func (s *Scheduler) startMirror() {
 	if s.cfg.Mirror == nil {
 		return
 	}
-	s.mirror = &mirror{next: map[string]unkept{}, resumed: s.cfg.Epoch > 1}
+	s.mirror = &mirror{next: map[string]*unkept{}, resumed: s.cfg.Epoch > 1}
 	for _, in := range s.cfg.Past.Open {
 		for _, m := range in.Members {
 			if mayPend(in.Effect, in.Repeatable) {
@@ -197,7 +201,8 @@ func (m *mirror) takeGroup(run string) *engine.Group {
 	return g
 }
 
-func (u unkept) edit() (e engine.Edit) {
+func (u *unkept) edit() engine.Edit {
+	e := engine.Edit{Publish: u.publish}
 	for _, key := range slices.Sorted(maps.Keys(u.records)) {
 		e.Writes = append(e.Writes, engine.Write{Key: key, Value: u.records[key]})
 	}

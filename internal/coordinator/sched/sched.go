@@ -197,7 +197,7 @@ func New(cfg Config, now time.Time, workers []messages.Worker) *Scheduler {
 
 // Edit commits a change that needs no worker, unless an earlier owner has.
 func (s *Scheduler) Edit(folder, key string, e engine.Edit) {
-	done := func() { s.onceMirrored(folder, func() { s.deliver(Delivery{Edited: key}) }) }
+	done := func() { s.onceMirrored(folder, e.Publish, func() { s.deliver(Delivery{Edited: key}) }) }
 	if s.cfg.Past.Edits[key] {
 		done()
 		return

@@ -40,6 +40,8 @@ type Run struct {
 
 	// Stacks names the stacks of an estate by their folders. Stack is then only a title.
 	Stacks map[string]string `msgpack:"stacks,omitempty" json:"stacks,omitempty"`
+	// Needs gives, by folder, the folders of the stacks that each depends on, as far as their source shows.
+	Needs map[string][]string `msgpack:"needs,omitempty" json:"needs,omitempty"`
 
 	Client      wire.Peer   `msgpack:"client" json:"-"`
 	Changes     bool        `msgpack:"changes,omitempty" json:"-"`

@@ -54,8 +54,12 @@ var refreshCommand = command.Command{
 	},
 }
 
+var errNobodyToAsk = command.Errorf("Plan file or auto-approve required",
+	"Flotilla cannot ask for approval when -json is set. Apply a saved plan, or use -auto-approve.")
+
 type applier struct {
 	planOptions
+	estateOptions
 	name                string
 	autoApprove, detach bool
 }
@@ -63,6 +67,7 @@ type applier struct {
 func newApplier(f *command.Flags, name string) *applier {
 	a := &applier{name: name}
 	a.planFlags(f)
+	a.estateFlags(f)
 	f.BoolVar(&a.autoApprove, "auto-approve", false, "Do not ask for approval.")
 	f.BoolVar(&a.mayForget, "suppress-forget-errors", false, "Let a destroy succeed though it forgets objects that have lifecycle.destroy = false.")
 	f.BoolVar(&a.detach, "detach", false, "On a fleet, return once the plan is approved, and leave the run going. A run that needs this machine is followed to its end.")
@@ -70,6 +75,9 @@ func newApplier(f *command.Flags, name string) *applier {
 }
 
 func (a *applier) run(ctx context.Context, env *command.Env, args []string) error {
+	if all, err := a.runEstate(ctx, env, args); all {
+		return err
+	}
 	v := newView(env, &a.options)
 	v.hidePlan = a.name == refreshName
 	f, in, err := a.input(ctx, env, args)
@@ -111,8 +119,7 @@ func (a *applier) input(ctx context.Context, env *command.Env, args []string) (*
 	case len(args) > 0:
 		return a.openSaved(ctx, env, args[0])
 	case a.json && !a.autoApprove:
-		return nil, nil, command.Errorf("Plan file or auto-approve required",
-			"Flotilla cannot ask for approval when -json is set. Apply a saved plan, or use -auto-approve.")
+		return nil, nil, errNobodyToAsk
 	}
 	return a.open(ctx, env, job.Apply)
 }

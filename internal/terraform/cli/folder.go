@@ -40,6 +40,8 @@ type folder struct {
 	// config and bundle hold only the root module if openRoot made the folder.
 	config *config.Config
 	bundle config.Bundle
+	// borrowed is the state file's location in the store of an estate, if the run is one's.
+	borrowed *localstate.Location
 	// warnings come from reading them.
 	warnings diag.List
 }
@@ -61,6 +63,7 @@ func openFolder(env *command.Env, o *options) (f *folder, err error) {
 	}
 	var diags diag.List
 	f.inputs, diags = config.CollectInputs(env.Dir, env.Environ, o.vars)
+	f.inputs = append(f.inputs, o.given...)
 	return f, diags.Err()
 }
 

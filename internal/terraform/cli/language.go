@@ -17,7 +17,7 @@ func Language() command.Language {
 	return command.Language{
 		Name: job.Language,
 		Commands: slices.Concat(
-			initcmd.Commands(switchBackend),
+			initForAll(initcmd.Commands(switchBackend)),
 			[]command.Command{
 				validateCommand, planCommand, applyCommand, destroyCommand, refreshCommand, importCommand,
 				outputCommand, showCommand, graphCommand, providersCommand, taintCommand, untaintCommand, forceUnlockCommand, chooseCommand,

@@ -21,6 +21,8 @@ import (
 // that declares it, and the zero value stands for the defaults.
 type options struct {
 	vars []config.VarFlag
+	// given takes the place of vars in the stacks of an estate, which has read them once for all.
+	given config.Inputs
 
 	state, backup string
 	noLock        bool

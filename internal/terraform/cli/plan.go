@@ -24,6 +24,7 @@ var planCommand = command.Command{
 		p := new(planner)
 		p.planFlags(f)
 		p.modeFlags(f)
+		p.estateFlags(f)
 		f.StringVar(&p.out, "out", "", "Save the plan in `FILE`, which then holds sensitive values in clear.")
 		f.BoolVar(&p.detailed, "detailed-exitcode", false, "Exit with 0 for no changes, 1 for an error and 2 for changes.")
 		f.StringVar(&p.generated, "generate-config-out", "", "Write a resource block for each import block that lacks one into `FILE`, which must be new.")
@@ -33,6 +34,7 @@ var planCommand = command.Command{
 
 type planner struct {
 	planOptions
+	estateOptions
 	out       string
 	generated string
 	detailed  bool
@@ -57,6 +59,12 @@ func (o *planOptions) open(ctx context.Context, env *command.Env, operation job.
 }
 
 func (p *planner) run(ctx context.Context, env *command.Env, _ []string) error {
+	if err := p.checkEstate(env); err != nil {
+		return err
+	}
+	if p.all {
+		return p.runAll(ctx, env)
+	}
 	v := newView(env, &p.options)
 	f, in, err := p.open(ctx, env, job.Plan)
 	if err != nil {
@@ -91,7 +99,7 @@ func (p *planner) run(ctx context.Context, env *command.Env, _ []string) error {
 	})
 }
 
-func (p *planner) save(s *stack, in *job.Input, encoded []byte) error {
+func (s *stack) planFile(in *job.Input, encoded []byte) ([]byte, error) {
 	file := planfile.File{Input: in.Encode(), Plan: encoded}
 	if s.declared.Remote() {
 		file.Backend = &planfile.Backend{Type: s.declared.Type, Settings: s.declared.Config}
@@ -101,7 +109,11 @@ func (p *planner) save(s *stack, in *job.Input, encoded []byte) error {
 	if s.Fleet() || s.declared.Remote() {
 		file.Stack = s.name
 	}
-	data, err := file.Encode()
+	return file.Encode()
+}
+
+func (p *planner) save(s *stack, in *job.Input, encoded []byte) error {
+	data, err := s.planFile(in, encoded)
 	if err == nil {
 		err = atomicfile.Write(s.Path(p.out), data, 0o600)
 	}

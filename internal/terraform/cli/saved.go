@@ -36,14 +36,18 @@ func decodePlan(data []byte) (saved savedPlan, err error) {
 	return saved, err
 }
 
-func readPlan(env *command.Env, name string) (savedPlan, error) {
+func readPlan(env *command.Env, name string) ([]byte, error) {
 	if info, err := os.Stat(env.Path(name)); err == nil && info.IsDir() {
-		return savedPlan{}, errNotLoaded(name, fmt.Errorf("it is a folder; to work in it, put -chdir=%s before the command", name))
+		return nil, errNotLoaded(name, fmt.Errorf("it is a folder; to work in it, put -chdir=%s before the command", name))
 	}
 	data, err := os.ReadFile(env.Path(name))
 	if err != nil {
-		return savedPlan{}, errNotLoaded(name, err)
+		return nil, errNotLoaded(name, err)
 	}
+	return data, nil
+}
+
+func loadPlan(env *command.Env, name string, data []byte) (savedPlan, error) {
 	saved, err := decodePlan(data)
 	if err != nil {
 		return saved, errNotLoaded(name, err)
@@ -61,7 +65,16 @@ func readPlan(env *command.Env, name string) (savedPlan, error) {
 
 // openSaved is like open for a saved plan, which brings its own configuration.
 func (o *planOptions) openSaved(ctx context.Context, env *command.Env, name string) (*folder, *job.Input, error) {
-	saved, err := readPlan(env, name)
+	data, err := readPlan(env, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	return o.resume(ctx, env, name, data)
+}
+
+// resume is given the content of a plan file.
+func (o *planOptions) resume(ctx context.Context, env *command.Env, name string, data []byte) (*folder, *job.Input, error) {
+	saved, err := loadPlan(env, name, data)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -133,6 +146,7 @@ func (f *folder) resumeVariables(ctx context.Context, in *job.Input) error {
 		return diags.Err()
 	}
 	root := f.config.Module
+	f.dropOthersVariables()
 	f.inputs = slices.Concat(in.Variables, f.inputs)
 	if err := f.completeVariables(ctx); err != nil {
 		return err

@@ -57,6 +57,11 @@ func (s *shower) run(ctx context.Context, env *command.Env, args []string) error
 	case name == "":
 		return s.showState(ctx, env, nil)
 	}
+	if file, err := readEstate(env, name); err != nil {
+		return err
+	} else if file != nil {
+		return s.showEstate(env, name, file)
+	}
 	data, err := os.ReadFile(env.Path(name))
 	if err != nil {
 		return command.Errorf("Failed to read the given file as a state or plan file", "%v", err)
@@ -76,22 +81,31 @@ func (s *shower) run(ctx context.Context, env *command.Env, args []string) error
 }
 
 func (s *shower) showPlan(env *command.Env, saved savedPlan) error {
+	if s.json {
+		document, err := saved.document()
+		if err != nil {
+			return err
+		}
+		return printJSON(env, document)
+	}
 	p, err := plan.Decode(saved.Plan)
 	if err != nil {
 		return err
 	}
-	if !s.json {
-		return render.Plan(env.UI.Out(), p, renderOptions(env, &s.options))
+	return render.Plan(env.UI.Out(), p, renderOptions(env, &s.options))
+}
+
+// document gives the plan in OpenTofu's JSON form.
+func (saved savedPlan) document() ([]byte, error) {
+	p, err := plan.Decode(saved.Plan)
+	if err != nil {
+		return nil, err
 	}
 	cfg, diags := config.Load(saved.input.Bundle)
 	if diags.HasErrors() {
-		return diags.Err()
+		return nil, diags.Err()
 	}
-	document, err := jsonplan.Plan(p, cfg)
-	if err != nil {
-		return err
-	}
-	return printJSON(env, document)
+	return jsonplan.Plan(p, cfg)
 }
 
 // showState shows the stack's state, unless it is given another.

@@ -75,6 +75,10 @@ func (f *folder) withStack(ctx context.Context, name string, a access, work func
 			return err
 		}
 	}
+	if f.borrowed != nil {
+		location = *f.borrowed
+		s.name = location.Stack
+	}
 	return f.WithClient(ctx, func(client engine.Client) error {
 		s.client = client
 		switch {

@@ -26,7 +26,17 @@ var validateCommand = command.Command{
 		f.BoolVar(&o.json, "json", false, "Write the result as JSON.")
 		f.Bool("no-tests", false, "Accepted for OpenTofu's sake: test files are never read.")
 		f.Refuse("test-directory", "Test files are not read.")
-		return func(ctx context.Context, env *command.Env, _ []string) error { return validate(ctx, env, o) }
+		estate := new(estateOptions)
+		estate.estateFlags(f)
+		return func(ctx context.Context, env *command.Env, _ []string) error {
+			if err := estate.checkEstate(env); err != nil {
+				return err
+			}
+			if estate.all {
+				return validateAll(ctx, env, o, estate)
+			}
+			return validate(ctx, env, o)
+		}
 	},
 }
 

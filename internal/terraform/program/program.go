@@ -8,6 +8,7 @@ package program
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
@@ -79,6 +80,8 @@ func Run(host engine.Host) {
 		r.plan(func(p *plan.Plan) { r.show(p, true) })
 	case job.Apply:
 		r.apply()
+	case job.Propose:
+		r.plan(r.handOver)
 	case job.Check:
 		r.check()
 	default:
@@ -124,7 +127,7 @@ func (r *run) load() bool {
 		r.claims.Add(p.Address, p.Type, p.Locator)
 	}
 	r.movePending()
-	if op := r.input.Operation; op == job.Plan || op == job.Apply || op == job.Import || op == job.Generate || op == job.Check {
+	if slices.Contains([]job.Operation{job.Plan, job.Apply, job.Propose, job.Import, job.Generate, job.Check}, r.input.Operation) {
 		return r.report(r.readVariables())
 	}
 	return true

@@ -17,8 +17,8 @@ func isRemoteState(n *graph.Node) bool {
 	return n.Resource.Addr.Resource.Type == remotestate.Type && n.Resource.Provider.Provider.Addr.Provider.IsBuiltIn()
 }
 
-// readRemoteState has the CLI fetch the outputs first, if they are in a remote backend.
-func (w *walk) readRemoteState(in *instance, target step.Target, config *values.Config, done func(schema.Value, *tfstate.Object)) {
+// readStoredState has the CLI fetch the outputs first, if they are in a remote backend.
+func (w *walk) readStoredState(in *instance, target step.Target, config *values.Config, done func(schema.Value, *tfstate.Object)) {
 	call, err := remotestate.FetchCall(config.Value)
 	if !w.about(in, diag.FromError(err)) {
 		done(schema.Value{}, nil)
@@ -47,11 +47,17 @@ func (w *walk) remoteState(in *instance, target step.Target, config *values.Conf
 	if !w.about(in, diags) {
 		return schema.Value{}, nil
 	}
+	return w.remoteObject(in, target, value)
+}
+
+// remoteObject stores what is unknown as null. Only a plan that will be made again has any.
+func (w *walk) remoteObject(in *instance, target step.Target, value cty.Value) (schema.Value, *tfstate.Object) {
 	s := in.node.Resource.Schema
 	object := &tfstate.Object{Address: in.addr, Provider: target.Provider}
 	encoded, err := schema.Encode(value, s.Block.ImpliedType())
 	if err == nil {
-		err = object.SetValue(value, s)
+		plain, sensitive := schema.Unmark(value)
+		err = object.SetValue(schema.Mark(cty.UnknownAsNull(plain), sensitive), s)
 	}
 	if !w.about(in, diag.FromError(err)) {
 		return schema.Value{}, nil

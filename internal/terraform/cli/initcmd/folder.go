@@ -43,6 +43,7 @@ func folderFlags(flags *command.Flags) func(*command.Env) (*folder, error) {
 	json := flags.Bool("json", false, "Write messages as lines of JSON.")
 	return func(env *command.Env) (_ *folder, err error) {
 		env.UI.Folding = folding
+		f.warnings = nil
 		if *json {
 			env.UI.NoColor()
 			jsonstream.Start(env.UI, env.Version)

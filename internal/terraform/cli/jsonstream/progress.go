@@ -20,6 +20,9 @@ func (s *Stream) Progress(events []engine.Progress) {
 	messages := make([]fields, 0, len(events))
 	for _, e := range events {
 		kind, f := "log", fields{}
+		if e.Folder != "" {
+			f["stack"] = e.Folder
+		}
 		object, _, _ := strings.Cut(e.Address, " (deposed")
 		if address, err := addrs.ParseInstance(object); err == nil {
 			if name, hook := hookOf(e); name != "" {

@@ -24,11 +24,27 @@ const (
 type fields = map[string]any
 
 // Stream writes messages to standard output. It is safe for concurrent use.
-type Stream struct{ ui *terminal.UI }
+type Stream struct {
+	ui *terminal.UI
+	// stack is the folder that each message names, in an estate.
+	stack string
+}
+
+// Of gives the stream for the messages about one stack of an estate.
+func (s *Stream) Of(folder string) *Stream { return &Stream{ui: s.ui, stack: folder} }
+
+// Status writes how far a stack of an estate has come.
+func (s *Stream) Status(status, because string, needs []string, text string) {
+	f := fields{"status": status, "needs": append([]string{}, needs...)}
+	if because != "" {
+		f["because"] = because
+	}
+	s.send(message("stack_status", text, f))
+}
 
 // Start writes the first message, and diverts u's diagnostics and notices into the stream.
 func Start(u *terminal.UI, version string) *Stream {
-	s := &Stream{u}
+	s := &Stream{ui: u}
 	u.Divert(s)
 	s.send(message("version", "Flotilla "+version, fields{"flotilla": version, "tofu": tfstate.LanguageVersion, "ui": uiVersion}))
 	return s
@@ -43,6 +59,9 @@ func message(kind, text string, f fields) fields {
 func (s *Stream) send(messages ...fields) {
 	var lines bytes.Buffer
 	for _, m := range messages {
+		if s.stack != "" {
+			m["stack"] = s.stack
+		}
 		// Messages are plain data, and the UI keeps a failure to write.
 		_ = json.NewEncoder(&lines).Encode(m)
 	}

@@ -41,8 +41,12 @@ type Backend struct {
 // Encode gives the file's content.
 func (f *File) Encode() ([]byte, error) {
 	body, err := wire.Marshal(f)
+	return frame(magic, body), err
+}
+
+func frame(magic string, body []byte) []byte {
 	sum := sha256.Sum256(body)
-	return slices.Concat([]byte(magic+format+"\n"), sum[:], body), err
+	return slices.Concat([]byte(magic+format+"\n"), sum[:], body)
 }
 
 // Decode undoes Encode.
@@ -54,6 +58,16 @@ func Decode(data []byte) (*File, error) {
 	case !ok:
 		return nil, ErrNotPlan
 	}
+	body, err := unframe(rest)
+	if err != nil {
+		return nil, err
+	}
+	f := new(File)
+	return f, wire.Unmarshal(body, f)
+}
+
+// unframe is given what follows the magic.
+func unframe(rest []byte) ([]byte, error) {
 	version, rest, _ := bytes.Cut(rest, []byte("\n"))
 	if len(rest) < sha256.Size {
 		return nil, errors.New("it is cut off")
@@ -64,6 +78,5 @@ func Decode(data []byte) (*File, error) {
 	if sha256.Sum256(rest[sha256.Size:]) != [sha256.Size]byte(rest) {
 		return nil, errors.New("it is damaged or cut off: its checksum does not match")
 	}
-	f := new(File)
-	return f, wire.Unmarshal(rest[sha256.Size:], f)
+	return rest[sha256.Size:], nil
 }

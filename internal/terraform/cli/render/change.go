@@ -60,11 +60,14 @@ func (p *printer) resource(r addrs.Resource, body *node, at place) {
 }
 
 func (p *printer) subject(c *plan.Change) string {
-	name := c.Address.String()
+	return p.Style.Bold(terminal.CleanLine(objectName(c)))
+}
+
+func objectName(c *plan.Change) string {
 	if c.Deposed != "" {
-		name += " (deposed object " + c.Deposed + ")"
+		return c.Address.String() + " (deposed object " + c.Deposed + ")"
 	}
-	return p.Style.Bold(terminal.CleanLine(name))
+	return c.Address.String()
 }
 
 // heading gives the comments above a change: what happens, and why.

@@ -37,6 +37,8 @@ type printer struct {
 	Options
 	// bare leaves out the column of symbols, and shortens nothing.
 	bare bool
+	// terse leaves out the attributes that only tell which object it is.
+	terse bool
 }
 
 func newPrinter(w io.Writer, o Options) *printer {
@@ -310,7 +312,7 @@ func (p *printer) members(n *node, at place) {
 	var hidden, shown int
 	for i, c := range n.children {
 		// These say which object it is, so they are always shown.
-		all := at.all || !keyed && (c.label == "id" || c.label == "name" || c.label == "tags")
+		all := at.all || !keyed && !p.terse && (c.label == "id" || c.label == "name" || c.label == "tags")
 		if c.action == same && !all {
 			hidden++
 			continue

@@ -45,6 +45,8 @@ const (
 	Check
 	// Generate imports the objects of the resources in Input.Targets, and sends their blocks.
 	Generate
+	// Propose is the part of an Apply before its approval. It sends the plan with all that the rest needs.
+	Propose
 )
 
 // Input is the engine.Request.Input of a Terraform run.

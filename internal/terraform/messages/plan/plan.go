@@ -100,6 +100,11 @@ type Counts struct {
 	Forget  int `msgpack:"forget,omitempty"`
 }
 
+// Plus gives the sum of two.
+func (n Counts) Plus(m Counts) Counts {
+	return Counts{Import: n.Import + m.Import, Add: n.Add + m.Add, Change: n.Change + m.Change, Destroy: n.Destroy + m.Destroy, Forget: n.Forget + m.Forget}
+}
+
 // Counts adds up the changes.
 func (p *Plan) Counts() Counts {
 	var n Counts

@@ -61,6 +61,8 @@ type Location struct {
 	Path  string
 	// Backup is where the file's previous content goes; empty for nowhere.
 	Backup string
+
+	loan loan
 }
 
 // Locate finds a workspace's state file. path, if set, overrides it.

@@ -16,6 +16,9 @@ const differenceLimit = 20
 const unknownRevision = -1
 
 func (s *Session) reconcile(ctx context.Context) error {
+	if s.loan.own != nil && !s.loan.noted {
+		return s.copyFile(ctx)
+	}
 	text, err := s.file.read()
 	if err != nil {
 		return err

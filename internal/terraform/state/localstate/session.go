@@ -67,6 +67,9 @@ func Open(ctx context.Context, store Store, l Location, o Options) (*Session, er
 	if err != nil {
 		return nil, err
 	}
+	if err := l.checkLoan(); err != nil {
+		return nil, errors.Join(err, file.close())
+	}
 	if m.Open {
 		file.sweep()
 	}
@@ -119,9 +122,6 @@ func (s *Session) Pushed(ctx context.Context, meta tfstate.Meta) error {
 	return s.export(snapshot, &meta)
 }
 
-// Prepare does nothing: the store has each result as it comes, and the file follows.
-func (s *Session) Prepare(context.Context, *engine.Request) error { return nil }
-
 // During calls run, and flushes each period until it returns.
 func (s *Session) During(ctx context.Context, period time.Duration, run func()) {
 	done := make(chan struct{})
@@ -152,6 +152,9 @@ func (s *Session) Close(ctx context.Context) error {
 		if err = s.Flush(context.WithoutCancel(ctx)); err == nil {
 			s.marker.Open = false
 			err = s.writeMarker(s.marker)
+		}
+		if err == nil {
+			err = s.endLoan()
 		}
 	}
 	return errors.Join(err, s.file.close())

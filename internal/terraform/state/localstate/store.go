@@ -14,7 +14,15 @@ import (
 // WithStore gives the location its store, and its stack there. find gives the
 // store of a place. Every folder that uses a state file comes to the same stack,
 // and so sees its pending creates.
-func (l Location) WithStore(find func(place string) (statedir.Store, error)) (_ Location, err error) {
+func (l Location) WithStore(find func(place string) (statedir.Store, error)) (Location, error) {
+	l, err := l.withOwnStore(find)
+	if err != nil {
+		return l, err
+	}
+	return l.followNote(find)
+}
+
+func (l Location) withOwnStore(find func(place string) (statedir.Store, error)) (_ Location, err error) {
 	if l.Store, err = find(l.dir); err != nil {
 		return l, err
 	}

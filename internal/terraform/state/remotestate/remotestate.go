@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -76,8 +74,8 @@ func settingsOf(config cty.Value) (map[string]string, diag.List) {
 
 // Read gives the value for a wholly known configuration. fetched is the Data of its
 // FetchCall, if it has one.
-func Read(host engine.Host, config cty.Value, fetched []byte) (cty.Value, diag.List) {
-	config, sensitive := schema.Unmark(config)
+func Read(host engine.Host, marked cty.Value, fetched []byte) (cty.Value, diag.List) {
+	config, _ := marked.UnmarkDeep()
 	settings, diags := settingsOf(config)
 	if diags.HasErrors() {
 		return cty.NilVal, diags
@@ -95,31 +93,15 @@ func Read(host engine.Host, config cty.Value, fetched []byte) (cty.Value, diag.L
 	if err != nil {
 		return cty.NilVal, diag.Errorf("Unable to read remote state", "%s.", err)
 	}
-	outputs := map[string]cty.Value{}
-	if defaults := config.GetAttr("defaults"); !defaults.IsNull() {
-		maps.Copy(outputs, defaults.AsValueMap())
+	outputs, err := valuesOf(stored)
+	if err != nil {
+		return cty.NilVal, diag.Errorf("Unable to read remote state", "%s.", err)
 	}
-	for _, o := range stored {
-		if outputs[o.Name], err = o.Value(); err != nil {
-			return cty.NilVal, diag.Errorf("Unable to read remote state", "%s.", err)
-		}
-	}
-	attributes := config.AsValueMap()
-	attributes["outputs"] = cty.ObjectVal(outputs)
-	return schema.Mark(cty.ObjectVal(attributes), sensitive), nil
+	return Value(marked, outputs), nil
 }
 
 func readFile(host engine.Host, settings map[string]string, workspace string) ([]*tfstate.Output, error) {
-	or := func(setting, otherwise string) string {
-		if settings[setting] != "" {
-			return settings[setting]
-		}
-		return otherwise
-	}
-	name := or("path", "terraform.tfstate")
-	if workspace != "" {
-		name = path.Join(or("workspace_dir", "terraform.tfstate.d"), workspace, "terraform.tfstate")
-	}
+	name := fileOf(settings, workspace)
 	data, err := host.Files().ReadFile(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("no stored state was found at %s", name)
@@ -134,13 +116,10 @@ func readFile(host engine.Host, settings map[string]string, workspace string) ([
 }
 
 func readStack(host engine.Host, settings map[string]string, workspace string) ([]*tfstate.Output, error) {
-	name := settings["stack"]
-	if name == "" {
+	if settings["stack"] == "" {
 		return nil, errors.New(`the flotilla backend needs config = { stack = "NAME" }`)
 	}
-	if workspace != "" {
-		name += ":" + workspace
-	}
+	name := stackOf(settings, workspace)
 	records, err := host.ReadStack(name)
 	if err != nil {
 		return nil, err

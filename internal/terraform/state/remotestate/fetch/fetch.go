@@ -19,25 +19,36 @@ import (
 )
 
 // New makes the executor of kind remotestate.Kind.
-func New(site engine.Site) engine.Executor { return reader{site} }
+func New(site engine.Site) engine.Executor { return reader{site, outputs} }
+
+// NewPlacer makes the executor of kind remotestate.PlaceKind.
+func NewPlacer(site engine.Site) engine.Executor { return reader{site, address} }
+
+// Address answers a remotestate.Fetch as that executor does.
+func Address(ctx context.Context, site engine.Site, payload []byte) (string, error) {
+	data, err := reader{site, address}.answer(ctx, payload)
+	return string(data), err
+}
 
 // reader is its own seat, since nothing stays open between jobs.
-type reader struct{ site engine.Site }
+type reader struct {
+	site engine.Site
+	read func(context.Context, backend.State) ([]byte, error)
+}
 
 func (r reader) Open(context.Context, []byte) (engine.Seat, error) { return r, nil }
 func (reader) Alive() bool                                         { return true }
 func (reader) Close()                                              {}
 
 func (r reader) Run(ctx context.Context, job engine.Job) engine.Result {
-	outputs, err := r.outputs(ctx, job.Payload)
+	data, err := r.answer(ctx, job.Payload)
 	if err != nil {
 		return engine.Result{Status: engine.Failed, Diags: diag.Errorf("Unable to read remote state", "%v", err)}
 	}
-	return engine.Result{Data: outputs}
+	return engine.Result{Data: data}
 }
 
-// outputs leaves the rest of the state, and its secrets, on this machine.
-func (r reader) outputs(ctx context.Context, payload []byte) ([]byte, error) {
+func (r reader) answer(ctx context.Context, payload []byte) ([]byte, error) {
 	var request remotestate.Fetch
 	if err := wire.Unmarshal(payload, &request); err != nil {
 		return nil, err
@@ -59,6 +70,15 @@ func (r reader) outputs(ctx context.Context, payload []byte) ([]byte, error) {
 		return nil, err
 	}
 	defer place.Close()
+	return r.read(ctx, place)
+}
+
+func address(_ context.Context, place backend.State) ([]byte, error) {
+	return []byte(place.Address()), nil
+}
+
+// outputs leaves the rest of the state, and its secrets, on this machine.
+func outputs(ctx context.Context, place backend.State) ([]byte, error) {
 	state, err := remote.Read(ctx, place)
 	if err != nil {
 		return nil, err
