@@ -25,7 +25,7 @@ import (
 var (
 	repeats = flag.Int("repeats", 3, "how many times to run each piece of work")
 	scale   = flag.Float64("scale", 1, "multiplies the number of resources")
-	peers   = flag.String("peers", "tofu,terraform,pulumi,floor", "what to run beside Flotilla")
+	peers   = flag.String("peers", "tofu,terraform,pulumi,terragrunt,floor", "what to run beside Flotilla")
 	older   = flag.String("older", "", "the path of an older flotilla, to run beside this one on each shape")
 	tidy    = flag.Bool("peers-destroy", false, "time the peers' destroy too, which takes them longest")
 	limit   = flag.Duration("limit", 20*time.Minute, "how long one command may take")

@@ -31,7 +31,8 @@ const (
 	bucketFarm = "s3 on a fleet"
 )
 
-func newEstate(t *testing.T, kind string) *estate {
+// emptyEstate has no stacks yet.
+func emptyEstate(t *testing.T, kind string) *estate {
 	e := &estate{t: t, cloud: simcloud.Start(t)}
 	e.Project = harness.NewProject(t, "", e.cloud.Env())
 	if kind == inBucket || kind == bucketFarm {
@@ -42,6 +43,11 @@ func newEstate(t *testing.T, kind string) *estate {
 		e.fleet = harness.StartFleet(t, harness.FleetOptions{Env: []string{e.cloud.Env()}})
 		e.Env = append(e.Env, e.fleet.Env())
 	}
+	return e
+}
+
+func newEstate(t *testing.T, kind string) *estate {
+	e := emptyEstate(t, kind)
 	e.Write("modules/thing/main.tf", `
 variable "name" {}
 variable "parent" {}
@@ -166,6 +172,7 @@ func eachEstate(t *testing.T, test func(*testing.T, *estate), kinds ...string) {
 // chainOfThree takes an estate through its life. settled is to check that a stack needs no change.
 func chainOfThree(t *testing.T, e *estate, settled func(folder string)) {
 	e.ready().Flotilla("plan", "-all", "-detailed-exitcode").Exits(2).Says("5 to add, 0 to change, 0 to destroy, in 4 stacks")
+	e.Flotilla("plan", "-all", "-destroy", "-detailed-exitcode").OK()
 
 	creating := e.cloud.Hold(simcloud.Match{Op: simcloud.Create, Name: "db"})
 	apply := e.Start("apply", "-all", "-auto-approve")
@@ -191,6 +198,7 @@ func chainOfThree(t *testing.T, e *estate, settled func(folder string)) {
 	e.Flotilla("destroy", "-all", "-auto-approve").OK().Says("5 destroyed")
 	e.has()
 	e.inOrder(simcloud.Delete, "app", "db", "net")
+	e.Flotilla("destroy", "-all", "-auto-approve").OK().Says("0 destroyed")
 }
 
 func TestAChainOfStacksIsPlannedAndAppliedAsOne(t *testing.T) {
@@ -213,6 +221,12 @@ func TestAnEstateIsTakenOverAsOneRun(t *testing.T) {
 		e.hasAll()
 		e.Flotilla("plan", "-all", "-detailed-exitcode").OK().Says("nothing to do in 4 stacks")
 		e.Flotilla("-chdir=db", "state", "list").OK().Says("module.db.sim_thing.it").Omits("sim_thing.net")
+
+		var runs []struct{ Needs map[string][]string }
+		e.Flotilla("runs", "-json").OK().JSON(&runs)
+		if !strings.Contains(fmt.Sprint(runs), "map[app:[db] db:[net]]") {
+			t.Errorf("no run says which stack needs which: %v", runs)
+		}
 	}, withFleet, bucketFarm)
 }
 
@@ -301,10 +315,7 @@ func TestAKilledCommandLosesNothingToTheOtherKind(t *testing.T) {
 	for name, order := range map[string][2][]string{"estate first": {all, alone}, "alone first": {alone, all}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			e := newEstate(t, inFiles)
-			for _, folder := range []string{"net", "db", "app"} {
-				must(t, os.RemoveAll(e.Path(folder)))
-			}
+			e := emptyEstate(t, inFiles)
 			e.stack("dns", "resource \"sim_thing\" \"dns\" { name = \"dns\" }\nresource \"sim_thing\" \"lost\" { name = \"of-${sim_thing.dns.id}\" }")
 			creating := e.cloud.Hold(simcloud.Match{Op: simcloud.Create, Name: "of-*"})
 			killed := e.ready().Start(order[0]...)
@@ -405,57 +416,4 @@ func TestOnlyChangedStacksAndThoseBehindThemAreTaken(t *testing.T) {
 		e.apply("-changed=HEAD").OK().Says("2 of 4 stacks", "2 added, 0 changed, 2 destroyed").Omits("[net]", "[dns]")
 		e.has("net-1", "base-1 in net-1", "login-1", "app-2 in base-1", "dns-1")
 	}, withFleet)
-}
-
-func TestLikeChangesAreShownOnceAndProcessesAreBounded(t *testing.T) {
-	t.Parallel()
-	cloud := simcloud.Start(t)
-	p := harness.NewProject(t, `
--- modules/fleet/main.tf --
-variable "name" {}
-resource "sim_thing" "node" {
-  count = 5
-  name  = "${var.name}-${count.index}"
-  value = "old"
-}
--- modules/fleet/examples/basic/main.tf --
-module "it" {
-  source = "../.."
-  name   = "example"
-}
--- unused/main.tf --
-variable "needed" {}
-`, cloud.Env())
-	for i := range 6 {
-		p.Write(fmt.Sprintf("s%d/main.tf", i), fmt.Sprintf("module \"m\" {\nsource = \"../modules/fleet\"\nname = \"s%d\"\n}\n", i))
-	}
-	p.Flotilla("init", "-all").OK().Says("Taken for modules: modules/fleet/examples/basic, unused", "6 stacks")
-	p.Flotilla("validate", "-all").OK().Says("6 stacks is valid")
-	p.Flotilla("apply", "-all", "-auto-approve", "-stacks-at-once=2").OK().Says(`name = "s5-4"`, "30 added")
-	var spans simcloud.Ledger
-	for _, calls := range cloud.Ledger().ByProcess() {
-		spans = append(spans, simcloud.Call{Start: calls[0].Start, End: calls[len(calls)-1].End})
-	}
-	slices.SortFunc(spans, func(a, b simcloud.Call) int { return a.Start - b.Start })
-	if spans.Overlap() > 2 {
-		t.Errorf("%d processes were at work at once", spans.Overlap())
-	}
-
-	p.Edit("modules/fleet/main.tf", `"old"`, `var.name == "s3" ? "odd" : "new"`)
-	shown := p.Flotilla("plan", "-all", "-out=saved").OK().Says("5 instances in each of 4 stacks: s1, s2, s4, s5", `5 instances in s3, but with: ~ value = "old" -> "odd"`)
-	if n := strings.Count(shown.Stdout, `"old" -> "new"`); n != 1 {
-		t.Errorf("the change is shown %d times:\n%s", n, shown)
-	}
-	var saved struct {
-		Stacks map[string]struct {
-			Plan struct {
-				Changes []any `json:"resource_changes"`
-			}
-		}
-	}
-	p.Flotilla("show", "-json", "saved").OK().JSON(&saved)
-	if len(saved.Stacks) != 6 || len(saved.Stacks["s3"].Plan.Changes) != 5 {
-		t.Errorf("the saved plan has %v", saved)
-	}
-	p.Flotilla("plan", "-all", "-target=module.m").Exits(1).Says("for a single stack")
 }

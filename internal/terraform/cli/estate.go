@@ -128,15 +128,20 @@ func findStacks(env *command.Env, given config.Inputs) ([]string, error) {
 	return found.Stacks, nil
 }
 
-// givenInputs reads -var and -var-file, once and from the command's folder.
-func givenInputs(env *command.Env, flags []config.VarFlag) (config.Inputs, error) {
+// fromFolder has each -var-file start from the command's folder, and not from each stack's.
+func fromFolder(env *command.Env, flags []config.VarFlag) []config.VarFlag {
 	flags = slices.Clone(flags)
 	for i, flag := range flags {
 		if flag.File {
 			flags[i].Value = env.Path(flag.Value)
 		}
 	}
-	inputs, diags := config.CollectInputs(env.Dir, nil, flags)
+	return flags
+}
+
+// givenInputs reads -var and -var-file, once for all stacks.
+func givenInputs(env *command.Env, flags []config.VarFlag) (config.Inputs, error) {
+	inputs, diags := config.CollectInputs(env.Dir, nil, fromFolder(env, flags))
 	if diags.HasErrors() {
 		return nil, diags.Err()
 	}

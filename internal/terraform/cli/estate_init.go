@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"flag"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/cli/terminal"
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install/cliconfig"
 )
@@ -23,27 +25,61 @@ func initForAll(commands []command.Command) []command.Command {
 		action := setup(f)
 		o := new(estateOptions)
 		o.estateFlags(f)
+		vars, passOn := interceptVars(f)
 		return func(ctx context.Context, env *command.Env, args []string) error {
 			if err := o.checkEstate(env); err != nil {
 				return err
 			}
-			if o.all {
-				return initAll(ctx, env, o, action)
+			if !o.all {
+				passOn(*vars)
+				return action(ctx, env, args)
 			}
-			return action(ctx, env, args)
+			passOn(fromFolder(env, *vars))
+			given, err := givenInputs(env, *vars)
+			if err != nil {
+				return err
+			}
+			return initAll(ctx, env, o, given, action)
 		}
 	}
 	return commands
 }
 
+// interceptVars keeps -var and -var-file from the command that has declared them, until they are passed on.
+func interceptVars(f *command.Flags) (vars *[]config.VarFlag, passOn func([]config.VarFlag)) {
+	vars = new([]config.VarFlag)
+	own := map[bool]flag.Value{}
+	for file, name := range map[bool]string{false: "var", true: "var-file"} {
+		own[file] = f.Lookup(name).Value
+		f.Lookup(name).Value = varCollector{vars, file}
+	}
+	return vars, func(vars []config.VarFlag) {
+		for _, v := range vars {
+			_ = own[v.File].Set(v.Value) // it takes any text
+		}
+	}
+}
+
+type varCollector struct {
+	vars *[]config.VarFlag
+	file bool
+}
+
+func (varCollector) String() string { return "" }
+
+func (c varCollector) Set(value string) error {
+	*c.vars = append(*c.vars, config.VarFlag{File: c.file, Value: value})
+	return nil
+}
+
 // initAll takes one stack after the other, so that each provider is downloaded once, and a question is clearly one stack's.
-func initAll(ctx context.Context, env *command.Env, o *estateOptions, init command.Action) error {
+func initAll(ctx context.Context, env *command.Env, o *estateOptions, given config.Inputs, init command.Action) error {
 	// The messages of each stack's own init would not say whose they are.
 	view := newEstateView(env, &options{json: o.flags.Lookup("json").Value.String() == "true"})
 	if err := o.flags.Set("json", "false"); err != nil {
 		return err
 	}
-	folders, err := findStacks(env, nil)
+	folders, err := findStacks(env, given)
 	if err != nil {
 		return err
 	}
@@ -85,8 +121,8 @@ func initAll(ctx context.Context, env *command.Env, o *estateOptions, init comma
 // withPluginCache gives an environment in which the stacks share their providers. Unless the
 // user has a cache, that is in the data folder of the command's own.
 func withPluginCache(env *command.Env) ([]string, error) {
-	config, diags := cliconfig.Load(env.Dir, env.Environ)
-	if diags.HasErrors() || config.PluginCache != "" {
+	settings, diags := cliconfig.Load(env.Dir, env.Environ)
+	if diags.HasErrors() || settings.PluginCache != "" {
 		return env.Environ, diags.Err()
 	}
 	cache := filepath.Join(install.DataDir(env.Dir, env.Environ), "providers")

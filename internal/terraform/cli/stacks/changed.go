@@ -1,10 +1,12 @@
 package stacks
 
 import (
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -15,6 +17,12 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
+)
+
+const (
+	// longestText bounds the files in which paths are looked for.
+	longestText = 4 << 20
+	longestPath = 4096
 )
 
 var (
@@ -38,19 +46,22 @@ type Source struct {
 // stacks that it needs. In doubt they can.
 //
 // A stack depends on its own folder, those of its modules, its files of variables, what
-// its functions read, and whatever a text in it may name outside those.
+// its functions read, and whatever a text in it may name outside those. A file that is
+// named, such as a script, counts as such a text in its turn.
 func (c *Changes) Affects(s Source) bool {
 	if c.relinked || len(c.paths) == 0 {
 		return c.relinked
 	}
 	s.Dir = statedir.Resolve(s.Dir)
-	w := &watch{Changes: c, Source: s, parsed: map[string]*hclsyntax.Body{}}
+	w := &watch{Changes: c, Source: s, parsed: map[string]*hclsyntax.Body{}, opened: map[string]bool{}}
 	for dir := range s.Bundle.Dirs {
 		w.file(dir)
 	}
 	for _, name := range s.Inputs.Files() {
 		w.file(name)
 	}
+	// A program may read anything.
+	w.affected = w.affected || runsProgram(s.Root)
 	values, _ := s.Inputs.Values(s.Root.Module)
 	for _, value := range values {
 		value, _ = value.UnmarkDeep()
@@ -66,12 +77,25 @@ func (c *Changes) Affects(s Source) bool {
 	return w.affected
 }
 
+func runsProgram(root *config.Config) bool {
+	for module := range root.All() {
+		for address := range module.Module.Resources {
+			if address.Type == "external" {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // watch holds the files that one stack may read against the changes.
 type watch struct {
 	*Changes
 	Source
 	affected bool
 	parsed   map[string]*hclsyntax.Body
+	// opened holds the paths that open has tried.
+	opened map[string]bool
 }
 
 func (w *watch) disk() userfiles.Disk { return userfiles.Disk{Dir: w.Dir, Home: w.Home} }
@@ -84,11 +108,29 @@ func (w *watch) file(name string) {
 	w.affected = w.affected || w.touches(name) || w.touches(statedir.Resolve(name))
 }
 
+// open takes the text of what may be a file in the checkout.
+func (w *watch) open(name string) {
+	name = w.path(name)
+	if w.affected || w.opened[name] {
+		return
+	}
+	w.opened[name] = true
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() || !within(statedir.Resolve(name), w.top) || leftByRuns(name) {
+		return
+	}
+	// An archive or a program names nothing that can be found here.
+	if text, err := userfiles.Read(name, longestText); err == nil && utf8.Valid(text) {
+		w.texts(cty.StringVal(string(text)))
+	}
+}
+
 // texts takes a value whose strings a provider or a command may take for paths.
 func (w *watch) texts(value cty.Value) {
 	for _, text := range schema.Strings(value) {
 		for _, word := range append(separators.Split(text, -1), text) {
-			w.word(strings.ReplaceAll(word, `\`, "/"))
+			if !w.affected && len(word) <= longestPath {
+				w.word(strings.ReplaceAll(word, `\`, "/"))
+			}
 		}
 	}
 }
@@ -99,6 +141,7 @@ func (w *watch) word(word string) {
 		w.affected = w.affected || climbing.MatchString(word[pattern:])
 		word = word[:strings.LastIndex(word[:pattern], "/")+1]
 	}
+	w.open(word)
 	rooted := filepath.IsAbs(word) || strings.HasPrefix(word, "~/")
 	if rooted && within(statedir.Resolve(w.path(word)), w.top) {
 		w.file(word)
@@ -109,6 +152,7 @@ func (w *watch) word(word string) {
 	// It may be joined to the path of any module, or to one that is not known here.
 	for dir := range w.Bundle.Dirs {
 		w.file(dir + "/" + word)
+		w.open(dir + "/" + word)
 	}
 	if end := strings.Trim(word[strings.LastIndex(word, "..")+len(".."):], "/"); end != "" {
 		w.affected = w.affected || slices.ContainsFunc(w.paths, func(changed string) bool {
@@ -124,6 +168,7 @@ func (w *watch) source(module *config.Config, f config.File) {
 		file, diags := hclsyntax.ParseConfig(text, name, hcl.InitialPos)
 		if strings.HasSuffix(name, ".json") || diags.HasErrors() {
 			w.affected = w.affected || reaching.Match(text)
+			w.texts(cty.StringVal(string(text)))
 			return
 		}
 		w.parsed[name] = file.Body.(*hclsyntax.Body)
@@ -174,6 +219,7 @@ func (w *watch) argument(module *config.Config, expr hcl.Expression) string {
 	name, known := textOf(module, expr)
 	if known {
 		w.file(name)
+		w.open(name)
 	}
 	w.affected = w.affected || !known
 	return name

@@ -13,8 +13,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/flotilla-iac/flotilla/internal/files/statedir"
+	"github.com/flotilla-iac/flotilla/internal/files/userfiles"
 	"github.com/flotilla-iac/flotilla/internal/policy"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/remotestate"
 )
 
 // Found is what lies in and below a folder. Its folders are paths from there, with slashes, in order.
@@ -32,6 +34,10 @@ type candidate struct {
 	inputs config.Inputs
 	// calls holds the real paths of its local modules.
 	calls []string
+	// follows holds those of the folders whose state files it reads, or that its policy names in "after".
+	follows []string
+	// readsState says that it has a terraform_remote_state.
+	readsState bool
 }
 
 // Find tells the root configurations from the modules. inputs gives a folder's variables.
@@ -41,15 +47,18 @@ func Find(top string, inputs func(dir string) config.Inputs) (found Found, err e
 		return found, err
 	}
 	Each(candidates, func(c *candidate) { c.read(inputs(c.dir)) })
-	called := map[string]bool{}
+	called, followed := map[string]bool{}, map[string]bool{}
 	for _, c := range candidates {
 		for _, dir := range c.calls {
 			called[dir] = true
 		}
+		for _, dir := range c.follows {
+			followed[dir] = true
+		}
 	}
 	for _, c := range candidates {
 		switch {
-		case c.isStack(called):
+		case c.isStack(called, followed):
 			found.Stacks = append(found.Stacks, c.folder)
 		case !called[c.dir] || c.hasBackend():
 			found.Doubtful = append(found.Doubtful, c.folder)
@@ -91,6 +100,7 @@ func (c *candidate) read(inputs config.Inputs) {
 	if c.root == nil {
 		return
 	}
+	c.readOrder()
 	for _, call := range c.root.Module.Calls {
 		value, known := evaluate(c.root, call.Source, nil)
 		if !known || value.IsNull() || value.Type() != cty.String {
@@ -106,9 +116,25 @@ func (c *candidate) read(inputs config.Inputs) {
 	}
 }
 
+func (c *candidate) readOrder() {
+	reads := ReadsOf(c.root)
+	c.readsState = reads.Unsure || len(reads.States) > 0
+	for _, state := range reads.States {
+		if place, _, _ := remotestate.Place(c.dir, state); filepath.IsAbs(place) {
+			c.follows = append(c.follows, statedir.Resolve(filepath.Dir(place)))
+		}
+	}
+	source, _ := os.ReadFile(filepath.Join(c.dir, policy.FileName))
+	if rules, problems := policy.Parse(source); !problems.HasErrors() {
+		for _, after := range rules.After {
+			c.follows = append(c.follows, statedir.Resolve(userfiles.Disk{Dir: c.dir}.Path(after.Path)))
+		}
+	}
+}
+
 // isStack goes by the surest sign that the folder has. Where it errs, it had better be by
 // leaving a stack out than by applying a module.
-func (c *candidate) isStack(called map[string]bool) bool {
+func (c *candidate) isStack(called, followed map[string]bool) bool {
 	switch {
 	case c.has(policy.FileName) || c.has("terraform.tfstate") || c.has("terraform.tfstate.d"):
 		return true
@@ -118,6 +144,8 @@ func (c *candidate) isStack(called map[string]bool) bool {
 		return true
 	case c.liesInModule(called):
 		return false
+	case followed[c.dir] || c.readsState:
+		return true
 	}
 	return c.root == nil || len(c.root.Module.Providers) > 0 || len(c.inputs.Missing(c.root.Module)) == 0
 }

@@ -1,0 +1,110 @@
+//go:build realtools && unix
+
+package bench
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/flotilla-iac/flotilla/test/harness"
+	"github.com/flotilla-iac/flotilla/test/simcloud"
+)
+
+// newEstate makes and applies stacks of so many resources, from one module. It then changes
+// one resource of that module. Terragrunt takes the same folders for its units.
+func newEstate(b *testing.B, cloud *simcloud.Cloud, stacks, resources int) *harness.Project {
+	p := harness.NewProject(b, "", cloud.Env())
+	p.Write("modules/team/main.tf", fmt.Sprintf(`
+variable "name" {}
+resource "sim_vm" "gateway" {
+  name   = var.name
+  parent = var.name
+  value  = "old"
+}
+resource "sim_vm" "node" {
+  count  = %d
+  name   = "${var.name}-${count.index}"
+  parent = "${var.name}-${count.index}"
+}
+output "gateway" { value = sim_vm.gateway.id }
+`, resources-1))
+	for i := range stacks {
+		p.Write(fmt.Sprintf("s%d/main.tf", i), fmt.Sprintf("module \"team\" {\nsource = \"../modules/team\"\nname = \"s%d\"\n}\n", i))
+		p.Write(fmt.Sprintf("s%d/terragrunt.hcl", i), "")
+	}
+	p.Flotilla("init", "-all").OK()
+	mustMeasure(b, p, engine(b, "flotilla"), "apply", "-all", "-auto-approve", "-concise")
+	if made := len(cloud.Objects()); made != stacks*resources {
+		b.Fatalf("%d objects, not %d", made, stacks*resources)
+	}
+	p.Edit("modules/team/main.tf", `"old"`, `"new"`)
+	return p
+}
+
+// BenchmarkEstate plans a change to a module that all stacks use, on a cloud whose reads are slow.
+func BenchmarkEstate(b *testing.B) {
+	const resources = 50
+	stacks, read := scaled(40), paced(200*time.Millisecond)
+	cloud := simcloud.Start(b)
+	p := newEstate(b, cloud, stacks, resources)
+	type contender struct {
+		name    string
+		command []string
+		reads   int
+	}
+	plan := []string{engine(b, "flotilla"), "plan", "-all"}
+	contenders := []contender{
+		{"flotilla", plan, stacks * resources},
+		{"flotilla -minimal-refresh", append(plan, "-minimal-refresh"), stacks},
+	}
+	if wanted("terragrunt") {
+		p.Env = append(p.Env, "TG_TF_PATH="+engine(b, "tofu"), "TG_NON_INTERACTIVE=true")
+		terragrunt := harness.Tool(b, "terragrunt/bin/terragrunt")
+		mustMeasure(b, p, terragrunt, "run", "--all", "init")
+		contenders = append(contenders, contender{"terragrunt", []string{terragrunt, "run", "--all", "plan"}, stacks * resources})
+	}
+	cloud.Delay(reads, read)
+
+	t := &table{title: fmt.Sprintf("A plan of %d stacks of %d resources, %s a read", stacks, resources, read)}
+	lines := "| Quota | Engine | Most reads at once | Throttled |\n|--:|---|--:|--:|\n"
+	for _, quota := range []float64{0, 100} {
+		step := fmt.Sprint("quota ", quota)
+		for range *repeats {
+			for _, c := range contenders {
+				// Each starts with a full bucket.
+				cloud.Quota(quota)
+				before, throttled := len(cloud.Ledger()), len(cloud.Throttles())
+				t.add(step, c.name, mustMeasure(b, p, c.command...))
+				served := cloud.Ledger()[before:].Matching(reads)
+				if len(served) != c.reads {
+					b.Fatalf("%s made %d reads, not %d", c.name, len(served), c.reads)
+				}
+				lines += fmt.Sprintf("| %v | %s | %d | %d |\n", quota, c.name, served.Overlap(), len(cloud.Throttles())-throttled)
+			}
+		}
+		if quota > 0 {
+			t.add(step, "reads / quota", cost{Wall: time.Duration(float64(stacks*resources) / quota * float64(time.Second))})
+		}
+	}
+	t.print()
+	fmt.Println(lines)
+}
+
+// BenchmarkManyStacks plans the same change in two estates, of which one has ten times the stacks.
+func BenchmarkManyStacks(b *testing.B) {
+	const resources = 260
+	t := &table{title: fmt.Sprintf("A plan of stacks of %d resources", resources)}
+	defer t.print()
+	for _, stacks := range []int{scaled(60), 10 * scaled(60)} {
+		cloud := simcloud.Start(b)
+		p := newEstate(b, cloud, stacks, resources)
+		for range *repeats {
+			before := len(cloud.Ledger())
+			t.add("plan", fmt.Sprint(stacks, " stacks"), mustMeasure(b, p, engine(b, "flotilla"), "plan", "-all"))
+			if served := cloud.Ledger()[before:].Matching(reads); len(served) != stacks*resources {
+				b.Fatalf("%d reads, not %d", len(served), stacks*resources)
+			}
+		}
+	}
+}
