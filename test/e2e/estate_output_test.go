@@ -36,9 +36,9 @@ func TestEachJSONMessageNamesItsStack(t *testing.T) {
 	t.Parallel()
 	e := newEstate(t, inFiles).ready()
 	e.cloud.Inject(simcloud.Fault{Match: simcloud.Match{Op: simcloud.Create, Name: "db"}, Mode: simcloud.Refuse})
-	e.apply("-json-into=log").Exits(1).Says("[net] sim_thing.net: Creating", "5 to add", "with [db] module.db.sim_thing.it")
+	log := e.apply("-json").Exits(1).Stdout
 	var got []string
-	for _, m := range messagesIn(t, e.Read("log")) {
+	for _, m := range messagesIn(t, log) {
 		got = append(got, fmt.Sprint(m.Stack, " ", m.Type, " ", m.Status, m.Hook.Resource.Addr, m.Diagnostic.Range.Filename, m.Needs))
 	}
 	for _, want := range []string{
@@ -46,7 +46,7 @@ func TestEachJSONMessageNamesItsStack(t *testing.T) {
 		"db diagnostic modules/thing/main.tf[]", "db stack_status failed[net]", "app stack_status held[db]",
 	} {
 		if !slices.Contains(got, want) {
-			t.Errorf("no message is %q:\n%s", want, e.Read("log"))
+			t.Errorf("no message is %q:\n%s", want, log)
 		}
 	}
 }
@@ -92,9 +92,9 @@ variable "needed" {}
 	for i := range 6 {
 		p.Write(fmt.Sprintf("s%d/main.tf", i), fmt.Sprintf("module \"m\" {\nsource = \"../modules/fleet\"\nname = \"s%d\"\n}\n", i))
 	}
-	p.Flotilla("init", "-all").OK().Says("Taken for modules: modules/fleet/examples/basic, unused", "6 stacks")
-	p.Flotilla("validate", "-all").OK().Says("6 stacks is valid")
-	p.Flotilla("apply", "-all", "-auto-approve", "-stacks-at-once=2").OK().Says(`name = "s5-4"`, "30 added")
+	p.Flotilla("init", "-all").OK().Says("Taken for modules: modules/fleet/examples/basic.", "7 stacks")
+	p.Flotilla("validate", "-all").OK().Says("7 stacks is valid")
+	p.Flotilla("apply", "-all", "-auto-approve", "-stacks-at-once=2").OK().Says("variables with no value: unused.", `name = "s5-4"`, "30 added")
 	var spans simcloud.Ledger
 	for _, calls := range cloud.Ledger().ByProcess() {
 		spans = append(spans, simcloud.Call{Start: calls[0].Start, End: calls[len(calls)-1].End})

@@ -354,7 +354,7 @@ func TestAnOrderThatOnlyThePlanShowsIsKept(t *testing.T) {
 
 func TestEachStackHasItsOwnFolderPolicyAndVariables(t *testing.T) {
 	eachEstate(t, func(t *testing.T, e *estate) {
-		for _, folder := range []string{"net", "db", "app", "dns"} {
+		for _, folder := range []string{"net", "db", "app", "dns", "modules"} {
 			must(t, os.RemoveAll(e.Path(folder)))
 		}
 		for _, folder := range []string{"one", "deep/two"} {

@@ -106,14 +106,20 @@ func newEstate(env *command.Env, o *options, eo *estateOptions, name string, ope
 	return &estate{Env: env, view: newEstateView(env, o), command: name, input: job.Estate{Operation: operation, Width: eo.width}}
 }
 
-// findStacks lists the folders of the stacks. given holds the variables of the command line.
-func findStacks(env *command.Env, given config.Inputs) ([]string, error) {
+// findStacks lists the folders of the stacks. given holds the variables of the command line. A
+// command that does not plan needs none, and so takes the folders that lack only their values.
+func findStacks(env *command.Env, given config.Inputs, plans bool) ([]string, error) {
 	found, err := stacks.Find(env.Dir, func(dir string) config.Inputs {
 		inputs, _ := config.CollectInputs(dir, env.Environ, nil) // opening the folder reports what is wrong
 		return slices.Concat(inputs, given)
 	})
 	if err != nil {
 		return nil, command.Errorf("Failed to look for stacks", "%v.", err)
+	}
+	if !plans {
+		found.Stacks = slices.Sorted(slices.Values(slices.Concat(found.Stacks, found.Unset)))
+	} else if len(found.Unset) > 0 {
+		env.UI.Noticef("Taken for modules, since they have variables with no value: %s.", strings.Join(found.Unset, ", "))
 	}
 	if len(found.Doubtful) > 0 {
 		env.UI.Noticef("Taken for modules: %s. A flotilla.hcl in a folder, even an empty one, makes it a stack.", strings.Join(found.Doubtful, ", "))
@@ -174,7 +180,7 @@ func (e *estate) open(o *options) error {
 	if err != nil {
 		return err
 	}
-	if e.found, err = findStacks(e.Env, given); err != nil {
+	if e.found, err = findStacks(e.Env, given, e.input.Operation != job.Validate); err != nil {
 		return err
 	}
 	for _, folder := range e.found {

@@ -79,7 +79,7 @@ func initAll(ctx context.Context, env *command.Env, o *estateOptions, given conf
 	if err := o.flags.Set("json", "false"); err != nil {
 		return err
 	}
-	folders, err := findStacks(env, given)
+	folders, err := findStacks(env, given, false)
 	if err != nil {
 		return err
 	}

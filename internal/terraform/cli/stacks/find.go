@@ -24,6 +24,8 @@ type Found struct {
 	Stacks []string
 	// Doubtful are taken for modules, though they are not plainly so.
 	Doubtful []string
+	// Unset would be stacks if all their variables had values.
+	Unset []string
 }
 
 // candidate is a folder with configuration files.
@@ -60,6 +62,8 @@ func Find(top string, inputs func(dir string) config.Inputs) (found Found, err e
 		switch {
 		case c.isStack(called, followed):
 			found.Stacks = append(found.Stacks, c.folder)
+		case !called[c.dir] && !c.liesInModule(called):
+			found.Unset = append(found.Unset, c.folder)
 		case !called[c.dir] || c.hasBackend():
 			found.Doubtful = append(found.Doubtful, c.folder)
 		}
@@ -144,7 +148,7 @@ func (c *candidate) isStack(called, followed map[string]bool) bool {
 		return true
 	case c.liesInModule(called):
 		return false
-	case followed[c.dir] || c.readsState:
+	case followed[c.dir] || c.readsState || c.has("terraform.tfvars"):
 		return true
 	}
 	return c.root == nil || len(c.root.Module.Providers) > 0 || len(c.inputs.Missing(c.root.Module)) == 0

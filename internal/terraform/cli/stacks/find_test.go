@@ -49,7 +49,10 @@ func TestStacksAreToldFromModules(t *testing.T) {
 	if want := []string{"backed", "broken", "deep/json", "first", "modules/claimed", "plain", "provided", "read", "reader", "stored"}; !slices.Equal(found.Stacks, want) {
 		t.Errorf("the stacks are %q, want %q", found.Stacks, want)
 	}
-	if want := []string{"both", "lib/examples/one", "modules/uncalled", "unused"}; !slices.Equal(found.Doubtful, want) {
+	if want := []string{"both", "lib/examples/one", "modules/uncalled"}; !slices.Equal(found.Doubtful, want) {
 		t.Errorf("in doubt are %q, want %q", found.Doubtful, want)
+	}
+	if want := []string{"unused"}; !slices.Equal(found.Unset, want) {
+		t.Errorf("variables are all that %q lack, want %q", found.Unset, want)
 	}
 }
