@@ -29,6 +29,7 @@ func init() {
 	handle((*term).locate, wire.Client, wire.Worker)
 	handle((*term).late, wire.Client, wire.Worker)
 	handle((*term).files, wire.Worker)
+	handle((*term).passLog, wire.Worker)
 	handle((*term).start, wire.Client)
 	handle((*term).follow, wire.Client)
 	handle((*term).answer, wire.Client)

@@ -89,6 +89,8 @@ type Request struct {
 	Mirror *Mirror `msgpack:"mirror,omitempty"`
 	// Approved answers Host.Approve in advance.
 	Approved bool `msgpack:"approved,omitempty"`
+	// Log is filled in by the Client, if the user wants to read the providers' logs.
+	Log *LogWish `msgpack:"log,omitempty"`
 	// Parallelism caps the calls in flight; 0 means 10 for each seat, and reads as the cloud allows.
 	Parallelism int `msgpack:"parallelism,omitempty"`
 	// Detach stops following once the run is approved, if it needs nothing more of

@@ -21,6 +21,8 @@ type Site struct {
 	CacheDir string
 	// Env is the environment for child processes, without the fleet's credentials.
 	Env []string
+	// Log is nil unless the user wants to read the providers' logs.
+	Log *ProviderLog
 	// Shared is nil unless Dir is one folder of an estate. It is then common to the
 	// run's executors that have the same Env, for what need not be learnt in each folder.
 	Shared *sync.Map

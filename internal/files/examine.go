@@ -42,7 +42,7 @@ func (o *Origin) examine(paths []engine.Path) ([]Verdict, error) {
 // examineInside finds the files that the copy of the folder would lack.
 func (o *Origin) examineInside(name string, rules leftOut) Verdict {
 	if o.withholds(name) {
-		return Verdict{Refusal: "may hold ephemeral values, and so is kept from the workers"}
+		return Verdict{Refusal: "may hold ephemeral values or other secrets, and so is kept from the workers"}
 	}
 	byUser := covers(rules.byUser, name)
 	if !byUser && !covers(rules.byDefault, name) {

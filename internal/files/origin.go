@@ -33,8 +33,8 @@ type Origin struct {
 	withheld  bool
 	// nested holds what Nest was told.
 	nested []string
-	// variableFiles holds what WithholdVariables was told.
-	variableFiles []fs.FileInfo
+	// secretFiles holds what Withhold was told.
+	secretFiles []fs.FileInfo
 }
 
 // NewOrigin serves a folder, and any file that its configuration names.

@@ -25,10 +25,11 @@ type job struct {
 func (w *Worker) start(start attempts.Start) {
 	s := w.sites[start.Run]
 	if s == nil {
-		s = newSite(w, start.Run)
+		s = newSite(w, start.Run, start.Seat.Log)
 		w.sites[start.Run] = s
 	}
 	s.workspace.SetOwner(start.Owner)
+	s.relay.setOwner(start.Owner)
 	ref := attempts.Ref{Run: start.Run, Attempt: start.Task.Attempt}
 	ctx, cancel := context.WithCancel(w.ctx)
 	interrupted, interrupt := context.WithCancel(context.Background())
@@ -42,6 +43,8 @@ func (w *Worker) start(start attempts.Start) {
 		defer cancel()
 		ctx, span := telemetry.StartTask(ctx, start.Task.Trace, start.Task.Address, string(start.Task.Action), id)
 		done := w.run(ctx, interrupted, s, ref, start)
+		// A run ends with its last result, and the user stops listening.
+		s.relay.flush()
 		span.End(done.Result.Status != engine.OK)
 		w.inbox.Put(func(now time.Time) {
 			delete(w.running, ref)

@@ -23,6 +23,9 @@ type site struct {
 	// ctx ends when the site is closed.
 	ctx    context.Context
 	cancel context.CancelFunc
+	// log is engine.Site.Log, and relay takes its lines unless the user is in this process.
+	log   *engine.ProviderLog
+	relay *logRelay
 
 	mu        sync.Mutex
 	executors map[string]engine.Executor
@@ -30,10 +33,17 @@ type site struct {
 	shared map[string]*sync.Map
 }
 
-func newSite(w *Worker, run string) *site {
+func newSite(w *Worker, run string, wish *engine.LogWish) *site {
 	s := &site{worker: w, run: run, executors: map[string]engine.Executor{}, shared: map[string]*sync.Map{}}
 	s.workspace = files.NewCopy(w.cfg.Bus, run, w.cfg.LocalDir)
 	s.ctx, s.cancel = context.WithCancel(w.ctx)
+	if wish != nil {
+		s.log = &engine.ProviderLog{LogWish: *wish, Write: w.cfg.WriteLog}
+	}
+	if wish != nil && w.cfg.WriteLog == nil {
+		s.relay = &logRelay{ctx: s.ctx, bus: w.cfg.Bus, run: run}
+		s.log.Write = s.relay.write
+	}
 	return s
 }
 
@@ -82,7 +92,7 @@ func (s *site) executor(kind, folder string, grant []byte) (engine.Executor, err
 	if err != nil {
 		return nil, err
 	}
-	place := engine.Site{Dir: s.workspace.Dir(), Local: cfg.LocalDir != "", CacheDir: cfg.CacheDir, Env: environ}
+	place := engine.Site{Dir: s.workspace.Dir(), Local: cfg.LocalDir != "", CacheDir: cfg.CacheDir, Env: environ, Log: s.log}
 	if folder != "" {
 		if !filepath.IsLocal(folder) {
 			return nil, fmt.Errorf("the folder %q is not within the run's", folder)

@@ -41,6 +41,8 @@ type Config struct {
 	// LocalDir is the user's folder, for the worker inside a CLI. Any other worker
 	// makes a copy of each run's workspace.
 	LocalDir string
+	// WriteLog takes what providers log, in the worker inside a CLI. Any other sends that to the run's owner.
+	WriteLog func(lines []byte)
 	// A worker that has Etcd takes a lease of length Lease there. Any other has a
 	// coordinator take one through Enlist, which returns its length.
 	Etcd   *clientv3.Client

@@ -9,6 +9,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/coordinator/host"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/platform/mailbox"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
 	"github.com/flotilla-iac/flotilla/pkg/lease"
@@ -24,12 +25,17 @@ type loop struct {
 	// commits and tickets are worked off in order, each by a goroutine of its own.
 	commits chan *sched.Commit
 	tickets *mailbox.Box[lease.Request]
+	// logWish is the request's Log.
+	logWish *engine.LogWish
 }
 
 func newLoop(r *Run, cfg driver.Config) *loop {
 	l := &loop{Run: r, observer: newObserver(r), commits: make(chan *sched.Commit, 1), tickets: mailbox.New[lease.Request]()}
 	for _, intent := range cfg.Past.Open {
 		r.served.Store(intent.Peer, true)
+	}
+	if cfg.Request != nil {
+		l.logWish = cfg.Request.Log
 	}
 	cfg.Observer = l.observer
 	l.driver = driver.New(cfg, time.Now())
@@ -132,6 +138,9 @@ func (l *loop) send(sends []sched.Send) {
 		if len(s.Orders.Tasks) > 0 {
 			l.served.LoadOrStore(s.To, true)
 			s.Orders.Files = uint64(l.epoch)<<32 | uint64(l.files.Version())
+		}
+		for i := range s.Orders.Seats {
+			s.Orders.Seats[i].Log = l.logWish
 		}
 		l.shared.Bus.Send(s.To, s.Orders, l.info.Trace)
 	}

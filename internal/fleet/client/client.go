@@ -3,10 +3,10 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
 	"slices"
@@ -57,7 +57,7 @@ type Client struct {
 // store, or fails with engine.ErrBusy, and starts the embedded fleet.
 func Open(ctx context.Context, opts Options) (_ *Client, err error) {
 	c := &Client{opts: opts}
-	c.log = slog.New(slog.NewTextHandler(io.Discard, nil))
+	c.log = cmp.Or(opts.Log.Own, slog.New(slog.DiscardHandler))
 	if c.getenv("FLOTILLA_LOG") != "" {
 		c.log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	}
@@ -77,6 +77,9 @@ func Open(ctx context.Context, opts Options) (_ *Client, err error) {
 	}
 	c.bus = rpc.New(c.nc, self, c.log)
 	c.origin = files.NewOrigin(opts.Dir, c.getenv("HOME"))
+	if opts.Log.File != "" {
+		c.origin.Withhold(opts.Log.File)
+	}
 	if err := c.hostWorker(); err != nil {
 		return nil, err
 	}
@@ -128,10 +131,23 @@ func (c *Client) receive(in *rpc.Incoming) {
 		go func() { c.bus.Reply(in, messages.Empty{}, c.keep(in)) }()
 		return
 	}
+	if in.Kind == (messages.Log{}).Kind() {
+		go func() { c.bus.Reply(in, messages.Empty{}, c.writeLog(in)) }()
+		return
+	}
 	go func() {
 		value, err := c.origin.Serve(in)
 		c.bus.Reply(in, value, err)
 	}()
+}
+
+func (c *Client) writeLog(in *rpc.Incoming) error {
+	var batch messages.Log
+	err := in.Decode(&batch)
+	if wanted := c.opts.Log.Providers; err == nil && wanted != nil {
+		wanted.Write(batch.Lines)
+	}
+	return err
 }
 
 // Close ends the connection, and the embedded fleet.

@@ -40,6 +40,9 @@ func (c *Client) Run(ctx context.Context, r engine.Request, o engine.Observer) (
 			return ending, diag.FromError(err).About(engine.Qualified(part.Folder, "")).Err()
 		}
 	}
+	if wanted := c.opts.Log.Providers; wanted != nil {
+		r.Log = &wanted.LogWish
+	}
 	c.origin.Nest(r.Nested)
 	start := messages.Start{Run: messages.NewRunID(time.Now()), Request: r, Host: messages.Hostname()}
 	if len(r.Ephemeral) > 0 {

@@ -35,4 +35,5 @@ type Options struct {
 	Executors engine.Executors
 	// Programs are for the embedded coordinator.
 	Programs map[string]engine.Program
+	Log      engine.UserLog
 }

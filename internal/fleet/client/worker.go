@@ -28,6 +28,9 @@ func (c *Client) hostWorker() (err error) {
 		Executors: c.opts.Executors, Env: connect.WithoutCredentials(c.opts.Env),
 		CacheDir: worker.CacheDir(c.getenv), LocalDir: c.opts.Dir, Enlist: c.takeLease,
 	}
+	if wanted := c.opts.Log.Providers; wanted != nil {
+		cfg.WriteLog = wanted.Write
+	}
 	if !c.Embedded() {
 		cfg.Slots = messages.DefaultSlots
 		cfg.Ended = c.endedCommand()

@@ -99,6 +99,8 @@ type Seat struct {
 	ID   string `msgpack:"id"`
 	Kind string `msgpack:"kind"`
 	Spec []byte `msgpack:"spec"`
+	// Log is the run's engine.Request.Log.
+	Log *engine.LogWish `msgpack:"log,omitempty"`
 }
 
 // Task is one attempt at a call.

@@ -139,7 +139,7 @@ func (p *pool) start(ctx context.Context) (*plugin.Process, *plugin.Catalog, err
 	}
 	started, err := plugin.Start(ctx, plugin.Command{
 		Path: binary.Path, Running: binary.Running, Dir: p.site.Dir, Env: p.site.Env, Type: path.Base(p.selection.Source),
-		Attended: p.site.Local, Helpers: p.helpers,
+		Attended: p.site.Local, Helpers: p.helpers, Log: p.site.Log,
 	})
 	if err != nil {
 		return nil, nil, err

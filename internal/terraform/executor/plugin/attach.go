@@ -24,7 +24,8 @@ type child interface {
 }
 
 // attach connects to a plugin that someone else has started, and will end.
-func attach(ctx context.Context, r *cliconfig.Running) (*Process, error) {
+func attach(ctx context.Context, c Command) (*Process, error) {
+	r := c.Running
 	if r.Protocol != "grpc" || r.ProtocolVersion != 5 && r.ProtocolVersion != 6 {
 		return nil, fmt.Errorf("%s gives the plugin protocol %d over %q, and only 5 and 6 over \"grpc\" are supported", cliconfig.Reattach, r.ProtocolVersion, r.Protocol)
 	}
@@ -32,7 +33,7 @@ func attach(ctx context.Context, r *cliconfig.Running) (*Process, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the plugin in %s: %w", cliconfig.Reattach, err)
 	}
-	p := &Process{child: &guest{pid: r.Pid, left: make(chan struct{})}, stderr: &crashLog{}, protocol: r.ProtocolVersion}
+	p := &Process{child: &guest{pid: r.Pid, left: make(chan struct{})}, stderr: &crashLog{}, log: c.userLog(), protocol: r.ProtocolVersion}
 	if err := p.open(socket, insecure.NewCredentials()); err != nil {
 		return nil, err
 	}

@@ -56,13 +56,17 @@ func (c *crashLog) Write(p []byte) (int, error) {
 func (c *crashLog) endLine() {
 	if c.trace > 0 {
 		c.trace++
-	} else if bytes.HasPrefix(c.line, []byte("panic: ")) || bytes.HasPrefix(c.line, []byte("fatal error: ")) {
+	} else if beginsPanic(c.line) {
 		c.trace, c.tail = 1, proc.Tail{}
 	}
 	if (c.trace > 0 || !c.serving) && c.trace <= traceLines && !logLine.Match(c.line) {
 		_, _ = c.tail.Write(append(c.line, '\n'))
 	}
 	c.line = c.line[:0]
+}
+
+func beginsPanic(line []byte) bool {
+	return bytes.HasPrefix(line, []byte("panic: ")) || bytes.HasPrefix(line, []byte("fatal error: "))
 }
 
 // quote gives what was kept as the end of a sentence, or nothing.

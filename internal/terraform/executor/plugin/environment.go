@@ -43,6 +43,9 @@ func (c Command) environment() []string {
 	} else if len(os.TempDir()) > maxSocketDir {
 		env = append(env, "PLUGIN_UNIX_SOCKET_DIR=/tmp")
 	}
+	if c.Log != nil {
+		return append(env, LevelVariables(c.Log.Variables)...)
+	}
 	if c.runsPrograms() {
 		return env
 	}

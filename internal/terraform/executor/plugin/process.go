@@ -33,6 +33,8 @@ type Process struct {
 	stderr   *crashLog
 	conn     *grpc.ClientConn
 	protocol int
+	// log is nil unless the user reads it.
+	log *userLog
 
 	// abandoned says that a call was given up, and may still be at work.
 	abandoned atomic.Bool
@@ -132,6 +134,9 @@ func (p *Process) drainOutput() {
 		return
 	}
 	for err == nil {
-		err = stream.RecvMsg(&emptypb.Empty{})
+		message := new(emptypb.Empty)
+		if err = stream.RecvMsg(message); err == nil && p.log != nil {
+			p.log.printed(message.ProtoReflect().GetUnknown())
+		}
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/platform/proc"
 	"github.com/flotilla-iac/flotilla/internal/platform/telemetry"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install/cliconfig"
@@ -45,6 +46,8 @@ type Command struct {
 	// Helpers, on any other machine, ends when what the plugin leaves running is to
 	// be killed. Without it that happens when the plugin ends.
 	Helpers context.Context
+	// Log, if set, gets what the plugin logs.
+	Log *engine.ProviderLog
 
 	// mutualTLS guards a plugin whose socket other users could reach.
 	mutualTLS bool
@@ -53,7 +56,7 @@ type Command struct {
 // Start starts a plugin and connects to it. ctx bounds only the start.
 func Start(ctx context.Context, c Command) (*Process, error) {
 	if c.Running != nil {
-		return attach(ctx, c.Running)
+		return attach(ctx, c)
 	}
 	c.mutualTLS = c.mutualTLS || !privateSockets
 	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("it did not begin serving within %s", startTimeout))
@@ -68,11 +71,14 @@ func Start(ctx context.Context, c Command) (*Process, error) {
 }
 
 func start(ctx context.Context, c Command) (*Process, error) {
-	p := &Process{stderr: &crashLog{}}
+	p := &Process{stderr: &crashLog{}, log: c.userLog()}
 	cmd := exec.Command(c.Path)
 	cmd.Dir = c.Dir
 	cmd.Env = c.environment()
 	cmd.Stderr = p.stderr
+	if p.log != nil {
+		cmd.Stderr = io.MultiWriter(p.stderr, p.log)
+	}
 	var id *identity
 	if c.mutualTLS {
 		var err error
