@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"maps"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -29,9 +30,11 @@ func (c *connector) Open(ctx context.Context, env *command.Env) (engine.Client, 
 	if err != nil {
 		return nil, err
 	}
+	all := executors()
+	maps.Copy(all, env.Executors)
 	opened, err := client.Open(ctx, client.Options{
 		Dir: env.Dir, Store: store, Settings: c.Settings, Env: env.Environ,
-		Executors: executors(), Programs: programs(),
+		Executors: all, Programs: programs(),
 	})
 	if err != nil {
 		return nil, err

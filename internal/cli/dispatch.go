@@ -9,6 +9,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	pulumicli "github.com/flotilla-iac/flotilla/internal/pulumi/cli"
 	terraformcli "github.com/flotilla-iac/flotilla/internal/terraform/cli"
 )
 
@@ -46,6 +47,8 @@ func dispatch(ctx context.Context, env *command.Env, args []string) int {
 		}
 		rest = append(extra, rest...)
 		env.Locate = terraformcli.Locate
+	} else {
+		env.Locate = pulumicli.Locate
 	}
 	return found.Execute(ctx, env, rest)
 }

@@ -15,6 +15,7 @@ import (
 // which commands there are, and a flag may stand anywhere.
 func dispatchAsPulumi(ctx context.Context, env *command.Env, args []string) int {
 	env.UI.Terse = true
+	env.Locate = pulumicli.Locate
 	commands := pulumicli.Commands(sharedCommands(pulumi()))
 	if len(args) > 0 && args[0] == "help" {
 		args = append(slices.Clone(args[1:]), "--help")

@@ -77,16 +77,16 @@ func TestATypoOrAFreshCloneMakesNoStack(t *testing.T) {
 
 func TestNoStackIsMadeBesidePulumis(t *testing.T) {
 	t.Parallel()
-	backend := t.TempDir()
-	s := clone(t, newCloud(t), "thing vpc", "PULUMI_BACKEND_URL=file://"+backend)
+	// Nobody is logged in, but Pulumi has been used with a backend in the home folder.
+	s := clone(t, newCloud(t), "thing vpc")
 	deployWithPulumi := func(name string) {
-		stacks := filepath.Join(backend, ".pulumi", "stacks", "demo")
+		stacks := filepath.Join(s.Home, ".pulumi", "stacks", "demo")
 		checkpoint := `{"version": 3, "checkpoint": {"latest": {"resources": [{"urn": "` + thingURN("vpc") + `"}]}}}`
 		must(0, os.MkdirAll(stacks, 0o700))
 		must(0, os.WriteFile(filepath.Join(stacks, name+".json"), []byte(checkpoint), 0o600))
 	}
 	deployWithPulumi("dev")
-	s.up().Exits(1).Says("no stack named 'dev'", "Pulumi keeps a state", "pulumi stack export")
+	s.up().Exits(1).Says("no stack named 'dev'", "Pulumi keeps a state", "flotilla login file://")
 	s.Flotilla("stack", "init", "dev").Exits(1).Says("Pulumi keeps a state", "-force")
 
 	s.Flotilla("stack", "init", "later").OK()
@@ -100,4 +100,9 @@ func TestNoStackIsMadeBesidePulumis(t *testing.T) {
 
 	s.Env = append(s.Env, "PULUMI_BACKEND_URL=postgres://me:hunter2@127.0.0.1/state")
 	s.Flotilla("stack", "init", "prod").Exits(1).Says("pulumi stack ls", "-force").Omits("hunter2")
+	s.Env = append(s.Env, "PULUMI_BACKEND_URL=", "PULUMI_ACCESS_TOKEN=unused")
+	for _, command := range [][]string{{"stack", "init", "prod"}, {"up", "--yes", "-s", "prod"}, {"login"}} {
+		s.Flotilla(command...).Exits(1).Says("Pulumi Cloud", "pulumi stack export", "flotilla stack import")
+	}
+	s.unchanged()
 }

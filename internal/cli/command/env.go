@@ -41,6 +41,8 @@ type Env struct {
 	// Interrupts carries the user's Ctrl-C. Only this package reads it.
 	Interrupts <-chan struct{}
 	Connector  Connector
+	// Executors are for this command's own worker, beside those that every command has.
+	Executors engine.Executors
 	// StackFlag is the value of -stack.
 	StackFlag string
 	// Patience is how long to wait for a folder or a stack that is in use.

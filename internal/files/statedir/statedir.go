@@ -25,6 +25,9 @@ const Variable = "FLOTILLA_STATE_DIR"
 // LockName is the file that a command keeps locked while it uses a store.
 const LockName = "lock"
 
+// HolderName is the file in which the last command that locked a store has named itself.
+const HolderName = "holder"
+
 const labelName = "place.json"
 
 // Store is the folder for one place. It need not exist.
@@ -119,6 +122,15 @@ func (s Store) Make() error {
 		return err
 	}
 	return atomicfile.Write(filepath.Join(s.Dir, labelName), append(text, '\n'), 0o600)
+}
+
+// Remove deletes the store, or gives engine.ErrBusy if a command is using it.
+func (s Store) Remove() error {
+	unlock, err := lock(s.Dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(unlock(), os.RemoveAll(s.Dir))
 }
 
 func (s Store) label() label {

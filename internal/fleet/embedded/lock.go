@@ -17,7 +17,7 @@ import (
 
 // lockFolder takes a lock that the system drops when the process ends.
 func lockFolder(dir string) (unlock func() error, err error) {
-	holderFile := filepath.Join(dir, "holder")
+	holderFile := filepath.Join(dir, statedir.HolderName)
 	lock, err := fileutil.TryLockFile(filepath.Join(dir, statedir.LockName), os.O_WRONLY|os.O_CREATE, 0o600)
 	if errors.Is(err, fileutil.ErrLocked) {
 		holder, _ := os.ReadFile(holderFile)

@@ -12,6 +12,13 @@ var checkCommand = command.CheckCommand(func(flags *command.Flags, check *comman
 	r := &request{command: command.CheckName}
 	r.declareConfig(flags)
 	return onStack(flags, func(ctx context.Context, f *folder, _ []string) error {
+		remote, err := f.findRemote(ctx)
+		if err != nil {
+			return err
+		}
+		if remote != nil {
+			return command.Errorf("There is nothing to check", "The stack's state is in %s, which a fleet's restore does not touch.", remote.Address())
+		}
 		if err := f.describe(ctx, r); err != nil {
 			return err
 		}

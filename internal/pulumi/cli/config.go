@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
-	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/cli/project"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
 )
@@ -42,19 +41,12 @@ func onConfig(flags *command.Flags, do configAction) command.Action {
 
 // openConfig reads the file at a path, or the stack's own if that is "".
 func (f *folder) openConfig(ctx context.Context, path string) (s *project.StackFile, err error) {
-	if path == "" {
-		s, err = f.stackFile()
-	} else {
-		s, err = f.file.OpenStack(f.env.Path(path))
-	}
+	s, err = f.configFile(path)
 	if err != nil || s.Exists {
 		return s, err
 	}
 	// A mistyped name must not get a file, and leave the stack that was meant as it is.
-	return s, f.env.WithClient(ctx, func(client engine.Client) error {
-		_, err := f.find(ctx, client)
-		return err
-	})
+	return s, f.checkExists(ctx)
 }
 
 // hide is a project.Decrypter that needs no key.

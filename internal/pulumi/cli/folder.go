@@ -6,12 +6,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/files/statedir"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/cli/project"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/state/diy"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/state/secrets"
 )
@@ -20,15 +22,9 @@ import (
 func Language() command.Language {
 	return command.Language{
 		Name:     task.Language,
-		Commands: slices.Concat(runCommands(), readCommands(), stateCommands(), configCommands(), stackCommands(), pluginCommands(), []command.Command{checkCommand}),
-		Stack: func(ctx context.Context, env *command.Env, client engine.Client) (string, error) {
-			f, err := openFolder(env)
-			if err != nil {
-				return "", err
-			}
-			s, err := f.find(ctx, client)
-			return s.Stored, err
-		},
+		Commands: slices.Concat(runCommands(), readCommands(), stateCommands(), configCommands(), stackCommands(), loginCommands(), pluginCommands(), []command.Command{checkCommand}),
+		Stack:    stackName,
+		Within:   within,
 		Attach: func(ctx context.Context, env *command.Env, client engine.Client, run string) error {
 			_, err := env.Attach(ctx, client, run, (&follower{env: env}).view())
 			return err
@@ -46,6 +42,11 @@ type folder struct {
 	keys   *secrets.Keyring
 	// store holds the notes of which stack is chosen, also for a fleet.
 	store statedir.Store
+	// organizationGiven says that the stack's name was typed with one.
+	organizationGiven bool
+	lockTimeout       time.Duration
+	// backend is nil until it has been dialled.
+	backend *diy.Backend
 }
 
 // action is the work of a command on a stack.
@@ -63,6 +64,7 @@ func acceptPulumiFlags(flags *command.Flags) (colour *string) {
 // onStack is for commands on the folder's stack.
 func onStack(flags *command.Flags, do action) command.Action {
 	colour := acceptPulumiFlags(flags)
+	lockTimeout := declareLockTimeout(flags)
 	return func(ctx context.Context, env *command.Env, args []string) error {
 		if *colour == "never" {
 			env.UI.NoColor()
@@ -71,6 +73,7 @@ func onStack(flags *command.Flags, do action) command.Action {
 		if err != nil {
 			return err
 		}
+		f.lockTimeout = *lockTimeout
 		return do(ctx, f, args)
 	}
 }
@@ -78,10 +81,14 @@ func onStack(flags *command.Flags, do action) command.Action {
 func openProject(env *command.Env) (f *folder, err error) {
 	f = &folder{env: env}
 	f.keys = &secrets.Keyring{Passphrase: f.phrase, Getenv: env.Getenv}
-	if f.file, err = project.Load(env.Dir); err != nil {
-		return nil, err
+	// Outside a project a stack can still be reached by its whole name.
+	f.file = &project.File{Dir: env.Dir, Base: "Pulumi.yaml"}
+	if project.Root(env.Dir) == env.Dir {
+		if f.file, err = project.Load(env.Dir); err != nil {
+			return nil, err
+		}
 	}
-	if f.store, err = env.Store(); err != nil {
+	if f.store, err = env.FindStore(env.Dir); err != nil {
 		return nil, err
 	}
 	f.policy, err = env.Policy()

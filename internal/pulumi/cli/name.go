@@ -32,6 +32,8 @@ func Commands(shared []command.Command) []command.Command {
 func namesakes() []command.Command {
 	return []command.Command{
 		{Name: "version", Summary: "Show the release of Pulumi that Flotilla follows", Setup: setupVersion},
+		{Name: "cancel", Args: "[NAME]", MaxArgs: 1, Summary: "Free the stack's lock, which stops a Flotilla run that holds it", Connects: true, Setup: setupStackUnlock},
+		{Name: "stack", Summary: "Describe the stack", Connects: true, Setup: setupStackDescribe},
 	}
 }
 

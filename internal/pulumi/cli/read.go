@@ -3,9 +3,12 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
@@ -36,14 +39,19 @@ func readCommands() []command.Command {
 // stateAction is the work of a command on a stack's state.
 type stateAction func(ctx context.Context, f *folder, s *state, args []string) error
 
-func onState(flags *command.Flags, do stateAction) command.Action {
+// onState is for commands that only read the stack. They get its secrets only if reveals says so.
+func onState(flags *command.Flags, reveals func(args []string) bool, do stateAction) command.Action {
 	return onStack(flags, func(ctx context.Context, f *folder, args []string) error {
-		return f.withState(ctx, 0, func(s *state) error { return do(ctx, f, s, args) })
+		s, err := f.read(ctx, reveals != nil && reveals(args))
+		if err != nil {
+			return err
+		}
+		return do(ctx, f, s, args)
 	})
 }
 
 func reading(do stateAction) func(*command.Flags) command.Action {
-	return func(flags *command.Flags) command.Action { return onState(flags, do) }
+	return func(flags *command.Flags) command.Action { return onState(flags, nil, do) }
 }
 
 func setupValidate(flags *command.Flags) command.Action {
@@ -64,16 +72,22 @@ func setupOutput(likePulumi bool) func(*command.Flags) command.Action {
 		raw := flags.Bool("raw", false, "Write the named output as bare text.")
 		reveal := flags.Bool("show-secrets", false, "Show secret values.")
 		flags.Alias("show-sensitive", "show-secrets")
-		return onState(flags, func(_ context.Context, f *folder, s *state, args []string) error {
+		asShell := flags.Bool("shell", false, "Write the outputs as a shell's variables.")
+		reveals := func(args []string) bool { return *reveal || !likePulumi && (*asJSON || len(args) > 0) }
+		return onState(flags, reveals, func(_ context.Context, f *folder, s *state, args []string) error {
 			var outputs value.Map
 			if s.Root != nil {
 				outputs = s.Root.Outputs
 			}
 			shown := value.With(value.HideAll(outputs), nil)
-			if *reveal || !likePulumi && (*asJSON || len(args) > 0) {
+			if reveals(args) {
 				shown = value.With(value.RevealAll(outputs), nil)
 			}
 			switch {
+			case *asShell && *asJSON:
+				return errors.New("only one of --json and --shell may be set")
+			case *asShell:
+				return f.printVariables(shown, args)
 			case len(args) > 0:
 				return f.printOutput(shown, args[0], *asJSON, *raw, likePulumi)
 			case *raw:
@@ -82,6 +96,9 @@ func setupOutput(likePulumi bool) func(*command.Flags) command.Action {
 				return f.env.UI.JSON(shown)
 			case *asJSON:
 				return f.env.UI.JSON(typedOutputs(outputs, shown))
+			}
+			if f.env.AsPulumi() {
+				return f.printOutputTable(shown)
 			}
 			for _, name := range value.Keys(shown) {
 				f.env.UI.Printf("%s = %s\n", name, value.Format(shown[name]))
@@ -95,7 +112,7 @@ func (f *folder) printOutput(outputs value.Map, name string, asJSON, raw, bare b
 	v, ok := outputs[name]
 	switch {
 	case !ok:
-		return command.Errorf("There is no such output", "The stack %s has no output %q.", f.name, name)
+		return f.noSuchOutput(name)
 	case asJSON:
 		return f.env.UI.JSON(v)
 	case !raw && !bare:
@@ -112,6 +129,57 @@ func (f *folder) printOutput(outputs value.Map, name string, asJSON, raw, bare b
 	return err
 }
 
+func (f *folder) noSuchOutput(name string) error {
+	if f.env.AsPulumi() {
+		return fmt.Errorf("current stack does not have output property '%s'", name)
+	}
+	return command.Errorf("There is no such output", "The stack %s has no output %q.", f.name, name)
+}
+
+func (f *folder) printOutputTable(outputs value.Map) error {
+	f.env.UI.Printf("Current stack outputs (%d):\n", len(outputs))
+	if len(outputs) == 0 {
+		f.env.UI.Printf("    No output values currently in this stack\n")
+		return nil
+	}
+	var rows [][]string
+	for _, name := range value.Keys(outputs) {
+		text, err := project.Flatten(outputs[name])
+		if err != nil {
+			return fmt.Errorf("the output %s: %w", name, err)
+		}
+		rows = append(rows, []string{"    " + name, text})
+	}
+	f.env.UI.Table([]string{"    OUTPUT", "VALUE"}, rows)
+	return nil
+}
+
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// printVariables writes lines for a shell to evaluate, so nothing in them may be taken for a command.
+func (f *folder) printVariables(outputs value.Map, names []string) error {
+	if len(names) == 0 {
+		names = value.Keys(outputs)
+	}
+	var lines strings.Builder
+	for _, name := range names {
+		v, ok := outputs[name]
+		if !ok {
+			return f.noSuchOutput(name)
+		}
+		if !variableName.MatchString(name) {
+			return fmt.Errorf("the output %q cannot be a shell's variable; ask for the others by name, or use -json", name)
+		}
+		text, err := project.Flatten(v)
+		if err != nil {
+			return fmt.Errorf("the output %s: %w", name, err)
+		}
+		fmt.Fprintf(&lines, "%s='%s'\n", name, strings.ReplaceAll(text, "'", `'\''`))
+	}
+	f.print(lines.String())
+	return nil
+}
+
 func typedOutputs(outputs, shown value.Map) map[string]any {
 	typed := map[string]any{}
 	for name, v := range shown {
@@ -124,7 +192,7 @@ func typedOutputs(outputs, shown value.Map) map[string]any {
 
 func setupShow(flags *command.Flags) command.Action {
 	asJSON := flags.Bool("json", false, "Write the JSON of `pulumi stack export`, with secrets hidden.")
-	return onState(flags, func(ctx context.Context, f *folder, s *state, _ []string) error {
+	return onState(flags, nil, func(ctx context.Context, f *folder, s *state, _ []string) error {
 		if !*asJSON {
 			return showResources(ctx, f, s, nil)
 		}

@@ -1,6 +1,8 @@
 package cli
 
-import "github.com/flotilla-iac/flotilla/internal/cli/command"
+import (
+	"github.com/flotilla-iac/flotilla/internal/cli/command"
+)
 
 // refusedCommands are those of Pulumi's that have no counterpart here.
 func refusedCommands() []command.Command {
@@ -10,7 +12,7 @@ func refusedCommands() []command.Command {
 			commands = append(commands, command.Command{Name: name, Refusal: why})
 		}
 	}
-	refuse("It needs Pulumi Cloud.", "console", "org", "project", "deployment", "delivery", "api", "insights", "neo", "ai")
+	refuse("It needs Pulumi Cloud.", "console", "project", "deployment", "delivery", "api", "insights", "neo", "ai")
 	refuse("Environments need Pulumi ESC. Put the values in the stack's configuration.", "env", "config env")
 	refuse("Policy packs are not supported.", "policy")
 	refuse("It writes or reads code and changes no stack, so Pulumi's own CLI can do it beside Flotilla.",

@@ -4,25 +4,41 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
+	"fmt"
+	"path"
 	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/state/checkpoint"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/state/diy"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/state/secrets"
+	"github.com/flotilla-iac/flotilla/internal/store/backend"
+	"github.com/flotilla-iac/flotilla/internal/store/holder"
 )
 
 func stackCommands() []command.Command {
-	return []command.Command{
-		{Name: "stack init", Aliases: []string{"workspace new"}, Args: "NAME", MaxArgs: 1, Summary: "Make an empty stack, and choose it for this folder",
+	return append([]command.Command{
+		{Name: "stack init", Aliases: []string{"workspace new", "stack new"}, Args: "NAME", MaxArgs: 1, Summary: "Make an empty stack, and choose it for this folder",
 			Help: "NAME is [organization/[project/]]stack.", Connects: true, Setup: setupStackInit},
 		{Name: "stack select", Aliases: []string{"workspace select"}, Args: "NAME", MaxArgs: 1, Summary: "Choose the stack for this folder", Connects: true, Setup: setupStackSelect},
-		{Name: "stack ls", Aliases: []string{"workspace list"}, Summary: "List the project's stacks", Connects: true, Setup: setupStackList},
+		{Name: "stack unselect", Summary: "Choose no stack for this folder", Connects: true, Setup: setupStackUnselect},
+		{Name: "stack ls", Aliases: []string{"workspace list", "stack list"}, Summary: "List the project's stacks", Connects: true, Setup: setupStackList},
 		{Name: "stack show", Aliases: []string{"workspace show"}, Summary: "Name the stack that commands work on", Connects: true, Setup: setupStackShow},
-		{Name: "stack rm", Aliases: []string{"workspace delete"}, Args: "NAME", MaxArgs: 1, Summary: "Forget an empty stack and its history", Connects: true, Setup: setupStackRemove},
+		{Name: "stack rm", Aliases: []string{"workspace delete", "stack remove", "stack delete"}, Args: "NAME", MaxArgs: 1,
+			Summary: "Forget an empty stack and its history", Connects: true, Setup: setupStackRemove},
+		{Name: "stack rename", Args: "NEW", MinArgs: 1, MaxArgs: 1, Summary: "Give the stack another name", Connects: true, Setup: setupStackRename,
+			Help: "Resources that the program names after its stack are replaced by the next update."},
+		{Name: "stack history", Aliases: []string{"stack hist"}, Summary: "List the stack's updates, the latest first", Connects: true, Setup: setupStackHistory},
+		{Name: "stack unlock", Args: "[NAME]", MaxArgs: 1, Summary: "Free the stack's lock, as `pulumi cancel` does", Connects: true, Setup: setupStackUnlock,
+			Help: "A Flotilla run that holds the lock starts nothing new, and writes what it has done. One of Pulumi's goes on."},
+		{Name: "stack move", Summary: "Move a stack that Flotilla stores into the backend", Connects: true, Setup: setupStackMove},
+		{Name: "state choose", Args: "backend|flotilla", MinArgs: 1, MaxArgs: 1, Summary: "Keep one state of a stack that is both in a backend and in Flotilla",
+			Help: "From then on the backend is the only one. Both states are first saved to files.", Connects: true, Setup: setupChoose},
 		{Name: "stack claim", Args: "NAME", MinArgs: 1, MaxArgs: 1, Summary: "Give its organization to a stack that was stored without one",
 			Help: "NAME is organization/[project/]stack. The stack keeps its resources, pending creates and history.", Connects: true, Setup: setupStackClaim},
-	}
+	}, tagCommands()...)
 }
 
 func setupStackShow(flags *command.Flags) command.Action {
@@ -32,104 +48,60 @@ func setupStackShow(flags *command.Flags) command.Action {
 	})
 }
 
-func setupStackList(*command.Flags) command.Action {
-	return func(ctx context.Context, env *command.Env, _ []string) error {
-		f, err := openProject(env)
-		if err != nil {
-			return err
-		}
-		// There need not be a current stack to list the others.
-		if chosen, err := f.chosenStack(); err == nil {
-			_ = f.use(chosen)
-		}
-		return env.WithClient(ctx, func(client engine.Client) error {
-			names, err := f.stacks(ctx, client)
-			for _, name := range names {
-				if name == f.name {
-					env.UI.Printf("* %s\n", name)
-				} else {
-					env.UI.Printf("  %s\n", name)
-				}
-			}
-			return err
-		})
-	}
-}
-
-// stacks lists the project's stacks, in all organizations.
-func (f *folder) stacks(ctx context.Context, client engine.Client) ([]record.Name, error) {
-	all, err := client.Stacks(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var names []record.Name
-	for _, stored := range all {
-		parts := strings.Split(stored, "/")
-		if len(parts) < 2 || len(parts) > 3 || parts[len(parts)-2] != f.file.Name {
-			continue
-		}
-		name := record.Name{Organization: parts[0], Project: f.file.Name, Stack: parts[len(parts)-1]}
-		if len(parts) == 2 {
-			if name.Organization, err = ownerOf(ctx, client, stored); err != nil {
-				return nil, err
-			}
-		}
-		names = append(names, name)
-	}
-	slices.SortFunc(names, func(a, b record.Name) int { return strings.Compare(a.String(), b.String()) })
-	return names, nil
-}
-
-func ownerOf(ctx context.Context, client engine.Client, stored string) (string, error) {
-	snapshot, err := client.State(ctx, stored, 0)
-	if err != nil {
-		return "", err
-	}
-	identity, err := record.IdentityOf(snapshot.Records)
-	if identity == nil {
-		return record.DefaultOrganization, err
-	}
-	return identity.Organization, err
-}
+var errNoName = command.Errorf("No stack is named", "Give its name after the command, as [organization/[project/]]stack.")
 
 // onNamedStack is for commands that take the stack as their argument. It need not exist.
-func onNamedStack(flags *command.Flags, do func(ctx context.Context, f *folder, s *state) error) command.Action {
-	acceptPulumiFlags(flags)
+func onNamedStack(flags *command.Flags, do func(ctx context.Context, f *folder) error) command.Action {
+	action := onNamedOrChosen(flags, do)
 	return func(ctx context.Context, env *command.Env, args []string) error {
-		f, err := openProject(env)
-		if err != nil {
-			return err
+		if len(args) == 0 && env.StackFlag == "" {
+			return errNoName
 		}
-		name := cmp.Or(strings.Join(args, ""), env.StackFlag)
-		if name == "" {
-			return command.Errorf("No stack is named", "Give its name after the command, as [organization/[project/]]stack.")
-		}
-		if err := f.use(name); err != nil {
-			return err
-		}
-		return f.withPlace(ctx, func(s *state) error { return do(ctx, f, s) })
+		return action(ctx, env, args)
 	}
 }
 
-// declareCreation declares the flags of the commands that make a stack.
-func declareCreation(flags *command.Flags) (force *bool) {
-	flags.Func("secrets-provider", "", func(provider string) error {
-		if provider != "passphrase" && provider != "default" {
-			return errors.New("only passphrase secrets are supported")
+// onNamedOrChosen is onNamedStack that falls back on the folder's stack.
+func onNamedOrChosen(flags *command.Flags, do func(ctx context.Context, f *folder) error) command.Action {
+	action := onStack(flags, func(ctx context.Context, f *folder, _ []string) error { return do(ctx, f) })
+	return func(ctx context.Context, env *command.Env, args []string) error {
+		if len(args) > 0 && env.StackFlag != "" && env.StackFlag != args[0] {
+			return errors.New("only one of --stack or argument stack name may be specified, not both")
 		}
-		return nil
+		env.StackFlag = cmp.Or(strings.Join(args, ""), env.StackFlag)
+		return action(ctx, env, nil)
+	}
+}
+
+// creation is how a stack is to be made.
+type creation struct {
+	force            bool
+	provider, source string
+}
+
+func (c *creation) declare(flags *command.Flags) {
+	flags.Func("secrets-provider", "Encrypt secrets with `PROVIDER`: passphrase, or the URL of a key in awskms, gcpkms, azurekeyvault or hashivault.", func(name string) error {
+		c.provider = name
+		return secrets.CheckName(name)
 	})
-	return flags.Bool("force", false, "Make the stack even if one of its name may be kept elsewhere, as by Pulumi.")
+	flags.BoolVar(&c.force, "force", false, "Make the stack even if one of its name may be kept elsewhere, as by Pulumi.")
 }
 
 func setupStackInit(flags *command.Flags) command.Action {
-	force := declareCreation(flags)
+	var c creation
+	c.declare(flags)
+	flags.StringVar(&c.source, "copy-config-from", "", "Start with the configuration of the stack `NAME`.")
 	noSelect := flags.Bool("no-select", false, "Do not choose the stack for this folder.")
-	return onNamedStack(flags, func(ctx context.Context, f *folder, s *state) error {
-		if s.Exists() {
+	declareYes(flags)
+	for _, name := range []string{"teams", "remote-config"} {
+		flags.Refuse(name, "It needs Pulumi Cloud.")
+	}
+	return onNamedStack(flags, func(ctx context.Context, f *folder) error {
+		made, err := f.ensure(ctx, c)
+		if err == nil && !made {
 			return command.Errorf("stack '"+f.name.Long()+"' already exists", "To work on it in this folder, run:\n  flotilla stack select %s", f.name)
 		}
-		if err := f.create(ctx, s, *force); err != nil || *noSelect {
+		if err != nil || *noSelect {
 			return err
 		}
 		return f.choose()
@@ -137,85 +109,165 @@ func setupStackInit(flags *command.Flags) command.Action {
 }
 
 func setupStackSelect(flags *command.Flags) command.Action {
-	force := declareCreation(flags)
+	var c creation
+	c.declare(flags)
 	create := flags.Bool("create", false, "Make the stack if there is none.")
 	flags.Alias("c", "create")
 	flags.Alias("or-create", "create")
-	return onNamedStack(flags, func(ctx context.Context, f *folder, s *state) error {
-		if s.Exists() {
-			return f.choose()
+	return onNamedStack(flags, func(ctx context.Context, f *folder) (err error) {
+		if *create {
+			_, err = f.ensure(ctx, c)
+		} else {
+			err = f.checkExists(ctx)
 		}
-		if !*create {
-			return f.noSuchStack(ctx, s)
-		}
-		if err := f.create(ctx, s, *force); err != nil {
+		if err != nil {
 			return err
 		}
 		return f.choose()
 	})
 }
 
-// create makes an empty stack, unless its resources may be kept elsewhere.
-func (f *folder) create(ctx context.Context, s *state, force bool) error {
-	if advice := f.keptElsewhere(s); advice != "" && !force {
-		return command.Errorf("The stack "+f.name.String()+" may exist already",
-			"%s\n\nAn empty stack would make every resource a second time. If it is a new one all the same, use -force.", advice)
+func setupStackUnselect(flags *command.Flags) command.Action {
+	acceptPulumiFlags(flags)
+	return func(_ context.Context, env *command.Env, _ []string) error {
+		f, err := openProject(env)
+		if err != nil {
+			return err
+		}
+		if f.hasBackend() {
+			err = f.traces().Select("")
+		}
+		return errors.Join(err, f.removeNote(selectedNote))
 	}
-	identity := record.Identity{Organization: f.name.Organization, Separate: force}
-	if err := f.write(ctx, s, "stack init", []engine.Write{identity.Put()}); err != nil {
+}
+
+// ensure makes an empty stack unless there is one, or its resources may be kept elsewhere.
+func (f *folder) ensure(ctx context.Context, c creation) (made bool, err error) {
+	remote, exists, err := f.whereabouts(ctx)
+	switch {
+	case err != nil || exists:
+		return false, err
+	case remote != nil:
+		err = f.ensureRemote(ctx, remote, c)
+	default:
+		err = f.withPlace(ctx, func(s *state) error { return f.ensureStored(ctx, s, c) })
+	}
+	if errors.Is(err, backend.ErrChanged) {
+		return false, nil
+	}
+	if err == nil {
+		f.env.UI.Printf("Created stack '%s'\n", f.name)
+	}
+	return err == nil, err
+}
+
+func (f *folder) mayExist(advice string) error {
+	return command.Errorf("The stack "+f.name.String()+" may exist already",
+		"%s\n\nAn empty stack would make every resource a second time. If it is a new one all the same, use -force.", advice)
+}
+
+// ensureStored gives backend.ErrChanged for a stack that exists, as a backend does.
+func (f *folder) ensureStored(ctx context.Context, s *state, c creation) error {
+	if s.Exists() {
+		return backend.ErrChanged
+	}
+	if advice := f.keptElsewhere(s); advice != "" && !c.force {
+		return f.mayExist(advice)
+	}
+	// Such a stack needs a key only for the secrets of its configuration.
+	if !secrets.IsPassphrase(c.provider) || c.source != "" {
+		if _, err := f.startConfig(ctx, c); err != nil {
+			return err
+		}
+	}
+	if err := f.removeNote(storedNote); err != nil {
 		return err
 	}
-	f.env.UI.Printf("Created stack '%s'\n", f.name)
-	return nil
+	identity := record.Identity{Organization: f.name.Organization, Separate: c.force}
+	return f.write(ctx, s, "stack init", []engine.Write{identity.Put()})
+}
+
+func (f *folder) ensureRemote(ctx context.Context, remote *diy.Stack, c creation) error {
+	if advice := f.keptOnAFleet(); advice != "" && !c.force {
+		return f.mayExist(advice)
+	}
+	key, err := f.startConfig(ctx, c)
+	if err != nil {
+		return err
+	}
+	return f.createRemote(ctx, remote, key.Provider)
+}
+
+// startConfig gives a new stack's file its key, and the configuration that is to be copied.
+func (f *folder) startConfig(ctx context.Context, c creation) (*secrets.Key, error) {
+	if c.source == "" {
+		return f.chooseProvider(ctx, c.provider)
+	}
+	source, err := f.file.OpenStack(f.file.StackPath(path.Base(c.source)))
+	if err != nil {
+		return nil, err
+	}
+	if !source.Exists {
+		return nil, fmt.Errorf("there is no file %s to copy the configuration from", source.Path)
+	}
+	settings, err := f.settingsOf(ctx, source, nil, false)
+	if err != nil {
+		return nil, err
+	}
+	key, err := f.chooseProvider(ctx, c.provider)
+	if err != nil {
+		return nil, err
+	}
+	own, err := f.stackFile()
+	if err != nil {
+		return nil, err
+	}
+	return key, f.setConfig(ctx, own, settings)
+}
+
+// createRemote writes the checkpoint of an empty stack. The provider may be nil.
+func (f *folder) createRemote(ctx context.Context, remote *diy.Stack, provider *checkpoint.SecretsProvider) error {
+	stack := holder.NewStack(nil, nil)
+	if provider != nil {
+		stack.Apply(engine.Edit{Writes: []engine.Write{provider.Put()}})
+	}
+	data, err := remote.Format(ctx, f.keys).Encode(stack, nil)
+	if err != nil {
+		return err
+	}
+	return remote.Create(ctx, data)
 }
 
 func setupStackClaim(flags *command.Flags) command.Action {
-	return onNamedStack(flags, func(ctx context.Context, f *folder, s *state) error {
-		if !s.Unclaimed {
-			return command.Errorf("There is nothing to claim", "No stack %s is stored without its organization, or %s has one of that name already. `flotilla stack ls` lists the stacks.",
-				f.name.Short(), f.name.Organization)
-		}
-		unclaimed, err := s.client.State(ctx, f.name.Short(), 0)
-		if err != nil {
-			return err
-		}
-		stack, err := record.Load(unclaimed.Records)
-		if err != nil {
-			return err
-		}
-		if stack.Identity != nil {
-			return engine.ErrMoved
-		}
-		identity := record.Identity{Organization: f.name.Organization}
-		edit := engine.Edit{Writes: []engine.Write{identity.Put()}}
-		if _, err := s.client.Write(ctx, f.name.Short(), "stack claim", unclaimed.Revision, edit); err != nil {
-			return err
-		}
-		f.env.UI.Printf("The stack %s, with its %s, is now %s.\n", f.name.Short(), command.Count(len(stack.Resources), "resource"), f.name.Long())
-		return nil
+	return onNamedStack(flags, func(ctx context.Context, f *folder) error {
+		return f.withPlace(ctx, func(s *state) error { return f.claim(ctx, s) })
 	})
 }
 
-func setupStackRemove(flags *command.Flags) command.Action {
-	force := flags.Bool("force", false, "Forget the stack even if it has resources, which then go on existing.")
-	acceptYes(flags)
-	return onNamedStack(flags, func(ctx context.Context, f *folder, s *state) error {
-		if !s.Exists() {
-			return f.noSuchStack(ctx, s)
-		}
-		if err := s.load(); err != nil {
-			return err
-		}
-		if n := len(s.Resources) + len(s.Pending); n > 0 && !*force {
-			return command.Errorf("The stack is not empty", "It has %s. Run `flotilla destroy` first, or use -force.", command.Count(n, "resource"))
-		}
-		if err := s.client.DeleteStack(ctx, s.Stored); err != nil {
-			return err
-		}
-		if err := f.forgetChoice(); err != nil {
-			return err
-		}
-		f.env.UI.Printf("The stack %s is forgotten. Its configuration file is kept.\n", f.name)
-		return nil
-	})
+func (f *folder) claim(ctx context.Context, s *state) error {
+	if !s.Unclaimed {
+		return command.Errorf("There is nothing to claim", "No stack %s is stored without its organization, or %s has one of that name already. `flotilla stack ls` lists the stacks.",
+			f.name.Short(), f.name.Organization)
+	}
+	unclaimed, err := s.client.State(ctx, f.name.Short(), 0)
+	if err != nil {
+		return err
+	}
+	stack, err := record.Load(unclaimed.Records)
+	if err != nil {
+		return err
+	}
+	if stack.Identity != nil {
+		return engine.ErrMoved
+	}
+	if err := f.removeNote(storedNote); err != nil {
+		return err
+	}
+	identity := record.Identity{Organization: f.name.Organization}
+	edit := engine.Edit{Writes: []engine.Write{identity.Put()}}
+	if _, err := s.client.Write(ctx, f.name.Short(), "stack claim", unclaimed.Revision, edit); err != nil {
+		return err
+	}
+	f.env.UI.Printf("The stack %s, with its %s, is now %s.\n", f.name.Short(), command.Count(len(stack.Resources), "resource"), f.name.Long())
+	return nil
 }

@@ -118,11 +118,11 @@ func (b *builtins) stackOutputs(inputs value.Map) (value.Map, error) {
 		Error   string    `msgpack:"error,omitempty"`
 	}
 	other := recorded(b.work, "stack/"+name, func() found {
-		stack, err := b.referencedStack(name)
+		outputs, err := b.referencedOutputs(name)
 		if err != nil {
 			return found{Error: err.Error()}
 		}
-		return found{Outputs: cmp.Or(stack.Root, &record.Resource{}).Outputs}
+		return found{Outputs: outputs}
 	})
 	if other.Error != "" {
 		return nil, errors.New(other.Error)
@@ -135,29 +135,4 @@ func (b *builtins) stackOutputs(inputs value.Map) (value.Map, error) {
 		}
 	}
 	return value.Map{"name": name, "outputs": outputs, "secretOutputNames": secret}, nil
-}
-
-// referencedStack takes what a name leaves out from that of the run's own stack.
-func (b *builtins) referencedStack(text string) (*record.Stack, error) {
-	name, err := record.ParseName(text, record.Name{Organization: b.stack.project.Organization, Project: b.stack.project.Name})
-	if err != nil {
-		return nil, err
-	}
-	place, err := name.Locate(func(stored string) (engine.Snapshot, error) {
-		records, err := b.work.host.ReadStack(stored)
-		if records == nil {
-			return engine.Snapshot{}, err
-		}
-		return engine.Snapshot{Revision: 1, Records: records}, err
-	})
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("reading the stack %s: %w", name.Long(), err)
-	case place.Exists():
-		return record.Load(place.Records)
-	case place.Unclaimed:
-		return nil, fmt.Errorf("there is no stack %s here. %s", name.Long(), name.ClaimAdvice())
-	}
-	return nil, fmt.Errorf("there is no stack %s here; the stacks of other folders can be referred to only on a fleet, "+
-		"and one that Pulumi manages only after `flotilla stack import`", name.Long())
 }

@@ -6,8 +6,10 @@ package backend
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -68,6 +70,16 @@ type State interface {
 	// Beside gives room next to the document, or nil if the backend has none.
 	Beside() Objects
 	Close() error
+}
+
+// ShortAddress keeps an address within what may name a stack.
+func ShortAddress(address string) string {
+	const longest = 200
+	if len(address) <= longest {
+		return address
+	}
+	sum := sha256.Sum256([]byte(address))
+	return fmt.Sprintf("%s...%x", strings.ToValidUTF8(address[:longest-20], ""), sum[:8])
 }
 
 // Document is a state as it is stored.

@@ -86,7 +86,11 @@ func (e entry) encodeFor(format Format) ([]byte, error) {
 type unreadable struct{ error }
 
 func decodeEntry(format Format, name string, data []byte) (e entry, err error) {
-	if cipher, ok := format.(Cipher); ok && len(data) > 0 && data[0] == encryptedFormat {
+	if len(data) > 0 && data[0] == encryptedFormat {
+		cipher, ok := format.(Cipher)
+		if !ok {
+			return e, unreadable{fmt.Errorf("the journal's entry %s, beside the state, is encrypted, and this command has no key", name)}
+		}
 		if data, err = cipher.Decrypt(data[1:]); err != nil {
 			return e, unreadable{fmt.Errorf("the journal's entry %s, beside the state, cannot be decrypted: %w", name, err)}
 		}

@@ -126,6 +126,13 @@ func Read(ctx context.Context, state backend.State, format Format) (Found, error
 	return fold(format, document.Data, chains)
 }
 
+// ReadAlone gives a document without decoding it, and reports whether the journal has nothing to add.
+func ReadAlone(ctx context.Context, state backend.State, format Format) (document []byte, alone bool, err error) {
+	found, chains, err := look(ctx, state, format)
+	adds := func(c *chain) bool { return !c.folded && len(c.marks()) > 0 }
+	return found.Data, !slices.ContainsFunc(chains, adds), err
+}
+
 // look reads the document and the journal while a holder may be writing both.
 func look(ctx context.Context, state backend.State, format Format) (backend.Document, []*chain, error) {
 	document, err := state.Read(ctx)

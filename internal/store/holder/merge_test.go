@@ -59,8 +59,8 @@ func TestMerge(t *testing.T) {
 
 func TestAnEntryThatCannotBeReadIsRefusedByName(t *testing.T) {
 	good := entry{Closed: true}.encode()
-	for data, want := range map[string]string{"\x02" + string(good[1:]): "has format 2", string(good[:len(good)-1]): "damaged", "": "damaged", "{}": "damaged"} {
-		if _, err := decodeEntry("the-name", []byte(data)); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "the-name") {
+	for data, want := range map[string]string{"\x03" + string(good[1:]): "has format 3", "\x02": "is encrypted", string(good[:len(good)-1]): "damaged", "": "damaged", "{}": "damaged"} {
+		if _, err := decodeEntry(nil, "the-name", []byte(data)); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "the-name") {
 			t.Errorf("%q gives %v, want %q", data, err, want)
 		}
 	}

@@ -2,10 +2,7 @@ package cli
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/store/backend"
@@ -101,15 +98,7 @@ func errNoWorkspaces(f *folder) error {
 // shortAddress keeps an address within what may name a stack.
 type shortAddress struct{ backend.State }
 
-func (s shortAddress) Address() string {
-	const longest = 200
-	address := s.State.Address()
-	if len(address) <= longest {
-		return address
-	}
-	sum := sha256.Sum256([]byte(address))
-	return fmt.Sprintf("%s...%x", strings.ToValidUTF8(address[:longest-20], ""), sum[:8])
-}
+func (s shortAddress) Address() string { return backend.ShortAddress(s.State.Address()) }
 
 // readRemote needs neither the lock nor the engine. A state that does not exist is empty.
 func (f *folder) readRemote(ctx context.Context) (state *tfstate.State, err error) {

@@ -3,11 +3,8 @@ package project
 import (
 	"cmp"
 	"compress/gzip"
-	"crypto/sha1"
 	"encoding/json"
-	"fmt"
 	"io"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -41,61 +38,19 @@ func readJSON(path string, into any) bool {
 	return json.NewDecoder(r).Decode(into) == nil
 }
 
-func (t Traces) backend() string {
-	var credentials struct{ Current string }
-	readJSON(filepath.Join(t.home(), "credentials.json"), &credentials)
-	address := cmp.Or(t.Getenv("PULUMI_BACKEND_URL"), t.Project.Backend.URL, credentials.Current)
-	address, _, _ = strings.Cut(address, "?")
-	if address == "" && t.Getenv("PULUMI_ACCESS_TOKEN") != "" {
-		return "Pulumi Cloud"
-	}
-	return address
-}
-
-// Selected returns the stack that `pulumi stack select` chose for the project, or "".
-func (t Traces) Selected() string {
-	name := fmt.Sprintf("%s-%x-workspace.json", t.Project.Name, sha1.Sum([]byte(filepath.Join(t.Project.Dir, t.Project.Base))))
-	var settings struct {
-		Stack  string
-		Stacks map[string]string
-	}
-	readJSON(filepath.Join(t.home(), "workspaces", name), &settings)
-	return cmp.Or(settings.Stacks[t.backend()], settings.Stack)
-}
-
 // DefaultOrganization returns the organization that Pulumi is told to assume, or "".
 func (t Traces) DefaultOrganization() string {
 	var config struct {
 		Backends map[string]struct{ DefaultOrg string }
 	}
 	readJSON(filepath.Join(t.home(), "config.json"), &config)
-	return cmp.Or(t.Getenv("PULUMI_DEFAULT_ORGANIZATION"), config.Backends[t.backend()].DefaultOrg)
+	return cmp.Or(t.Getenv("PULUMI_DEFAULT_ORGANIZATION"), config.Backends[t.Backend()].DefaultOrg)
 }
 
-// RemoteBackend names Pulumi's backend for the project if it is not on this disk, and else is "".
-func (t Traces) RemoteBackend() string {
-	backend := t.backend()
-	if strings.HasPrefix(backend, "file://") {
-		return ""
-	}
-	// That of a database may hold a password.
-	if u, err := url.Parse(backend); err == nil && u.User != nil {
-		return u.Redacted()
-	}
-	return backend
-}
-
-// Checkpoint returns the file in which Pulumi keeps resources for a stack, or "".
+// Checkpoint returns the file in which Pulumi keeps resources for a stack, in the
+// folders that most often are its backend, or "".
 func (t Traces) Checkpoint(stack string) string {
-	dir, onDisk := strings.CutPrefix(t.backend(), "file://")
-	if rest, ok := strings.CutPrefix(dir, "~"); ok {
-		dir = filepath.Join(t.userHome(), rest)
-	}
-	roots := []string{t.Project.Dir, t.userHome()}
-	if onDisk {
-		roots = append(roots, t.Project.path(dir))
-	}
-	for _, root := range roots {
+	for _, root := range []string{t.Project.Dir, t.userHome()} {
 		stacks := filepath.Join(root, ".pulumi", "stacks")
 		for _, base := range []string{filepath.Join(stacks, t.Project.Name, stack), filepath.Join(stacks, stack)} {
 			for _, path := range []string{base + ".json", base + ".json.gz", base + ".json.zst"} {

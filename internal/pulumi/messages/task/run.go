@@ -51,6 +51,8 @@ type Project struct {
 	// Client is the address at which the caller serves an inline program, which then takes the place of Runtime's.
 	Client string `msgpack:"client,omitempty"`
 
+	// HasBackend says that stack references also reach the user's backend; see ReferenceKind.
+	HasBackend bool `msgpack:"has_backend,omitempty"`
 	// MemoryCap is the most memory, in bytes, that the program may take; 0 is no cap.
 	MemoryCap int64 `msgpack:"memory_cap,omitempty"`
 }

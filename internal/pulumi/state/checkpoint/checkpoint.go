@@ -11,19 +11,31 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
 )
 
-// The formats that are read. The later one only allows more fields; the earlier is written.
+// The later format only allows more fields, and is written only if a resource has one.
 const oldestVersion, newestVersion = 3, 4
 
 type file struct {
 	Version    int         `json:"version"`
-	Deployment *deployment `json:"deployment"`
-	// Checkpoint takes the place of Deployment in the files of a file:// backend.
-	Checkpoint *struct{ Latest *deployment } `json:"checkpoint,omitempty"`
+	Features   []string    `json:"features,omitempty"`
+	Deployment *deployment `json:"deployment,omitempty"`
+	// Checkpoint takes the place of Deployment in the files of a backend.
+	Checkpoint *stored `json:"checkpoint,omitempty"`
+}
+
+type stored struct {
+	Stack  string      `json:"stack"`
+	Latest *deployment `json:"latest,omitempty"`
+}
+
+// features maps the fields that need the later format to what a file calls them.
+var features = map[string]string{
+	"refreshBeforeUpdate": "refreshBeforeUpdate", "resourceHooks": "hooks", "replaceWith": "replaceWith", "taint": "taint",
 }
 
 type deployment struct {
@@ -47,6 +59,8 @@ func newManifest() manifest {
 type operation struct {
 	Resource json.RawMessage `json:"resource"`
 	Type     string          `json:"type"`
+	// Flotilla is what else is known of a create. Pulumi drops it when it next writes.
+	Flotilla *engine.Pending `json:"flotilla,omitempty"`
 }
 
 // SecretsProvider says how a file's secrets are encrypted.
@@ -68,7 +82,12 @@ func (p *SecretsProvider) Salt() string {
 	return value.Text(p.State, "salt")
 }
 
-// StoredProvider returns the provider with which a stack was last pushed, or nil.
+// Put returns the write that makes it a stack's provider.
+func (p *SecretsProvider) Put() engine.Write {
+	return engine.Write{Key: record.SecretsKey, Value: record.Encode(&value.Map{"type": p.Type, "state": p.State})}
+}
+
+// StoredProvider returns the provider that a stack's records name, or nil.
 func StoredProvider(records map[string][]byte) (*SecretsProvider, error) {
 	if records[record.SecretsKey] == nil {
 		return nil, nil
@@ -84,9 +103,18 @@ func StoredProvider(records map[string][]byte) (*SecretsProvider, error) {
 // resource adds to a record what the file spells differently.
 type resource struct {
 	record.Resource
-	Kind    string              `json:"type"`
-	Delete  bool                `json:"delete,omitempty"`
-	ByInput map[string][]string `json:"propertyDependencies,omitempty"`
+	Kind     string              `json:"type"`
+	Delete   bool                `json:"delete,omitempty"`
+	ByInput  map[string][]string `json:"propertyDependencies,omitempty"`
+	Flotilla ours                `json:"flotilla,omitzero"`
+}
+
+// ours has the fields of a record for which Pulumi has no place. It passes over them.
+type ours struct {
+	Replaced     string   `json:"replaced,omitempty"`
+	Aliases      []string `json:"aliases,omitempty"`
+	MadeBy       string   `json:"madeBy,omitempty"`
+	Construction string   `json:"construction,omitempty"`
 }
 
 // sigFloat marks a number that JSON cannot hold.

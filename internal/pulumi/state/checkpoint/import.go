@@ -1,13 +1,17 @@
 package checkpoint
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
+	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/urn"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
@@ -18,8 +22,8 @@ type Imported struct {
 	Records map[string][]byte
 	// Resources are those of the records, in the file's order.
 	Resources []*record.Resource
-	// Creating has the URNs of creates that were interrupted.
-	Creating []string
+	// Pending has the creates that were interrupted.
+	Pending []engine.Pending
 }
 
 // Decrypter opens a secret of a file. It is called only if there is one.
@@ -27,10 +31,16 @@ type Decrypter func(provider *SecretsProvider, ciphertext string) (string, error
 
 // Import reads a file, and refuses one that is not whole.
 func Import(data []byte, decrypt Decrypter) (*Imported, error) {
-	d, err := parse(data)
+	f, err := parse(data)
 	if err != nil {
 		return nil, err
 	}
+	for _, feature := range f.Features {
+		if !slices.Contains(slices.Collect(maps.Values(features)), feature) {
+			return nil, fmt.Errorf("it uses Pulumi's feature %q, which is not supported", feature)
+		}
+	}
+	d := f.Deployment
 	in := &Imported{Records: map[string][]byte{}}
 	open := func(ciphertext string) (string, error) { return decrypt(d.Secrets, ciphertext) }
 	for i, raw := range d.Resources {
@@ -44,20 +54,43 @@ func Import(data []byte, decrypt Decrypter) (*Imported, error) {
 		in.Records[r.Key()], in.Resources = record.Encode(r), append(in.Resources, r)
 	}
 	if p := d.Secrets; p != nil {
-		in.Records[record.SecretsKey] = record.Encode(&value.Map{"type": p.Type, "state": p.State})
+		in.Records[record.SecretsKey] = p.Put().Value
 	}
 	for _, op := range d.Pending {
-		var r struct{ URN string }
-		if op.Type == "creating" && json.Unmarshal(op.Resource, &r) == nil {
-			in.Creating = append(in.Creating, r.URN)
+		p, err := op.pending(d.Manifest.Time)
+		if err != nil {
+			return nil, err
+		}
+		if p != nil {
+			in.Pending = append(in.Pending, *p)
 		}
 	}
 	return in, in.check()
 }
 
-func parse(data []byte) (*deployment, error) {
+// creating is the one kind of pending operation that is not simply done again.
+const creating = "creating"
+
+// pending gives nil unless the operation may have made an object.
+func (op operation) pending(written time.Time) (*engine.Pending, error) {
+	var r record.Resource
+	if err := json.Unmarshal(op.Resource, &r); err != nil || !urn.Valid(r.URN) {
+		return nil, errors.Join(errors.New("a pending operation names no resource"), err)
+	}
+	if op.Type != creating || !r.Managed() {
+		return nil, nil
+	}
+	p := cmp.Or(op.Flotilla, &engine.Pending{Action: engine.ActionCreate, Since: written, Reason: "it is a pending operation in Pulumi's state"})
+	p.Address = r.URN
+	p.Type = r.Type()
+	p.Holds = r.Holds()
+	return p, nil
+}
+
+// parse reads either kind of file, and gives it a Deployment.
+func parse(data []byte) (*file, error) {
 	var f file
-	err := json.Unmarshal(data, &f)
+	err := json.Unmarshal(textfile.Source(data), &f)
 	if f.Deployment == nil && f.Checkpoint != nil {
 		if f.Deployment = f.Checkpoint.Latest; f.Deployment == nil {
 			f.Deployment = &deployment{}
@@ -71,14 +104,14 @@ func parse(data []byte) (*deployment, error) {
 	case f.Version < oldestVersion || f.Version > newestVersion:
 		return nil, fmt.Errorf("it has version %d; versions %d to %d can be read", f.Version, oldestVersion, newestVersion)
 	}
-	return f.Deployment, nil
+	return &f, nil
 }
 
 // ownFields are those that a record has a place for.
 var ownFields = []string{
 	"urn", "custom", "delete", "id", "type", "inputs", "outputs", "parent", "provider", "dependencies", "propertyDependencies",
 	"deletedWith", "aliases", "external", "pendingReplacement", "taint", "initErrors", "protect", "retainOnDelete",
-	"additionalSecretOutputs", "ignoreChanges", "replaceOnChanges", "customTimeouts", "importID", "created", "modified",
+	"additionalSecretOutputs", "ignoreChanges", "replaceOnChanges", "customTimeouts", "importID", "created", "modified", "flotilla",
 }
 
 // deepest keeps a record well within what can be decoded again.
@@ -109,8 +142,11 @@ func importResource(raw json.RawMessage, index int, decrypt func(string) (string
 	case r.Foreign["extensionRef"] != nil:
 		return nil, fmt.Errorf("%s comes from an extension package, and these are not supported", r.URN)
 	}
-	if r.Aliases = nil; in.Delete {
-		r.Replaced = "pushed-" + strconv.Itoa(index)
+	r.Aliases = in.Flotilla.Aliases
+	r.MadeBy = in.Flotilla.MadeBy
+	r.Construction = in.Flotilla.Construction
+	if in.Delete {
+		r.Replaced = cmp.Or(in.Flotilla.Replaced, "pushed-"+strconv.Itoa(index))
 	}
 	slices.Sort(r.Dependencies)
 	for _, name := range slices.Sorted(maps.Keys(in.ByInput)) {
@@ -143,4 +179,24 @@ func (in *Imported) check() error {
 		}
 	}
 	return nil
+}
+
+// Outputs reads only the outputs of a file's stack, whatever else it holds.
+func Outputs(data []byte, decrypt Decrypter) (value.Map, error) {
+	f, err := parse(data)
+	if err != nil {
+		return nil, err
+	}
+	for _, raw := range f.Deployment.Resources {
+		var r resource
+		if err := json.Unmarshal(raw, &r); err != nil {
+			return nil, err
+		}
+		if urn.IsRoot(r.URN) && r.Parent == "" && !r.Delete {
+			open := func(ciphertext string) (string, error) { return decrypt(f.Deployment.Secrets, ciphertext) }
+			err := convertValues(&r.Resource, func(v any) (any, error) { return decode(v, open) })
+			return r.Outputs, err
+		}
+	}
+	return nil, nil
 }

@@ -70,8 +70,8 @@ func (n Name) String() string {
 	return n.Long()
 }
 
-// identityKey is the record of a stack's Identity.
-const identityKey = "pulumi/stack"
+// IdentityKey is the record of a stack's Identity.
+const IdentityKey = "pulumi/stack"
 
 // Identity is what a stack knows of itself.
 type Identity struct {
@@ -79,17 +79,21 @@ type Identity struct {
 	// Separate says that the user has brought the stack over from Pulumi, or has
 	// said that Pulumi's stack of the same name is another.
 	Separate bool `msgpack:"separate,omitempty"`
+	// Tags are those of a stack that has no backend.
+	Tags map[string]string `msgpack:"tags,omitempty"`
+	// Unsaved, in the working copy of a backend's stack, says what has yet to be written there.
+	Unsaved []byte `msgpack:"unsaved,omitempty"`
 }
 
 // Put returns the write that stores the identity.
-func (i *Identity) Put() engine.Write { return engine.Write{Key: identityKey, Value: Encode(i)} }
+func (i *Identity) Put() engine.Write { return engine.Write{Key: IdentityKey, Value: Encode(i)} }
 
 // IdentityOf returns the identity among a stack's records, or nil.
 func IdentityOf(records map[string][]byte) (*Identity, error) {
-	if records[identityKey] == nil {
+	if records[IdentityKey] == nil {
 		return nil, nil
 	}
-	return Decode[Identity](records[identityKey])
+	return Decode[Identity](records[IdentityKey])
 }
 
 // Place is where a stack is stored, or would be.

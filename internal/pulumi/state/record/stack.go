@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -30,15 +31,15 @@ type Stack struct {
 func Load(records map[string][]byte) (*Stack, error) {
 	identity, err := IdentityOf(records)
 	if err != nil {
-		return nil, fmt.Errorf("reading record %q: %w", identityKey, err)
+		return nil, fmt.Errorf("reading record %q: %w", IdentityKey, err)
 	}
 	s := &Stack{Identity: identity, byURN: make(map[string][]*Resource, len(records)), former: map[string]string{}}
 	var all []*Resource
 	for _, key := range slices.Sorted(maps.Keys(records)) {
-		if key == SecretsKey || key == identityKey {
+		if key == SecretsKey || key == IdentityKey {
 			continue
 		}
-		if !strings.HasPrefix(key, livePrefix) && !strings.HasPrefix(key, replacedPrefix) {
+		if !IsResourceKey(key) {
 			return nil, fmt.Errorf("the stack holds %q, which is no record of a Pulumi program", key)
 		}
 		r, err := Decode[Resource](records[key])
@@ -61,6 +62,11 @@ func Load(records map[string][]byte) (*Stack, error) {
 	}
 	s.order(all)
 	return s, nil
+}
+
+// IsResourceKey reports whether a record is that of a resource.
+func IsResourceKey(key string) bool {
+	return strings.HasPrefix(key, livePrefix) || strings.HasPrefix(key, replacedPrefix)
 }
 
 // Named returns the resources of a URN: any that were replaced, then the live one.
@@ -116,7 +122,9 @@ func (s *Stack) Mend(r *Resource) (changed bool) {
 	for i := range r.Sources {
 		r.Sources[i].URNs = all(r.Sources[i].URNs)
 	}
-	if p := s.Provider(r.Provider); p != nil && urn.Reference(p.URN, p.ID) != r.Provider {
+	// A merge with Pulumi's work keeps one of two providers that have the same URN and configuration.
+	provider, _ := urn.SplitReference(r.Provider)
+	if p := cmp.Or(s.Provider(r.Provider), s.Live(provider)); p != nil && urn.Reference(p.URN, p.ID) != r.Provider {
 		r.Provider, changed = urn.Reference(p.URN, p.ID), true
 	}
 	return changed
