@@ -7,7 +7,7 @@
 //	make bench BENCHFLAGS='-scale 0.02 -repeats 1'    a quick proof, not figures
 //	make bench BENCH=Shapes BENCHFLAGS='-peers= -older /path/to/flotilla'
 //
-// The benchmarks are Shapes, Pulumi, OneChange, CriticalPath, SharedParent, IPSets,
+// The benchmarks are Shapes, Pulumi, Checkpoints, OneChange, CriticalPath, SharedParent, IPSets,
 // VMs, Workers, LookingFirst and Bucket. CPU and bytes written cover a command and all that it starts;
 // memory is the peak of the largest of those processes.
 package bench

@@ -16,7 +16,7 @@ import (
 	"github.com/flotilla-iac/flotilla/test/simcloud"
 )
 
-var runners = flag.Int("runners", 0, "how many runners to kill on s3; other backends get a fifth as many")
+var runners = flag.Int("runners", 0, "how many runners to kill on s3; other backends get a fifth as many, and Pulumi stacks half")
 
 // Half of the objects refer to the other half. Each is named by its address.
 const teamConfiguration = `
@@ -82,6 +82,11 @@ func (tm *team) complete(r *trial, pending []string) {
 		r.Flotilla("state", "resolve", "-all", "-retry").OK()
 		r.Flotilla("apply", "-auto-approve").OK()
 	}
+	tm.wantAllMadeOnce(r)
+}
+
+func (tm *team) wantAllMadeOnce(r *trial) {
+	tm.t.Helper()
 	if twice := tm.cloud.Ledger().MadeTwice(); len(twice) > 0 {
 		tm.t.Fatalf("made twice: %v", twice)
 	}
@@ -127,24 +132,34 @@ func killRunner(t *testing.T, server *servers.Server, random *rand.Rand, sum *ta
 	}
 	exist := slices.DeleteFunc(tm.cloud.Objects(), func(o simcloud.Object) bool { return !slices.Contains(pending, o.Name) })
 	tm.complete(second, pending)
+	sum.add(t, made, len(pending), len(exist))
+}
 
-	t.Logf("%d made before the kill, %d pending, %d of those made", made, len(pending), len(exist))
+func (sum *tally) add(t *testing.T, made, pending, pendingAndMade int) {
+	t.Logf("%d made before the kill, %d pending, %d of those made", made, pending, pendingAndMade)
 	sum.Lock()
 	defer sum.Unlock()
 	sum.trials++
 	sum.made += made
-	sum.pending += len(pending)
-	sum.needless += len(pending) - len(exist)
+	sum.pending += pending
+	sum.needless += pending - pendingAndMade
 }
 
-// killRunners runs trials, each on a server of its own, and logs their sums.
+// killRunners runs trials, each on a server of its own.
 func killRunners(t *testing.T, count int, start func(*testing.T) *servers.Server) {
+	runTrials(t, count, func(t *testing.T, i int, sum *tally) {
+		killRunner(t, start(t), rand.New(rand.NewPCG(*seed, uint64(i))), sum)
+	})
+}
+
+// runTrials runs trials side by side, and logs their sums.
+func runTrials(t *testing.T, count int, trial func(t *testing.T, i int, sum *tally)) {
 	var sum tally
 	t.Run("trials", func(t *testing.T) {
 		for i := range count {
 			t.Run(fmt.Sprint(i), func(t *testing.T) {
 				t.Parallel()
-				killRunner(t, start(t), rand.New(rand.NewPCG(*seed, uint64(i))), &sum)
+				trial(t, i, &sum)
 			})
 		}
 	})

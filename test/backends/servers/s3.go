@@ -130,6 +130,8 @@ func (f fakeAWS) serveObject(w http.ResponseWriter, r Request) {
 		f.refuse(w, r, http.StatusNotFound, "NoSuchKey")
 	case match != "" && match != there.etag(), there != nil && r.Header.Get("If-None-Match") == "*":
 		f.refuse(w, r, http.StatusPreconditionFailed, "")
+	case r.Header.Get(copySource) != "":
+		f.copy(w, r)
 	case r.Method == http.MethodPut:
 		w.Header().Set("ETag", f.put(r.Key, r.Data, r.Header).etag())
 	case r.Method == http.MethodDelete:
@@ -139,8 +141,23 @@ func (f fakeAWS) serveObject(w http.ResponseWriter, r Request) {
 		f.refuse(w, r, http.StatusBadRequest, "InvalidRequest")
 	default:
 		w.Header().Set("ETag", there.etag())
+		w.Header().Set("Last-Modified", there.written.Format(http.TimeFormat))
+		w.Header().Set("Content-Length", fmt.Sprint(len(there.data)))
 		reply(w, http.StatusOK, there.data)
 	}
+}
+
+const copySource = "X-Amz-Copy-Source"
+
+func (f fakeAWS) copy(w http.ResponseWriter, r Request) {
+	name, err := url.PathUnescape(r.Header.Get(copySource))
+	source := f.objects[strings.TrimPrefix(name, Bucket+"/")]
+	if err != nil || source == nil {
+		f.refuse(w, r, http.StatusNotFound, "NoSuchKey")
+		return
+	}
+	f.put(r.Key, source.data, r.Header)
+	fmt.Fprint(w, "<CopyObjectResult/>")
 }
 
 func (f fakeAWS) list(w http.ResponseWriter, r Request) {
