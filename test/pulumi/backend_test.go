@@ -207,6 +207,19 @@ func TestTwoCopiesAreRefusedUntilOneIsChosen(t *testing.T) {
 	}
 }
 
+func TestAnEmptyCopyCountsOnlyIfItWasDestroyed(t *testing.T) {
+	t.Parallel()
+	b, _ := folderBackend(t)
+	s := shared{}.deployed(t, "thing ours")
+	s.Env = append(s.Env, b...)
+	theirs := b.machine(t, s.cloud, "thing theirs")
+	theirs.Flotilla("stack", "init", "dev").OK()
+	s.unchanged()
+	theirs.up().OK()
+	theirs.Flotilla("destroy", "--yes").OK()
+	s.up().Exits(1).Says("two states")
+}
+
 func TestStackCommandsAnswerAsPulumis(t *testing.T) {
 	t.Parallel()
 	b, dir := folderBackend(t)

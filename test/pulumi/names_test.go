@@ -105,4 +105,5 @@ func TestNoStackIsMadeBesidePulumis(t *testing.T) {
 		s.Flotilla(command...).Exits(1).Says("Pulumi Cloud", "pulumi stack export", "flotilla stack import")
 	}
 	s.unchanged()
+	clone(t, s.cloud, "", "PULUMI_ACCESS_TOKEN=unused").Flotilla("stack", "ls").Exits(1).Says("Pulumi Cloud")
 }

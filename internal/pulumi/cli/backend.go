@@ -75,6 +75,10 @@ func unusableBackend(address, stack string) string {
 		"  flotilla stack import -stack %[3]s -file stack.json", name, stack, path.Base(stack))
 }
 
+func errUnusable(address string) error {
+	return command.Errorf("The backend is not supported", "%s", unusableBackend(address, "STACK"))
+}
+
 // findRemote is whereabouts that refuses a stack which the backend should have, and lacks.
 func (f *folder) findRemote(ctx context.Context) (*diy.Stack, error) {
 	remote, exists, err := f.whereabouts(ctx)

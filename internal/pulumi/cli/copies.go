@@ -86,7 +86,12 @@ func (f *folder) chooseCopy(ctx context.Context, remote *diy.Stack) (_ *diy.Stac
 		return remote, true, nil
 	}
 	theirs, err := f.readRemote(ctx, remote, false)
-	if err != nil || theirs.count() == 0 {
+	if err != nil {
+		return nil, false, err
+	}
+	// So may the backend's, if it has ever been updated.
+	updates, err := remote.History(ctx, 1, 1)
+	if err != nil || theirs.count() == 0 && len(updates) == 0 {
 		return nil, false, err
 	}
 	return nil, false, command.Errorf("The stack "+f.name.String()+" has two states",

@@ -120,7 +120,7 @@ func setupWhoami(flags *command.Flags) command.Action {
 	return onLogin(flags, func(_ context.Context, f *folder, _ []string) error {
 		address := f.traces().Backend()
 		if address != "" && !f.hasBackend() {
-			return command.Errorf("The backend is not supported", "%s", unusableBackend(address, "STACK"))
+			return errUnusable(address)
 		}
 		switch {
 		case *asJSON:

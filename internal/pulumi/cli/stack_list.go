@@ -94,6 +94,10 @@ func (f *folder) list(ctx context.Context, l listing) (items []listed, err error
 	if err != nil {
 		return nil, err
 	}
+	// An empty list would say that the user has no stacks.
+	if address := f.traces().Backend(); address != "" && !f.hasBackend() && len(stored) == 0 {
+		return nil, errUnusable(address)
+	}
 	for _, name := range stored {
 		if (project == "" || project == name.Project) && !slices.ContainsFunc(items, func(item listed) bool { return item.name == name }) {
 			items = append(items, listed{name: name})
