@@ -154,9 +154,9 @@ func TestAStackInABackendRunsOnAFleetAndIsReferredTo(t *testing.T) {
 	const refers = "stackref base organization/demo/dev\nthing user value=@base.plain\nexport plain @base.plain\nexport password @base.password"
 	s := b.machine(t, base.cloud, refers, fleet.Env())
 	s.Flotilla("stack", "init", "app").OK()
-	s.up().OK().Says(`plain: "app-1"`).Omits("hunter2")
-	if got := s.output("password"); got != "hunter2" {
-		t.Errorf("the secret came as %q", got)
+	s.up().OK().Omits("hunter2")
+	if got := s.output("plain") + " " + s.output("password"); got != "app-1 hunter2" {
+		t.Errorf("the outputs came as %q", got)
 	}
 	s.Env = append(s.Env, "FLOTILLA_NATS_URL=")
 	s.unchanged()
