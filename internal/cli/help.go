@@ -56,7 +56,7 @@ func overview(language command.Language, commands []command.Command) string {
 	return "Usage: flotilla [-chdir=DIR] COMMAND [options]\n\n" +
 		"Flotilla runs Terraform and OpenTofu configurations and Pulumi programs: by\nitself, or on the fleet that FLOTILLA_NATS_URL names.\n" + note + "\n" +
 		section("Main commands", mainCommands) + section("Other commands", others) + section("Runs and the fleet", fleetCommands) +
-		"\nFor a command's options, run \"flotilla COMMAND -help\".\n"
+		"\nFor a command's options, run \"flotilla COMMAND -help\".\nFor completion in your shell, run \"flotilla -install-autocomplete\".\n"
 }
 
 func listCommands(commands []command.Command) string {

@@ -65,6 +65,12 @@ func Main(path string, args []string) int {
 	if env.AsPulumi() {
 		return dispatchAsPulumi(context.Background(), env, args)
 	}
+	if env.Getenv("COMP_LINE") != "" {
+		return complete(context.Background(), env)
+	}
+	if name, ok := asksForCompletion(args); ok {
+		return setCompletion(env, name == installFlag)
+	}
 	return dispatch(context.Background(), env, args)
 }
 

@@ -122,16 +122,7 @@ func (c *Command) run(ctx context.Context, env *Env, args []string) error {
 	if c.Setup == nil {
 		return Errorf(fmt.Sprintf("Flotilla does not support the %q command", c.Name), "%s", c.Refusal)
 	}
-	flags := newFlags()
-	flags.joinsShort = env.AsPulumi()
-	if c.Connects {
-		flags.StringVar(&env.StackFlag, "stack", "", "Use the stack called `NAME`.")
-	}
-	noColor := flags.Bool("no-color", false, "Write no colour or other terminal escapes.")
-	action := c.Setup(flags)
-	if c.Connects || c.Fleetwide {
-		flags.addFleet(env)
-	}
+	flags, noColor, action := c.declare(env)
 	args, err := flags.parse(args)
 	if errors.Is(err, flag.ErrHelp) {
 		env.UI.Printf("%s", c.help(env, flags))
@@ -150,6 +141,21 @@ func (c *Command) run(ctx context.Context, env *Env, args []string) error {
 		env.UI.NoColor()
 	}
 	return action(ctx, env, args)
+}
+
+// declare gives the command's flags, with those that all have, and what runs once they are parsed.
+func (c *Command) declare(env *Env) (flags *Flags, noColor *bool, action Action) {
+	flags = newFlags()
+	flags.joinsShort = env.AsPulumi()
+	if c.Connects {
+		flags.StringVar(&env.StackFlag, "stack", "", "Use the stack called `NAME`.")
+	}
+	noColor = flags.Bool("no-color", false, "Write no colour or other terminal escapes.")
+	action = c.Setup(flags)
+	if c.Connects || c.Fleetwide {
+		flags.addFleet(env)
+	}
+	return flags, noColor, action
 }
 
 func (c *Command) checkArgs(args []string) error {
