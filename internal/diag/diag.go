@@ -21,6 +21,8 @@ type Diagnostic struct {
 	Warning bool   `msgpack:"warning,omitempty"`
 	Summary string `msgpack:"summary"`
 	Detail  string `msgpack:"detail,omitempty"`
+	// Topic is set on a warning that an option can hide.
+	Topic string `msgpack:"topic,omitempty"`
 	// Address names the resource concerned.
 	Address string `msgpack:"address,omitempty"`
 	// File is relative to the configuration's folder.

@@ -49,6 +49,7 @@ var refreshCommand = command.Command{
 	Setup: func(f *command.Flags) command.Action {
 		a := &applier{name: refreshName, autoApprove: true}
 		a.planFlags(f)
+		a.stateOutFlag(f)
 		a.refreshOnly = true
 		return a.run
 	},
@@ -92,7 +93,7 @@ func (a *applier) run(ctx context.Context, env *command.Env, args []string) erro
 		}
 		v.stream.Changes(saved)
 	}
-	return f.withStack(ctx, a.name, using, func(s *stack) error {
+	return f.withChangingStack(ctx, a.name, func(s *stack) error {
 		request := engine.Request{Approved: a.autoApprove || in.SavedPlan != nil, Detach: a.detach}
 		if a.detach {
 			request.MayRead = in.Bundle.MayRead(userfiles.Disk{Dir: env.Dir, Home: in.Home}.ReadFile)

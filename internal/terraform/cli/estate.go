@@ -46,7 +46,7 @@ func (o *estateOptions) estateFlags(f *command.Flags) {
 
 // oneStackFlags name something in a single stack, or need one.
 var oneStackFlags = []string{
-	"target", "target-file", "exclude", "exclude-file", "replace", "state", "backup", "stack", "detach", "generate-config-out", "from-module",
+	"target", "target-file", "exclude", "exclude-file", "replace", "state", "state-out", "backup", "stack", "detach", "generate-config-out", "from-module",
 }
 
 // checkEstate refuses the flags that need -all without it, and those that make no sense with it.
@@ -103,6 +103,7 @@ type member struct {
 
 func newEstate(env *command.Env, o *options, eo *estateOptions, name string, operation job.Operation) *estate {
 	env.UI.Folding = o.folding
+	env.UI.Omit = o.omit
 	return &estate{Env: env, view: newEstateView(env, o), command: name, input: job.Estate{Operation: operation, Width: eo.width}}
 }
 

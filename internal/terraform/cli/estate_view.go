@@ -47,6 +47,9 @@ func newEstateView(env *command.Env, o *options) *estateView {
 // diagnostics shows those of one stack. It is safe for concurrent use.
 func (v *estateView) diagnostics(folder string, list diag.List) {
 	list = slices.Clone(list)
+	if v.options.omit != nil {
+		list = slices.DeleteFunc(list, v.options.omit)
+	}
 	for i, d := range list {
 		if d.File != "" {
 			list[i].File = fileIn(folder, d.File)

@@ -49,11 +49,12 @@ type folder struct {
 // openFolder reads all but the configuration.
 func openFolder(env *command.Env, o *options) (f *folder, err error) {
 	env.UI.Folding = o.folding
+	env.UI.Omit = o.omit
 	f = &folder{Env: env, options: o, dataDir: install.DataDir(env.Dir, env.Environ)}
 	f.useBackend(nil)
-	if env.Fleet() && (o.state != "" || o.backup != "") {
+	if env.Fleet() && (o.state != "" || o.stateOut != "" || o.backup != "" && o.backup != "-") {
 		return nil, command.Errorf("A fleet has no state file",
-			"The -state and -backup options name local files, but this command would use the state on the fleet.")
+			"The -state, -state-out and -backup options name local files, but this command would use the state on the fleet.")
 	}
 	if f.workspace, err = localstate.Workspace(f.dataDir, env.Getenv("TF_WORKSPACE")); err != nil {
 		return nil, err
@@ -121,17 +122,24 @@ func (f *folder) completeVariables(ctx context.Context) error {
 
 // complete adds to an input what the folder decides. The warnings are the caller's to show.
 func (f *folder) complete(in *job.Input) diag.List {
-	in.Bundle, in.Workspace, in.Dir = f.bundle, f.workspace, f.Dir
+	in.Bundle, in.Workspace = f.bundle, f.workspace
 	in.SetVariables(f.config.Module, f.inputs)
-	in.Home, _ = os.UserHomeDir()
-	if f.StartDir != f.Dir {
-		in.Cwd = f.StartDir
-	}
+	f.setPaths(in)
 	var diags diag.List
 	if in.Providers, diags = install.Select(f.Dir, f.Environ, f.config.Requirements()); !diags.HasErrors() {
 		f.addLockedProviders(in.Providers)
 	}
 	return slices.Concat(f.warnings, diags)
+}
+
+// setPaths tells a run where it is on the user's machine. A saved plan may have been made elsewhere.
+func (f *folder) setPaths(in *job.Input) {
+	in.Dir = f.Dir
+	in.Home, _ = os.UserHomeDir()
+	in.Cwd = ""
+	if f.StartDir != f.Dir {
+		in.Cwd = f.StartDir
+	}
 }
 
 // addLockedProviders offers the run every other provider that is installed, for

@@ -2,9 +2,11 @@ package cli
 
 import (
 	"context"
+	"path/filepath"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
 )
 
@@ -13,10 +15,7 @@ var importCommand = command.Command{
 	Summary:  "Track an existing object as a resource instance",
 	Help:     "The configuration must have a resource block for ADDRESS. The provider's documentation says what form ID takes.",
 	Connects: true,
-	Setup: func(f *command.Flags) command.Action {
-		f.Refuse("config", "To work in another folder, put -chdir=DIR before the command.")
-		return importer(f, false)
-	},
+	Setup:    func(f *command.Flags) command.Action { return importer(f, false) },
 }
 
 func adopt(f *command.Flags) command.Action { return importer(f, true) }
@@ -26,15 +25,19 @@ func importer(flags *command.Flags, resolve bool) command.Action {
 	o := new(options)
 	o.callFlags(flags)
 	name := "import"
+	root := ""
 	if resolve {
 		name = "state resolve"
+	} else {
+		o.stateOutFlag(flags)
+		flags.StringVar(&root, "config", "", "Take the root module from `FOLDER`. The state, the backend and what is installed stay this folder's.")
 	}
 	return func(ctx context.Context, env *command.Env, args []string) error {
 		address, err := parseManaged(args[0])
 		if err != nil {
 			return err
 		}
-		f, err := openConfig(env, o)
+		f, err := openConfigAt(env, o, root)
 		if err != nil {
 			return err
 		}
@@ -42,7 +45,7 @@ func importer(flags *command.Flags, resolve bool) command.Action {
 		if err := f.prepare(ctx, in); err != nil {
 			return err
 		}
-		return f.withStack(ctx, name, using, func(s *stack) error {
+		return f.withChangingStack(ctx, name, func(s *stack) error {
 			if _, _, err := s.run(ctx, in, engine.Request{Approved: true}, newView(env, o).observe()); err != nil {
 				return err
 			}
@@ -50,4 +53,26 @@ func importer(flags *command.Flags, resolve bool) command.Action {
 			return nil
 		})
 	}
+}
+
+// openConfigAt is openConfig with the root module of another folder, if one is named.
+func openConfigAt(env *command.Env, o *options, root string) (*folder, error) {
+	if root == "" {
+		return openConfig(env, o)
+	}
+	root, err := filepath.Rel(env.Dir, env.Path(root))
+	if err != nil {
+		return nil, command.Errorf("Invalid -config option", "%v", err)
+	}
+	if root == "." {
+		return openConfig(env, o)
+	}
+	f, err := openRoot(env, o)
+	if err != nil {
+		return nil, err
+	}
+	f.config, f.bundle, f.warnings = config.Collect(env.Dir, config.Options{
+		DataDir: f.dataDir, Workspace: f.workspace, Inputs: f.inputs, Root: filepath.ToSlash(root),
+	})
+	return f, f.warnings.Err()
 }

@@ -8,7 +8,10 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/terraform/cli/fmtcmd"
 	"github.com/flotilla-iac/flotilla/internal/terraform/cli/initcmd"
+	"github.com/flotilla-iac/flotilla/internal/terraform/cli/jsonstream"
+	"github.com/flotilla-iac/flotilla/internal/terraform/cli/logincmd"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
 )
 
@@ -16,7 +19,7 @@ import (
 func Language() command.Language {
 	return command.Language{
 		Name: job.Language,
-		Commands: slices.Concat(
+		Commands: jsonstream.Offer(slices.Concat(
 			initForAll(initcmd.Commands(switchBackend)),
 			[]command.Command{
 				validateCommand, planCommand, applyCommand, destroyCommand, refreshCommand, importCommand,
@@ -24,7 +27,8 @@ func Language() command.Language {
 				checkCommand,
 			},
 			stateReadCommands, stateEditCommands, workspaceCommands, refusedCommands,
-		),
+			schemaCommands, logincmd.Commands, []command.Command{fmtcmd.Command},
+		)),
 		Stack: func(ctx context.Context, env *command.Env, _ engine.Client) (string, error) {
 			f, err := openRoot(env, new(options))
 			if err != nil {
@@ -46,17 +50,8 @@ func within(ctx context.Context, env *command.Env, name string, work func(engine
 	return f.withStack(ctx, name, using, func(s *stack) error { return work(s.client, s.name) })
 }
 
-const useTofu = "It does not depend on the engine, so OpenTofu's own works in this folder."
-
 var refusedCommands = []command.Command{
 	{Name: "query", Refusal: "List resources are Terraform's alone. Its own command works in this folder, and its import blocks work here."},
 	{Name: "console", Refusal: "OpenTofu's own works in this folder, unless the state is on a fleet."},
-	{Name: "fmt", Refusal: useTofu},
-	{Name: "login", Refusal: "Flotilla reads the credentials that \"tofu login\" saves, and TF_TOKEN_ variables."},
-	{Name: "logout", Refusal: useTofu},
-	{Name: "metadata", Refusal: useTofu},
-	{Name: "providers lock", Refusal: useTofu},
-	{Name: "providers mirror", Refusal: useTofu},
-	{Name: "providers schema", Refusal: useTofu},
 	{Name: "test", Refusal: "Test files are not read. OpenTofu's own command works in this folder."},
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/cli/terminal"
+	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
 	"github.com/flotilla-iac/flotilla/internal/terraform/cli/tfflags"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config"
@@ -24,15 +25,17 @@ type options struct {
 	// given takes the place of vars in the stacks of an estate, which has read them once for all.
 	given config.Inputs
 
-	state, backup string
-	noLock        bool
-	lockTimeout   time.Duration
+	state, stateOut, backup string
+	noLock                  bool
+	lockTimeout             time.Duration
 
 	noInput       bool
 	parallelism   int
 	folding       terminal.Folding
 	json, concise bool
 	showSensitive bool
+	// omit, if set, picks the warnings that -deprecation hides.
+	omit func(diag.Diagnostic) bool
 }
 
 func (o *options) varFlags(f *command.Flags) { tfflags.Vars(f, &o.vars) }
@@ -54,14 +57,11 @@ func (o *options) writeFlags(f *command.Flags) {
 	o.lockFlags(f)
 	f.StringVar(&o.backup, "backup", "", "Without a fleet, keep the previous state in `FILE`; \"-\" keeps none.")
 	f.Bool("ignore-remote-version", false, "")
-	for _, name := range []string{"state-out", "backup-out"} {
-		f.Refuse(name, "A command reads and writes one state. To copy it, use \"flotilla state pull\".")
-	}
 }
 
 func (o *options) diagnosticFlags(f *command.Flags) {
 	tfflags.Folding(f, &o.folding)
-	f.Refuse("deprecation", "Warnings about deprecated variables and outputs are always shown.")
+	o.deprecationFlag(f)
 }
 
 func (o *options) sensitiveFlag(f *command.Flags) {

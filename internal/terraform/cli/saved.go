@@ -96,6 +96,7 @@ func (o *planOptions) resume(ctx context.Context, env *command.Env, name string,
 		return nil, nil, err
 	}
 	in.Operation, in.SavedPlan = job.Apply, saved.Plan
+	f.setPaths(in)
 	return f, in, f.resumeVariables(ctx, in)
 }
 

@@ -1,13 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/diag"
@@ -53,18 +53,37 @@ var untaintCommand = command.Command{
 // errUnchanged ends an edit that has nothing to store.
 var errUnchanged = errors.New("unchanged")
 
-// edit stores what change makes of the state, and then shows what it reports.
-func edit(ctx context.Context, env *command.Env, o *options, name string, change func(*tfstate.State, []engine.Pending) (report string, err error)) error {
+// openForEdit opens the folder for a command that edits the state. For the "state" commands,
+// -state names a file even where the configuration has a remote backend.
+func openForEdit(env *command.Env, o *options, name string) (*folder, error) {
 	f, err := openRoot(env, o)
+	if err != nil || env.Fleet() || !strings.HasPrefix(name, "state ") {
+		return f, err
+	}
+	if o.state != "" {
+		f = f.inStateFile(o.state, o.backup)
+	}
+	if !f.declared.Remote() && f.backup == "" {
+		f.backup = f.datedBackup()
+	}
+	return f, nil
+}
+
+// change edits a state, and gives what to tell the user once that is stored.
+type change func(*tfstate.State, []engine.Pending) (report string, err error)
+
+func edit(ctx context.Context, env *command.Env, o *options, name string, change change) error {
+	f, err := openForEdit(env, o, name)
 	if err != nil {
 		return err
 	}
-	if !env.Fleet() && !f.declared.Remote() && o.backup == "" && strings.HasPrefix(name, "state ") {
-		// As under OpenTofu, each edit by hand keeps a backup of its own.
-		o.backup = fmt.Sprintf("%s.%d.backup", f.location().Path, time.Now().Unix())
-	}
+	return f.edit(ctx, name, change)
+}
+
+// edit stores what change makes of the state, and then shows what it reports.
+func (f *folder) edit(ctx context.Context, name string, change change) error {
 	var report string
-	err = f.withStack(ctx, name, using, func(s *stack) error {
+	err := f.withChangingStack(ctx, name, func(s *stack) error {
 		state, before, err := s.read(ctx)
 		if err != nil {
 			return err
@@ -78,7 +97,7 @@ func edit(ctx context.Context, env *command.Env, o *options, name string, change
 	if err != nil && !errors.Is(err, errUnchanged) {
 		return err
 	}
-	env.UI.Printf("%s", report)
+	f.UI.Printf("%s", report)
 	return nil
 }
 
@@ -86,29 +105,48 @@ func stateMove(flags *command.Flags) command.Action {
 	o := new(options)
 	o.writeFlags(flags)
 	dryRun := flags.Bool("dry-run", false, "Only say what would move.")
+	flags.StringVar(&o.stateOut, "state-out", "", "Without a fleet, move the objects into the state in `FILE`, which is made if it is missing.")
+	backupOut := flags.String("backup-out", "", "Keep what the file of -state-out held before in `FILE`.")
 	return func(ctx context.Context, env *command.Env, args []string) error {
 		ends, err := parseTargets(args)
 		if err != nil {
 			return err
 		}
-		return edit(ctx, env, o, "state mv", func(state *tfstate.State, pending []engine.Pending) (string, error) {
+		f, err := openForEdit(env, o, "state mv")
+		if err != nil {
+			return err
+		}
+		if f.namesAnotherFile(o.stateOut) {
+			into := f.inStateFile(o.stateOut, *backupOut)
+			into.backup = cmp.Or(into.backup, into.datedBackup())
+			moves, err := f.moveBetween(ctx, into, ends[0], ends[1], *dryRun)
+			if err == nil {
+				env.UI.Printf("%s", movesReport(moves, *dryRun))
+			}
+			return err
+		}
+		return f.edit(ctx, "state mv", func(state *tfstate.State, pending []engine.Pending) (string, error) {
 			if err := refusePending(pending, ends); err != nil {
 				return "", err
 			}
 			moves, err := stateedit.Move(state, ends[0], ends[1])
-			if err != nil {
-				return "", err
+			if err == nil && *dryRun {
+				err = errUnchanged
 			}
-			lines := make([]string, len(moves))
-			for i, m := range moves {
-				lines[i] = fmt.Sprintf("%q to %q", m.From, m.To)
-			}
-			if *dryRun {
-				return prefixed("Would move ", lines), errUnchanged
-			}
-			return prefixed("Move ", lines) + fmt.Sprintf("Successfully moved %d object(s).\n", len(moves)), nil
+			return movesReport(moves, *dryRun), err
 		})
 	}
+}
+
+func movesReport(moves []stateedit.Moved, dryRun bool) string {
+	lines := make([]string, len(moves))
+	for i, m := range moves {
+		lines[i] = fmt.Sprintf("%q to %q", m.From, m.To)
+	}
+	if dryRun {
+		return prefixed("Would move ", lines)
+	}
+	return prefixed("Move ", lines) + fmt.Sprintf("Successfully moved %d object(s).\n", len(moves))
 }
 
 // refusePending keeps a pending create at the address that guards it.
@@ -161,6 +199,7 @@ func stateRemove(flags *command.Flags) command.Action {
 func setTainted(flags *command.Flags, name string, tainted bool) command.Action {
 	o := new(options)
 	o.writeFlags(flags)
+	o.stateOutFlag(flags)
 	allowMissing := flags.Bool("allow-missing", false, "Exit with 0 even if the state has no such instance.")
 	return func(ctx context.Context, env *command.Env, args []string) error {
 		address, err := parseManaged(args[0])

@@ -160,8 +160,8 @@ func (d *disk) request(c *Config) (Request, diag.List) {
 	if request.Source == "" {
 		r.errorf(request.Range, "Invalid module source address", "The source must not be null or empty.")
 	}
-	if slashed := strings.ReplaceAll(request.Source, `\`, "/"); strings.HasPrefix(slashed, "./") || strings.HasPrefix(slashed, "../") {
-		request.Dir = d.followLinks(path.Join(c.Parent.Origin.Dir, slashed))
+	if isLocalSource(request.Source) {
+		request.Dir = d.followLinks(path.Join(c.Parent.Origin.Dir, strings.ReplaceAll(request.Source, `\`, "/")))
 	}
 	if request.Version == "" {
 		return request, r.diags

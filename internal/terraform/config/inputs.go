@@ -141,7 +141,7 @@ func (in Inputs) Values(root *Module) (map[string]cty.Value, diag.List) {
 		values[v.Name], diags = all.value(v)
 		r.addList(diags)
 		if _, given := all[v.Name]; given && v.Deprecated != "" {
-			r.warnf(v.DeclRange, "Variable marked as deprecated by the module author", "Variable %q is marked as deprecated with the following message:\n%s", v.Name, v.Deprecated)
+			r.addList(new(Config).DeprecatedVariable(v.DeclRange, v))
 		}
 	}
 	return values, r.diags

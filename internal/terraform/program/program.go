@@ -71,7 +71,7 @@ func Run(host engine.Host) {
 	case job.Schemas:
 		r.sendSchemas()
 	case job.Graph:
-		r.prepare(func() { r.send(job.Message{Graph: r.graph.DOT()}) })
+		r.prepare(r.draw)
 	case job.Import:
 		r.prepare(r.importObject)
 	case job.Generate:

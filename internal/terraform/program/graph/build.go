@@ -172,9 +172,8 @@ func (b *builder) defineVariable(n *Node) {
 		argument := m.Config.Call.Arguments[n.Name]
 		n.Range = argument.NameRange
 		n.Expr = b.expr(site{node: n, module: m.Parent, repeat: m.Expand.Repeat.Kind}, argument.Expr)
-		if message := n.Variable.Deprecated; message != "" {
-			b.report(diag.Warningf("Variable marked as deprecated by the module author",
-				"Variable %q is marked as deprecated with the following message:\n%s", n.Name, message).At(argument.Expr.Range()))
+		if n.Variable.Deprecated != "" {
+			b.report(m.Config.DeprecatedVariable(argument.Expr.Range(), n.Variable))
 		}
 	}
 	n.Rules = b.rules(site{node: n, module: m, own: true}, n.Variable.Validations)

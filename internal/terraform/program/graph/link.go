@@ -190,8 +190,8 @@ func declared[V any](b *builder, ref *addrs.Reference, names map[string]V, what,
 
 func (b *builder) checkOutput(n *Node, ref *addrs.Reference) {
 	if n != nil && n.Output.Deprecated != "" {
-		b.report(diag.Warningf("Value derived from a deprecated source",
-			"This value is derived from %s, which is deprecated with the following message:\n\n%s", ref.Subject, n.Output.Deprecated).At(ref.Range))
+		b.report(n.Module.Parent.Config.Deprecation(ref.Range, "Value derived from a deprecated source",
+			"This value is derived from %s, which is deprecated with the following message:\n\n%s", ref.Subject, n.Output.Deprecated))
 	}
 }
 
