@@ -68,6 +68,7 @@ type applier struct {
 func newApplier(f *command.Flags, name string) *applier {
 	a := &applier{name: name}
 	a.planFlags(f)
+	a.stateOutFlag(f)
 	a.estateFlags(f)
 	f.BoolVar(&a.autoApprove, "auto-approve", false, "Do not ask for approval.")
 	f.BoolVar(&a.mayForget, "suppress-forget-errors", false, "Let a destroy succeed though it forgets objects that have lifecycle.destroy = false.")
