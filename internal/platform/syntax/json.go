@@ -94,5 +94,6 @@ func checkJSONTemplate(quoted []byte) diag.List {
 	if !strings.Contains(s, "${") && !strings.Contains(s, "%{") {
 		return nil
 	}
-	return checkHCL(hclsyntax.LexTemplate, []byte(s), "", hcl.InitialPos)
+	_, diags := checkHCL(hclsyntax.LexTemplate, []byte(s), "", hcl.InitialPos)
+	return diags
 }

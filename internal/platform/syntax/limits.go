@@ -17,8 +17,6 @@ const (
 	MaxDepth = 256
 	// maxOperators bounds the operators and indexes chained in one expression.
 	maxOperators = 10_000
-	// maxLiteralLines bounds a template's lines between two interpolations, which HCL joins in quadratic time.
-	maxLiteralLines = 100_000
 )
 
 // hugeExponent matches a number such as 1e99999, which would be stored with all its zeros.
@@ -35,22 +33,22 @@ func tooDeep(limit int) diag.List {
 type lexer func([]byte, string, hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics)
 
 // checkHCL refuses what the parser would misread or not survive. Syntax errors are left to the parser.
-func checkHCL(lex lexer, text []byte, name string, start hcl.Pos) diag.List {
+func checkHCL(lex lexer, text []byte, name string, start hcl.Pos) (hclsyntax.Tokens, diag.List) {
 	// A token takes 100 bytes, so a large text's head is measured first, to refuse it cheaply.
 	for size := 64 << 10; size < len(text)/4; size *= 8 {
 		head, _ := lex(text[:size], name, start)
 		if diags := checkNesting(head[:openComment(head)]); diags != nil {
-			return diags
+			return nil, diags
 		}
 	}
 	tokens, _ := lex(text, name, start)
 	if i := openComment(tokens); i < len(tokens) {
-		return diag.Errorf("Unterminated comment", `There is no "*/" to end this comment.`).At(tokens[i].Range)
+		return nil, diag.Errorf("Unterminated comment", `There is no "*/" to end this comment.`).At(tokens[i].Range)
 	}
 	if diags := checkTokens(tokens); diags != nil {
-		return diags
+		return nil, diags
 	}
-	return checkNesting(tokens)
+	return tokens, checkNesting(tokens)
 }
 
 // openComment finds a "/*" with no end, after which the lexer takes prose for code. It gives len(tokens) for none.
@@ -64,17 +62,9 @@ func openComment(tokens hclsyntax.Tokens) int {
 }
 
 func checkTokens(tokens hclsyntax.Tokens) diag.List {
-	literalLines := 0
 	for _, token := range tokens {
-		if token.Type != hclsyntax.TokenStringLit {
-			literalLines = 0
-		} else if bytes.HasSuffix(token.Bytes, []byte("\n")) {
-			literalLines++
-		}
 		var diags diag.List
 		switch {
-		case literalLines > maxLiteralLines:
-			diags = diag.Errorf("Template is too long", "The limit is %d lines with no interpolation. Read such a text with file().", maxLiteralLines)
 		case hasBareReturn(token):
 			diags = diag.Errorf("Invalid line ending", "This line ends in a carriage return alone. Save the file with LF or CRLF line endings.")
 		case token.Type == hclsyntax.TokenNumberLit && hugeExponent.Match(token.Bytes):
@@ -174,9 +164,13 @@ func checkNesting(tokens hclsyntax.Tokens) diag.List {
 
 func firstWord(tokens hclsyntax.Tokens) string {
 	for _, token := range tokens {
-		if token.Type != hclsyntax.TokenNewline && token.Type != hclsyntax.TokenComment {
+		if !isSpace(token) {
 			return string(token.Bytes)
 		}
 	}
 	return ""
+}
+
+func isSpace(token hclsyntax.Token) bool {
+	return token.Type == hclsyntax.TokenNewline || token.Type == hclsyntax.TokenComment
 }

@@ -35,10 +35,17 @@ func ParseHCL(name string, data []byte) (*hcl.File, diag.List) {
 	if !bytes.HasSuffix(text, []byte("\n")) {
 		text = append(text, '\n')
 	}
-	if diags := checkHCL(hclsyntax.LexConfig, text, name, hcl.InitialPos); diags != nil {
-		return nil, diags
+	tokens, refusal := checkHCL(hclsyntax.LexConfig, text, name, hcl.InitialPos)
+	if refusal != nil {
+		return nil, refusal
 	}
-	return unlessErrors(hclsyntax.ParseConfig(text, name, hcl.InitialPos))
+	var file *hcl.File
+	_, diags := withLongHeredocs(text, hcl.InitialPos, tokens, func(shown []byte) (_ *hclsyntax.Body, diags hcl.Diagnostics) {
+		file, diags = hclsyntax.ParseConfig(shown, name, hcl.InitialPos)
+		file.Bytes = text
+		return file.Body.(*hclsyntax.Body), diags
+	})
+	return unlessErrors(file, diags)
 }
 
 // ParseJSON is Parse for HCL's JSON syntax, in which strings may be templates.
@@ -54,17 +61,24 @@ func ParseJSON(name string, data []byte) (*hcl.File, diag.List) {
 
 // ParseExpression parses UTF-8 text that is one expression, such as a value given to -var.
 func ParseExpression(name string, text []byte, start hcl.Pos) (hcl.Expression, diag.List) {
-	if diags := checkHCL(hclsyntax.LexExpression, text, name, start); diags != nil {
-		return nil, diags
+	tokens, refusal := checkHCL(hclsyntax.LexExpression, text, name, start)
+	if refusal != nil {
+		return nil, refusal
 	}
-	return unlessErrors[hcl.Expression](hclsyntax.ParseExpression(text, name, start))
+	return unlessErrors[hcl.Expression](withLongHeredocs(text, start, tokens, func(shown []byte) (hclsyntax.Expression, hcl.Diagnostics) {
+		return hclsyntax.ParseExpression(shown, name, start)
+	}))
 }
 
 // ParseTemplate parses UTF-8 text that is a template. Every character of it counts,
 // so it is not decoded.
 func ParseTemplate(name string, text []byte) (hcl.Expression, diag.List) {
-	if diags := checkHCL(hclsyntax.LexTemplate, text, name, hcl.InitialPos); diags != nil {
-		return nil, diags
+	tokens, refusal := checkHCL(hclsyntax.LexTemplate, text, name, hcl.InitialPos)
+	if refusal != nil {
+		return nil, refusal
+	}
+	if isLongText(tokens) {
+		return unlessErrors[hcl.Expression](parseLong(source{text: text}, tokens[:len(tokens)-1], false))
 	}
 	return unlessErrors[hcl.Expression](hclsyntax.ParseTemplate(text, name, hcl.InitialPos))
 }
