@@ -145,6 +145,39 @@ resource "terraform_data" "b" {
   count = %[1]d
   input = "${element(terraform_data.a[*].id, count.index)} of ${length(terraform_data.a)}"
 }`,
+	"lookup": `locals { names = { for i, _ in split("", format("%%0%[1]dd", 0)) : "k${i}" => "name-${i}" } }
+resource "terraform_data" "a" {
+  count = %[1]d
+  input = [lookup(local.names, "k${count.index}", ""), lookup(local.names, "none${count.index}", "")]
+}
+output "each" { value = [for k, _ in local.names : lookup(local.names, k)] }
+module "m" {
+  source = "./m"
+  count  = %[1]d
+  names  = local.names
+  key    = "k${count.index}"
+}
+-- m/m.tf --
+variable "names" { type = map(string) }
+variable "key" {}
+locals { name = lookup(var.names, var.key) }
+resource "terraform_data" "r" { input = [local.name, lookup(var.names, var.key)] }`,
+	"join": `resource "terraform_data" "a" { count = %[1]d }
+resource "terraform_data" "b" {
+  count = %[1]d
+  input = "${count.index} ${md5(join(",", terraform_data.a[*].id))}"
+}`,
+	"depends_on": `module "a" {
+  source = "./m"
+  count  = %[1]d
+}
+module "b" {
+  source     = "./m"
+  count      = %[1]d
+  depends_on = [module.a]
+}
+-- m/m.tf --
+resource "terraform_data" "r" { count = 2 }`,
 	"modules": `module "a" {
   source = "./m"
   count  = %[1]d

@@ -4,6 +4,7 @@ import (
 	"math/big"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -60,24 +61,36 @@ type element struct {
 }
 
 func (e element) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
-	list, first := e.Args[0].Value(ctx)
-	index, second := e.Args[1].Value(ctx)
+	first := evaluate(e.Args[0], ctx)
+	second := evaluate(e.Args[1], ctx)
+	list, index := first.value, second.value
 	plain := func(v cty.Value) bool { return !v.IsMarked() && v.IsKnown() && !v.IsNull() }
-	if len(first)+len(second) == 0 && plain(list) && plain(index) && index.Type() == cty.Number &&
+	if len(first.diags)+len(second.diags) == 0 && plain(list) && plain(index) && index.Type() == cty.Number &&
 		(list.Type().IsListType() || list.Type().IsTupleType()) && list.LengthInt() > 0 {
 		if i, accuracy := index.AsBigFloat().Int64(); accuracy == big.Exact && i >= 0 {
 			return list.Index(cty.NumberIntVal(i % int64(list.LengthInt()))), nil
 		}
 	}
-	return e.FunctionCallExpr.Value(ctx)
+	call := *e.FunctionCallExpr
+	call.Args = []hclsyntax.Expression{first, second}
+	return call.Value(ctx)
 }
 
-// hoist rewrites an expression so that its common parts use a Memo. It may be
-// given its own result again. The bodies of for and splat expressions are left alone.
+// hoist rewrites an expression so that its common parts use a Memo, and so that picking one
+// element costs the same in any collection. It may be given its own result again.
 func hoist(expr hclsyntax.Expression, iterators []string) hclsyntax.Expression {
+	return rewrite(expr, func(part hclsyntax.Expression) bool { return !varies(part, iterators) })
+}
+
+// quicken is hoist where there is nothing to share: for one evaluation, and in the body of a for expression.
+func quicken(expr hclsyntax.Expression) hclsyntax.Expression {
+	return rewrite(expr, func(hclsyntax.Expression) bool { return false })
+}
+
+func rewrite(expr hclsyntax.Expression, isCommon func(hclsyntax.Expression) bool) hclsyntax.Expression {
 	each := func(children ...*hclsyntax.Expression) {
 		for _, child := range children {
-			*child = hoist(*child, iterators)
+			*child = rewrite(*child, isCommon)
 		}
 	}
 	all := func(children []hclsyntax.Expression) {
@@ -87,17 +100,29 @@ func hoist(expr hclsyntax.Expression, iterators []string) hclsyntax.Expression {
 	}
 	switch expr.(type) {
 	case *hclsyntax.FunctionCallExpr, *hclsyntax.ForExpr, *hclsyntax.SplatExpr, *hclsyntax.ConditionalExpr:
-		if !varies(expr, iterators) {
-			return &common{expr}
+		if isCommon(expr) {
+			return &common{quicken(expr)}
 		}
 	}
 	switch e := expr.(type) {
 	case *hclsyntax.FunctionCallExpr:
-		if all(e.Args); e.Name == "element" && len(e.Args) == 2 && !e.ExpandFinal && !impure(e) {
+		all(e.Args)
+		switch name := strings.TrimPrefix(e.Name, "core::"); {
+		case e.ExpandFinal:
+		case name == "element" && len(e.Args) == 2:
 			return element{e}
+		case name == "lookup" && len(e.Args) >= 2:
+			return lookup{e}
 		}
 	case *hclsyntax.ForExpr:
 		each(&e.CollExpr)
+		for _, part := range []*hclsyntax.Expression{&e.KeyExpr, &e.ValExpr, &e.CondExpr} {
+			*part = quicken(*part)
+		}
+	case *hclsyntax.TemplateJoinExpr:
+		each(&e.Tuple)
+	case *hclsyntax.UnaryOpExpr:
+		each(&e.Val)
 	case *hclsyntax.SplatExpr:
 		each(&e.Source)
 	case *hclsyntax.ConditionalExpr:

@@ -65,6 +65,8 @@ func NewExpr(expr hcl.Expression) (*Expr, diag.List) {
 	e.merge()
 	if native, ok := expr.(hclsyntax.Expression); ok && e.Repeats {
 		e.Expression = hoist(native, nil)
+	} else if ok {
+		e.Expression = quicken(native)
 	}
 	return e, diags
 }
