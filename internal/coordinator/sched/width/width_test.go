@@ -94,6 +94,18 @@ func byKind(_ *rand.Rand, nth, _ int) float64 { return 0.05 + 0.1*float64(nth/25
 
 func queueing(_ *rand.Rand, _, open int) float64 { return 0.2 * max(float64(open)/30, 1) }
 
+// busyMachine adds to a latency the delays of a worker that shares its cores. They come in
+// spells, each about forty reads long, and have nothing to do with the width.
+func busyMachine(latency, delay float64) func(*rand.Rand, int, int) float64 {
+	var spell float64
+	return func(random *rand.Rand, nth, _ int) float64 {
+		if nth == 0 || random.IntN(40) == 0 {
+			spell = delay * random.ExpFloat64()
+		}
+		return latency + spell*(0.5+random.Float64())
+	}
+}
+
 // Each bound is a multiple of what ten reads at a time give.
 func TestWidthAgainstTenAtATime(t *testing.T) {
 	for _, c := range []struct {
@@ -107,6 +119,10 @@ func TestWidthAgainstTenAtATime(t *testing.T) {
 		{"slower by itself", cloud{reads: 1000, latency: slowing}, outcome{0.6, 0, 26}},
 		{"hiccups", cloud{reads: 1000, latency: hiccups}, outcome{0.3, 0, 26}},
 		{"many kinds", cloud{reads: 1000, kinds: 40, latency: byKind}, outcome{0.2, 0, 26}},
+		{"a busy machine", cloud{reads: 1000, latency: busyMachine(0.2, 0.03)}, outcome{0.2, 0, 26}},
+		{"a very busy machine", cloud{reads: 1000, latency: busyMachine(0.2, 0.15)}, outcome{0.4, 0, 26}},
+		{"a busy machine, quick reads", cloud{reads: 1000, latency: busyMachine(0.005, 0.05)}, outcome{0.8, 0, 26}},
+		{"quota, a busy machine", cloud{1000, 1, busyMachine(0.2, 0.03), 30, 30, 0.4}, outcome{1.1, 1, 9}},
 		{"a queue in the cloud", cloud{reads: 1000, latency: queueing}, outcome{0.4, 0, 8}},
 		{"quota of 30", cloud{1000, 1, steady, 30, 30, 0.4}, outcome{1.02, 0.8, 9}},
 		{"short backoff", cloud{1000, 1, steady, 30, 30, 0.05}, outcome{1.02, 0.8, 9}},
