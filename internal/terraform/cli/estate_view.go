@@ -38,6 +38,7 @@ type standing struct {
 	*job.Report
 	changes bool
 	counts  plan.Counts
+	unread  int
 }
 
 func newEstateView(env *command.Env, o *options) *estateView {
@@ -119,6 +120,7 @@ func (v *estateView) take(report *job.Report) (err error) {
 		}
 		s.changes = p.HasChanges()
 		s.counts = p.Counts()
+		s.unread = len(p.Unread)
 		if !v.keep && (!s.changes || v.options.json) {
 			report.Plan = nil
 		}
@@ -236,6 +238,7 @@ func (v *estateView) review() error {
 	var sum plan.Counts
 	unchanged := 0
 	for _, s := range v.having(job.Planned) {
+		plans.AddUnread(s.Folder, s.unread)
 		if !s.changes {
 			unchanged++
 			continue

@@ -73,7 +73,7 @@ func (o *options) callFlags(f *command.Flags) {
 	o.writeFlags(f)
 	o.diagnosticFlags(f)
 	tfflags.Off(f, &o.noInput, "input", "Do not ask for variables that have no value.")
-	f.Func("parallelism", "Have at most `N` calls in flight. The default is 10 for each provider process.", func(text string) (err error) {
+	f.Func("parallelism", "Have at most `N` calls in flight. By default each provider process takes 10 changes, and reads find their own width.", func(text string) (err error) {
 		if o.parallelism, err = strconv.Atoi(text); err != nil || o.parallelism < 0 {
 			return errors.New("it takes a whole number that is not negative")
 		}
@@ -90,7 +90,7 @@ func (o *options) mayAsk(env *command.Env) bool {
 type planOptions struct {
 	options
 	destroy, refreshOnly, noRefresh bool
-	mayForget                       bool
+	minimalRefresh, mayForget       bool
 	targets, targetFiles            *[]string
 	excludes, excludeFiles          *[]string
 	replace                         *[]string
@@ -102,6 +102,7 @@ func (o *planOptions) planFlags(f *command.Flags) {
 	f.BoolVar(&o.json, "json", false, "Write messages as lines of JSON, and ask nothing.")
 	f.BoolVar(&o.concise, "concise", false, "Show no progress.")
 	tfflags.Off(f, &o.noRefresh, "refresh", "Do not read the objects first; plan from the state as it is.")
+	f.BoolVar(&o.minimalRefresh, "minimal-refresh", false, "Read only the objects that would change, and those that they refer to.")
 	o.targets = f.Strings("target", "Plan only the resource or module at `ADDRESS`, and what it needs. May be repeated.")
 	o.targetFiles = f.Strings("target-file", "Like -target, for each line of `FILE`.")
 	o.excludes = f.Strings("exclude", "Leave out the resource or module at `ADDRESS`, and what needs it. May be repeated.")
@@ -128,7 +129,7 @@ func (o *planOptions) mode() plan.Mode {
 
 // request checks the flags and turns them into the part of an input that they decide.
 func (o *planOptions) request(env *command.Env, operation job.Operation) (in *job.Input, err error) {
-	in = &job.Input{Operation: operation, Mode: o.mode(), SkipRefresh: o.noRefresh, Replace: *o.replace, MayForget: o.mayForget}
+	in = &job.Input{Operation: operation, Mode: o.mode(), SkipRefresh: o.noRefresh, MinimalRefresh: o.minimalRefresh, Replace: *o.replace, MayForget: o.mayForget}
 	if in.Targets, err = readTargets(env, "target", *o.targets, *o.targetFiles); err != nil {
 		return nil, err
 	}
@@ -140,6 +141,8 @@ func (o *planOptions) request(env *command.Env, operation job.Operation) (in *jo
 		return nil, command.Errorf("Incompatible plan mode options", "The -destroy and -refresh-only options are mutually exclusive.")
 	case o.refreshOnly && o.noRefresh:
 		return nil, command.Errorf("Incompatible refresh options", "With both -refresh-only and -refresh=false there would be nothing to do.")
+	case o.minimalRefresh && (o.refreshOnly || o.noRefresh):
+		return nil, command.Errorf("Incompatible refresh options", "The -minimal-refresh option cannot be used with -refresh=false, which reads nothing, or with a refresh alone, which reads everything.")
 	case len(in.Replace) > 0 && in.Mode != plan.Normal:
 		return nil, command.Errorf("Unsupported plan mode", "The -replace option is allowed only in normal planning mode.")
 	case len(in.Targets) > 0 && len(in.Excludes) > 0:

@@ -26,6 +26,8 @@ type planner struct {
 	selection *graph.Selection
 	// skipRefresh also holds for an import, which plans only to evaluate.
 	skipRefresh bool
+	// minimal is nil unless this walk may leave objects unread.
+	minimal *minimal
 	// stored lists the objects that the state had of each node.
 	stored map[*graph.Node][]objectID
 	// previous gives the old address of each instance that has moved.
@@ -69,10 +71,23 @@ func (r *run) plan(next func(*plan.Plan)) {
 				r.finish(false)
 				return
 			}
-			p.values = r.newValues(values.Plan, p.visited(), p.plan.Mode != plan.Normal)
-			p.visitAll(p.visit, func(ok bool) { p.conclude(ok, next) })
+			p.values = p.planValues()
+			// A destroy would change all that it reads.
+			if r.input.MinimalRefresh && p.plan.Mode == plan.Normal {
+				p.walkMinimal(graph.NewReferents(), 0, next)
+			} else {
+				p.walkAll(next)
+			}
 		})
 	})
+}
+
+func (p *planner) planValues() *values.Values {
+	return p.newValues(values.Plan, p.visited(), p.plan.Mode != plan.Normal)
+}
+
+func (p *planner) walkAll(next func(*plan.Plan)) {
+	p.visitAll(p.visit, func(ok bool) { p.conclude(ok, next) })
 }
 
 func (r *run) newPlanner(mode plan.Mode) *planner {

@@ -284,7 +284,7 @@ func (p *planner) ask(in *instance, request *step.Plan, done func(*plan.Change, 
 		call.Action = engine.ActionImport
 	}
 	importID := request.Import.String()
-	p.call(in, call, step.Request{Plan: request}, func(r seats.Reply) {
+	p.callPlan(in, call, request, func(r seats.Reply) {
 		planned := r.Answer.Planned
 		if !r.OK() || planned == nil {
 			done(nil, nil)

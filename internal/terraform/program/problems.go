@@ -1,6 +1,9 @@
 package program
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
 )
@@ -39,6 +42,12 @@ func (p *problems) add(diags diag.List) {
 		}
 		p.seen[key], p.list = true, append(p.list, d)
 	}
+}
+
+func (p *problems) clone() problems {
+	c := *p
+	c.list, c.seen = slices.Clone(p.list), maps.Clone(p.seen)
+	return c
 }
 
 // take returns what has come since it was last called.

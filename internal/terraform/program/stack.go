@@ -61,6 +61,13 @@ func readStack(records map[string][]byte, root *config.Config) (*stack, error) {
 	return s, nil
 }
 
+// clone gives a stack that later edits of this one leave as it is.
+func (s *stack) clone() *stack {
+	c := *s
+	c.edits, c.objects, c.outputs = maps.Clone(s.edits), maps.Clone(s.objects), maps.Clone(s.outputs)
+	return &c
+}
+
 func (s *stack) read(key string, record []byte) (err error) {
 	switch {
 	case key == tfstate.MetaKey:

@@ -22,8 +22,13 @@ type walk struct {
 	opened []*instance
 }
 
-// visitAll calls visit for each node of the walk, after all that it needs.
+// visitAll is visitEach, and then closes what that has opened.
 func (w *walk) visitAll(visit func(n *graph.Node, priority int, done func(ok bool)), finished func(ok bool)) {
+	w.visitEach(visit, w.closing(finished))
+}
+
+// visitEach calls visit for each node of the walk, after all that it needs.
+func (w *walk) visitEach(visit func(n *graph.Node, priority int, done func(ok bool)), finished func(ok bool)) {
 	tasks := schedule.New(w.host)
 	ids := make([]schedule.ID, len(w.graph.Nodes))
 	for _, n := range w.graph.Nodes {
@@ -46,7 +51,7 @@ func (w *walk) visitAll(visit func(n *graph.Node, priority int, done func(ok boo
 			}
 		}
 	}
-	tasks.Run(w.closing(finished))
+	tasks.Run(finished)
 }
 
 // instance is one resource instance in a walk. It has no objects if the

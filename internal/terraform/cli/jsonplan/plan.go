@@ -37,6 +37,7 @@ func Plan(p *plan.Plan, cfg *config.Config) ([]byte, error) {
 	}
 	d.fields["planned_values"] = d.planned
 	putAll(d.fields, "relevant_attributes", relevant)
+	putAll(d.fields, "unread_resources", p.UnreadNames())
 	putAll(d.fields, "checks", planChecks(p.Checks))
 	return json.Marshal(d.fields)
 }

@@ -153,6 +153,9 @@ func (s *Stream) Plan(p *plan.Plan) {
 		action, f := change(c)
 		s.send(message("resource_drift", fmt.Sprintf("%s: Drift detected (%s)", c.Address, action), fields{"change": f}))
 	}
+	if len(p.Unread) > 0 {
+		s.send(message("unread_resources", fmt.Sprintf("Not read, because of -minimal-refresh: %d", len(p.Unread)), fields{"resources": p.UnreadNames()}))
+	}
 	s.Changes(p)
 	n := p.Counts()
 	text := fmt.Sprintf("%d to add, %d to change, %d to destroy", n.Add, n.Change, n.Destroy)

@@ -24,6 +24,9 @@ type Estate struct {
 	byShape map[string]*group
 	// doomed lists what is destroyed, a line for each stack.
 	doomed []string
+	// unread counts the objects that were not read, and unreadLines has a line for each stack with any.
+	unread      int
+	unreadLines []string
 }
 
 // group is the changes of one shape. The first is shown whole.
@@ -135,6 +138,7 @@ func (first item) differences(other item) string {
 // Write shows the changes. Those that destroy something come last, and are then listed again.
 func (e *Estate) Write(w io.Writer) error {
 	p := newPrinter(w, e.Options)
+	p.unreadList(e.unread, e.unreadLines)
 	for _, deletes := range []bool{false, true} {
 		for _, g := range e.groups {
 			if g.first.action.Deletes() == deletes {

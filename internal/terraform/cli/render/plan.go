@@ -24,6 +24,7 @@ func Plan(w io.Writer, pl *plan.Plan, o Options) error {
 		_ = p.Flush() // What was written shows how far the plan is sound.
 		return err
 	}
+	p.unread(pl.Unread)
 	return p.Flush()
 }
 
@@ -72,6 +73,8 @@ func (p *printer) nothingToDo(pl *plan.Plan) {
 	case pl.Errored:
 		p.put("\n", p.Style.Bold(p.Style.Red("Planning failed.")), " Flotilla encountered an error while generating this plan.\n")
 		return
+	case len(pl.Unread) > 0:
+		detail = "Flotilla has compared the state against your configuration and found no differences, so no changes are planned."
 	case pl.Mode == plan.RefreshOnly:
 		headline, detail = "Your infrastructure still matches the configuration.",
 			"Flotilla has checked that the real remote objects still match the result of your most recent changes, and found no differences."

@@ -67,6 +67,8 @@ type Input struct {
 
 	Mode        plan.Mode `msgpack:"mode,omitempty"`
 	SkipRefresh bool      `msgpack:"skip_refresh,omitempty"`
+	// MinimalRefresh reads only the objects that would change, and those that they refer to.
+	MinimalRefresh bool `msgpack:"minimal_refresh,omitempty"`
 	// Targets, Excludes and Replace hold addresses as the user wrote them.
 	Targets  []string `msgpack:"targets,omitempty"`
 	Excludes []string `msgpack:"excludes,omitempty"`

@@ -43,6 +43,8 @@ type Plan struct {
 	// Revised says that the refresh changed the record of a managed object, if only in what
 	// Drift does not show: its private data, marks, dependencies or order of replacement.
 	Revised bool `msgpack:"revised,omitempty"`
+	// Unread lists, sorted, the objects that -minimal-refresh took to be as their records say.
+	Unread []addrs.Instance `msgpack:"unread,omitempty"`
 	// Relevant lists the attributes that the changes are computed from. Only their
 	// drift is worth showing in a Normal plan, so it is left empty when there is no
 	// drift, unless the plan is Full.
@@ -138,6 +140,15 @@ func (p *Plan) HasChanges() bool {
 	return p.Mode == RefreshOnly && (p.Revised || slices.ContainsFunc(p.Drift, func(c *Change) bool { return c.Action != NoOp })) ||
 		slices.ContainsFunc(p.Changes, func(c *Change) bool { return !c.Unchanged() }) ||
 		slices.ContainsFunc(p.Outputs, func(o Output) bool { return o.Action != NoOp })
+}
+
+// UnreadNames spells the addresses of Unread.
+func (p *Plan) UnreadNames() []string {
+	var names []string
+	for _, i := range p.Unread {
+		names = append(names, i.String())
+	}
+	return names
 }
 
 // Schema returns the schema of a change's values, or nil if the plan lacks it.

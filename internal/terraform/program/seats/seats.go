@@ -4,6 +4,7 @@ package seats
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -31,6 +32,8 @@ type Seats struct {
 	configured   map[*graph.Node]map[addrs.Key]*Seat
 	results      map[string]cty.Value
 	provisioners map[string]*engine.Provider
+	// plans counts the plans that were given up.
+	plans int
 }
 
 // Seat is one provider configuration, evaluated.
@@ -115,7 +118,7 @@ func (s *Seats) Configure(n *graph.Node, key addrs.Key, config *values.Config, p
 	seat := &Seat{Spelling: n.Provider.Spelling + key.String(), Config: config.Value}
 	name := seat.Spelling
 	if planning {
-		name += " plan"
+		name += " plan" + strings.Repeat(" again", s.plans)
 	}
 	seat.Provider = s.provider(n.Provider.Addr.Provider, name, config.Encoded)
 	seat.Paths = s.Paths(n.Provider.Addr.Provider, config.Value)
@@ -138,6 +141,12 @@ func (s *Seats) ReleaseAll() {
 	}
 	clear(s.configured)
 	clear(s.bare)
+}
+
+// StartOver ends the providers of a plan that is given up. The next may configure its own otherwise.
+func (s *Seats) StartOver() {
+	s.ReleaseAll()
+	s.plans++
 }
 
 // Reply is the outcome of a call, with its answer decoded.
