@@ -76,7 +76,7 @@ func (r *request) declare(flags *command.Flags) {
 	flags.BoolVar(&r.showSames, "show-sames", false, "")
 	flags.BoolVar(&r.showReplacements, "show-replacement-steps", false, "")
 	flags.BoolVar(&r.hideOutputs, "suppress-outputs", false, "Do not show the stack's outputs.")
-	flags.IntVar(&r.parallelism, "parallelism", 0, "Have at most `N` calls in flight. The default is 10 for each provider process.")
+	flags.IntVar(&r.parallelism, "parallelism", 0, "Have at most `N` calls in flight. By default each provider process takes 10 changes, and reads find their own width.")
 	flags.Alias("parallel", "parallelism")
 	flags.Alias("p", "parallelism")
 	r.declareConfig(flags)
