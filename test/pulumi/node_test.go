@@ -119,8 +119,17 @@ func TestNodeProgramThatThrows(t *testing.T) {
 	if got := s.output("kept"); got != "yes" {
 		t.Errorf("the output is %q after the failure", got)
 	}
-	s.Write("index.js", prelude+`thing("a", {}, {hooks: {beforeCreate: [new pulumi.ResourceHook("h", () => {})]}});`)
-	s.Flotilla("preview").Exits(1).Says("hooks are not supported")
+}
+
+func TestNodeHooks(t *testing.T) {
+	s := nodeProject(t, plainNode+"-- index.js --"+prelude+`
+		const farewell = new pulumi.ResourceHook("farewell", (args) => console.log("goodbye to " + args.id));
+		thing("a", {}, {hooks: {beforeDelete: [farewell]}});`)
+	s.up("--skip-preview").OK().Omits("goodbye")
+	s.Flotilla("destroy", "--yes", "--skip-preview").Exits(1).Says("-run-program")
+	s.has("a-1")
+	s.Flotilla("destroy", "--yes", "--skip-preview", "--run-program").OK().Says("goodbye to a-1")
+	s.has()
 }
 
 func TestTypeScriptWithTransformsAndAPluginFromSource(t *testing.T) {

@@ -116,6 +116,8 @@ func subjectsOf(job *task.Job) []*record.Resource {
 		all = append(all, job.Plan.New, job.Plan.Old)
 	case job.Apply != nil:
 		all = append(all, job.Apply.New, job.Apply.Old)
+	case job.Validate != nil:
+		all = append(all, job.Validate.New)
 	case job.Expect != nil:
 		all = append(all, job.Expect.New, job.Expect.Old)
 	case job.Probe != nil:
@@ -146,6 +148,9 @@ func (s *providerSeat) run(ctx context.Context, job *task.Job, unsure bool) engi
 		return s.callback(ctx, job.Callback)
 	case job.Plan != nil:
 		return s.plan(ctx, job.Plan)
+	case job.Validate != nil:
+		summary = "The inputs are not valid"
+		err = s.provider.Validate(ctx, job.Validate)
 	case job.Expect != nil:
 		summary = "The change could not be previewed"
 		plan := &task.Plan{}

@@ -177,25 +177,32 @@ func (s *stepper) changed(n *node, l engine.Locator, o engine.Outcome, stored fu
 	s.applied(n)
 }
 
-// changeFailed tries again if an error hook asks for that. What a create has left unfinished is then updated.
+// changeFailed has what a create has left unfinished updated, should there be another try.
 func (s *stepper) changeFailed(n *node, o engine.Outcome, stored func()) {
-	action := engine.ActionCreate
-	if n.op == task.OpUpdate {
-		action = engine.ActionUpdate
-	}
-	n.failures = slices.Insert(n.failures, 0, failureText(o.Diags))
-	s.hooks.afterFailure(n.before(), action, n.failures, func(again bool) {
-		if !again {
-			s.fail(n, o.Diags.About(n.res.URN))
-			return
-		}
+	s.retryOrFail(n, o.Diags.About(n.res.URN), func() {
 		if left, _, err := n.recordIn(o.Writes); err == nil && n.op != task.OpUpdate {
 			stored()
 			n.unfinished = left
 			n.res.Created = left.Created
 		}
-		n.key += "/again"
 		s.change(n)
+	})
+}
+
+// retryOrFail follows a create or update that has failed. It is tried again if an error hook asks for that.
+func (s *stepper) retryOrFail(n *node, why diag.List, retry func()) {
+	action := engine.ActionCreate
+	if n.op == task.OpUpdate {
+		action = engine.ActionUpdate
+	}
+	n.failures = slices.Insert(n.failures, 0, failureText(why))
+	s.hooks.afterFailure(n.before(), action, n.failures, func(again bool) {
+		if !again {
+			s.fail(n, why)
+			return
+		}
+		n.key += "/again"
+		retry()
 	})
 }
 

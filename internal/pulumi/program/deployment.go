@@ -237,7 +237,8 @@ func (d *deployment) sweep(at closing) {
 		d.dismissProgram()
 		return
 	}
-	s := sweep{work: d.work, stack: d.stack, targets: d.targets, providers: d.providers, components: d.components, deleter: d.deleter, closing: at}
+	s := sweep{work: d.work, stack: d.stack, targets: d.targets, providers: d.providers, components: d.components, deleter: d.deleter, closing: at,
+		rerun: d.stepper.observing}
 	s.start(d.dismissProgram)
 }
 
@@ -246,6 +247,9 @@ func (d *deployment) end() {
 		return
 	}
 	d.work.stage = ended
+	if root := d.monitor.root; root != nil {
+		d.work.events.gaveOutputs(root)
+	}
 	d.work.events.flush()
 	d.report.conclude(d.work.halted || d.stepper.heldBack || d.report.failed())
 	if d.work.halted && !d.report.failed() {

@@ -34,10 +34,11 @@ func (e *events) begin(step *task.Event) { e.send(task.Began, step) }
 
 func (e *events) end(step *task.Event) {
 	r := step.Subject()
-	op := step.Op
-	if e.in.Operation == task.Refresh {
-		op = cmp.Or(step.Found, op)
+	// A refresh that only comes before another operation counts for nothing.
+	if e.in.Operation != task.Refresh {
+		step.Found = ""
 	}
+	op := cmp.Or(step.Found, step.Op)
 	// A read counts only if it finds a change.
 	idle := op == task.OpRead && (step.Old == nil || value.Equal(step.Old.Outputs, r.Outputs))
 	if op.Logical() && !idle && !urn.IsDefaultProvider(r.URN) {
@@ -53,6 +54,11 @@ func (e *events) end(step *task.Event) {
 func (e *events) pass(step *task.Event) {
 	e.begin(step)
 	e.end(step)
+}
+
+// untouched tells of a stored resource that the run has no step for.
+func (e *events) untouched(o *object) {
+	e.pass(&task.Event{Op: task.OpSame, Old: o.Resource, New: o.Resource})
 }
 
 func (e *events) fail(step *task.Event, why diag.List) {

@@ -78,13 +78,8 @@ func (s *sweep) keepForStopped() {
 		return
 	}
 	for _, o := range s.doomed {
-		if o.Replaced != "" {
-			continue
-		}
-		s.stack.keepWithNeeds(s.kept, o)
-		if o.Managed() {
-			s.work.report.note(diag.Warningf("The resource is not deleted yet",
-				"The program did not register it, but lacked the outputs of a resource whose step has failed or was skipped.").About(o.URN))
+		if o.Replaced == "" {
+			s.postpone(o, "The program did not register it, but lacked the outputs of a resource whose step has failed or was skipped.")
 		}
 	}
 }

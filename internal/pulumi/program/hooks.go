@@ -54,7 +54,7 @@ func (h *hooks) register(r *request, req *pulumirpc.RegisterResourceHookRequest)
 }
 
 func (h *hooks) registerForErrors(r *request, req *pulumirpc.RegisterErrorHookRequest) {
-	h.add(r, nameOf(req.Name, record.OnError), &hook{callback: callback{req.Callback, r.from}})
+	h.add(r, nameOf(req.Name, record.OnError), &hook{callback: callback{req.Callback, r.from}, inPreview: true})
 }
 
 func (h *hooks) add(r *request, name hookName, added *hook) {

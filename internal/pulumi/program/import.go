@@ -5,6 +5,7 @@ import (
 
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
+	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/urn"
@@ -27,7 +28,7 @@ func (s *stepper) importAll(all []task.Adoption, then func()) {
 		if o.Replaced != "" {
 			continue
 		}
-		s.work.events.pass(&task.Event{Op: task.OpSame, Old: o.Resource, New: o.Resource})
+		s.work.events.untouched(o)
 		if o.IsProvider() {
 			im.storedProviders = append(im.storedProviders, o)
 		}
@@ -114,7 +115,22 @@ func (im *importer) take(res *record.Resource, a task.Adoption, then func()) {
 		n.provider = p
 		res.Provider = p.ref()
 		im.work.events.open(n, task.OpImport, task.Diff{})
-		im.inspect(n, a.ID, true, store)
+		im.inspect(n, a.ID, true, func(taken *record.Resource) {
+			im.validate(n, taken, func() { store(taken) })
+		})
+	})
+}
+
+// validate warns of inputs that a program could not give as they were read.
+func (im *importer) validate(n *node, taken *record.Resource, then func()) {
+	c := n.call("")
+	c.Key = "validate/" + taken.URN
+	job := &task.PlanJob{New: taken, Seed: im.work.seed("check", taken.URN)}
+	im.work.call(n.provider, c, task.Job{Validate: job}, func(o engine.Outcome) {
+		if o.Status == engine.Failed {
+			im.work.report.note(diag.Warningf("The program cannot give the imported inputs as they are", "%s", failureText(o.Diags)).About(taken.URN))
+		}
+		then()
 	})
 }
 

@@ -74,7 +74,7 @@ type node struct {
 	unfinished *record.Resource
 	// step is the one that events has open for it.
 	step *task.Event
-	// refreshed says that its object was read just before its step.
+	// refreshed says that its object was read, and found, just before its step.
 	refreshed bool
 	// targeted says that -target covers it.
 	targeted bool

@@ -231,5 +231,5 @@ func (m *monitor) saveOutputs(then func()) {
 	}
 	m.work.report.setOutputs(n.res.Outputs, outputs, m.work.in.ShowSecrets)
 	n.res.Outputs = outputs
-	m.stepper.save(n, "outputs", func() { m.endComponent(n, then) })
+	m.stepper.save(n, "outputs", then)
 }

@@ -40,7 +40,10 @@ func (r *refresh) all(covered func(*object) bool, then func()) {
 			r.read(o, all.add())
 		default:
 			r.work.report.refreshed(o, nil)
-			r.work.events.pass(&task.Event{Op: task.OpRefresh, Found: task.OpSame, Old: o.Resource, New: o.Resource})
+			step := &task.Event{Op: task.OpRefresh, Old: o.Resource, New: o.Resource}
+			r.work.events.begin(step)
+			step.Found = task.OpSame
+			r.work.events.end(step)
 		}
 	}
 	all.close()

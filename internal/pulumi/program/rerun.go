@@ -41,7 +41,7 @@ func (s *stepper) refreshFirst(n *node, then func()) {
 		return
 	}
 	s.refresh.read(o, func() {
-		n.refreshed = true
+		n.refreshed = !o.gone
 		if o.gone {
 			n.old = nil
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/task"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/state/record"
 )
 
@@ -19,7 +20,8 @@ type sweep struct {
 	components *components
 	deleter    *deleter
 	closing    closing
-
+	// rerun says that a program has run for a destroy, and has told of the resources that stay.
+	rerun  bool
 	doomed []*object
 	// kept has what must stay after all, doomed or not.
 	kept map[*object]bool
@@ -43,6 +45,11 @@ func (s *sweep) start(then func()) {
 	for _, o := range doomed {
 		going[o.URN] = true
 		s.work.failStep(s.forbids(o))
+	}
+	for _, o := range s.stack.objects {
+		if !s.rerun && !o.gone && o.claimedBy == "" && o.Replaced == "" && !going[o.URN] {
+			s.work.events.untouched(o)
+		}
 	}
 	if !s.work.halted {
 		s.deleter.deleteAll(doomed, going, false, func(bool) { then() })
@@ -98,6 +105,20 @@ func (s *sweep) keepExcluded() {
 		if excluded[o.URN] || s.work.in.ExcludeProtected && o.Protect && o.Replaced == "" {
 			s.stack.keepWithNeeds(s.kept, o)
 		}
+	}
+	// Pulumi takes in the dependents of all that it keeps. The stack's own resource is among that, and so everything is.
+	if len(excluded) > 0 && s.work.in.ExcludeDependents && s.work.in.Operation == task.Up {
+		for _, o := range s.doomed {
+			s.postpone(o, "As under Pulumi, an update with -exclude-dependents deletes nothing at its end.")
+		}
+	}
+}
+
+// postpone keeps a doomed object, with all that it needs, and says why.
+func (s *sweep) postpone(o *object, why string) {
+	s.stack.keepWithNeeds(s.kept, o)
+	if o.Managed() {
+		s.work.report.note(diag.Warningf("The resource is not deleted yet", "%s", why).About(o.URN))
 	}
 }
 

@@ -50,10 +50,7 @@ type state struct {
 
 func metadataOf(e *task.Event) metadata {
 	r := e.Subject()
-	m := metadata{Op: e.Op, URN: r.URN, Type: r.Type(), Old: stateOf(e.Old), New: stateOf(e.New), Provider: r.Provider, Logical: e.Op.Logical()}
-	if e.Moment == task.Ended {
-		m.Op = cmp.Or(e.Found, e.Op)
-	}
+	m := metadata{Op: cmp.Or(e.Found, e.Op), URN: r.URN, Type: r.Type(), Old: stateOf(e.Old), New: stateOf(e.New), Provider: r.Provider, Logical: e.Op.Logical()}
 	// Only a provider tells what differs.
 	if r.Custom {
 		m.Keys = topNames(e.Diff.Replaces)
@@ -140,7 +137,7 @@ type storedState struct {
 func (d *digest) add(e *task.Event, o Options) {
 	u := e.Subject().URN
 	switch {
-	case e.Moment == task.Ended && e.Op == task.OpRefresh && e.Found != task.OpSame:
+	case e.Found == task.OpUpdate, e.Found == task.OpDelete:
 		d.Steps[d.refreshing[u]] = digestStepOf(e, o)
 	case e.Moment != task.Began:
 	case e.Op == task.OpSame && !o.ShowSames && !urn.IsRoot(u) && (e.Old == nil || e.Old.Protect == e.New.Protect):

@@ -37,6 +37,12 @@ func (p *Provider) Plan(ctx context.Context, job *task.PlanJob) (*task.Plan, err
 	return plan, nil
 }
 
+// Validate checks the inputs that were read from an object.
+func (p *Provider) Validate(ctx context.Context, job *task.PlanJob) error {
+	_, err := p.check(ctx, job, &record.Resource{Inputs: job.New.Inputs}, job.New.Inputs)
+	return p.explain(err)
+}
+
 // decide is the procedure for resources and providers alike. The inputs of a
 // replacement are checked without the old ones, so that it gets fresh defaults.
 func decide(job *task.PlanJob, check func(*record.Resource, value.Map) (value.Map, error), compare func(value.Map) (*task.Plan, error)) (*task.Plan, error) {

@@ -52,6 +52,8 @@ type Job struct {
 	Callback *CallbackJob `msgpack:"callback,omitempty"`
 	// Expect asks what a change would give, and does not make it. The result is a Plan with only Outputs.
 	Expect *ApplyJob `msgpack:"expect,omitempty"`
+	// Validate fails if the provider would refuse the inputs of New. It has no result.
+	Validate *PlanJob `msgpack:"validate,omitempty"`
 }
 
 // PlanJob checks a resource's inputs and decides its step. The result is a Plan, which

@@ -68,6 +68,10 @@ func FromStruct(s *structpb.Struct) Map {
 	for k, v := range s.Fields {
 		m[k] = FromProto(v)
 	}
+	// A reference spells an unknown id as an empty one.
+	if Sig(m) == SigReference && IsUnknown(m["id"]) {
+		m["id"] = ""
+	}
 	return m
 }
 

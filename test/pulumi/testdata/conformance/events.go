@@ -23,6 +23,8 @@ func (p *project) operate(command string, args []string) (changes display.Resour
 	_, failure = p.flotilla(append([]string{command, "-event-log", path}, args...)...)
 	log, err := os.ReadFile(path)
 	require.NoError(p.l, err, failure)
+	// What stands for a secret's ciphertext cannot be decrypted.
+	log = bytes.ReplaceAll(log, []byte(`"ciphertext":"[secret]"`), []byte(`"plaintext":"\"[secret]\""`))
 	changes = display.ResourceChanges{}
 	for line := range bytes.Lines(log) {
 		var e apitype.EngineEvent
@@ -58,7 +60,7 @@ func (p *project) state(s *apitype.StepEventStateMetadata) *engine.StepEventStat
 }
 
 func (p *project) properties(m map[string]any) property.Map {
-	properties, err := stack.DeserializeProperties(m, config.BlindingCrypter)
+	properties, err := stack.DeserializeProperties(m, config.NopDecrypter)
 	require.NoError(p.l, err)
 	return resource.FromResourcePropertyMap(properties)
 }

@@ -24,7 +24,7 @@ func (p *program) hook(name string, words []string) error {
 		"afterUpdate": &binding.AfterUpdate, "beforeDelete": &binding.BeforeDelete, "afterDelete": &binding.AfterDelete,
 	} {
 		hook, err := p.ctx.RegisterResourceHook(name+"-"+occasion, func(args *pulumi.ResourceHookArgs) error {
-			note(map[string]any{"occasion": occasion, "urn": args.URN, "name": args.Name, "id": args.ID,
+			note(map[string]any{"occasion": occasion, "urn": args.URN, "name": args.Name, "id": args.ID, "hookInPreview": inPreview(p.ctx),
 				"values": []string{show(args.OldInputs), show(args.NewInputs), show(args.OldOutputs), show(args.NewOutputs)}})
 			if slices.Contains(words, "gate") {
 				awaitFile("open")
@@ -65,4 +65,12 @@ func note(request map[string]any) {
 	if _, err := ledger.Write(append(line, '\n')); err != nil {
 		panic(err)
 	}
+}
+
+// inPreview gives true or nil.
+func inPreview(ctx *pulumi.Context) any {
+	if ctx.DryRun() {
+		return true
+	}
+	return nil
 }
