@@ -52,7 +52,7 @@ func TestConformance(t *testing.T) {
 	case chosen != "":
 	case len(failures)-len(excused) < 185:
 		t.Errorf("the docs excuse %d of %d, and at least 185 must pass", len(excused), len(failures))
-	case harness.Long() && passed+len(excused) != len(failures), passed == 0:
+	case whole() && passed+len(excused) != len(failures), passed == 0:
 		t.Errorf("%d pass and the docs account for %d; together they must be all", passed, len(excused))
 	}
 }

@@ -21,14 +21,6 @@ import (
 	"github.com/flotilla-iac/flotilla/test/harness"
 )
 
-// share is how many of the scenarios, and of the conformance programs, there are for each one that is run.
-func share() int {
-	if harness.Long() {
-		return 1
-	}
-	return 4
-}
-
 func withPeer(s stack) stack {
 	s.WithPulumi()
 	s.Env = append(s.Env, "PULUMI_DEBUG_COMMANDS=true") // for --event-log
@@ -47,7 +39,7 @@ func TestSameProviderCalls(t *testing.T) {
 		scenario := txtar.Parse([]byte(text))
 		t.Run(strings.TrimSpace(string(scenario.Comment)), func(t *testing.T) {
 			if i%share() != 0 {
-				t.Skip("`make test-long` runs it")
+				onlyInTheWhole(t)
 			}
 			t.Parallel()
 			ours, theirs := newStack(t, newCloud(t)), withPeer(newStack(t, newCloud(t)))
@@ -131,7 +123,8 @@ func (c cloud) calls() map[string][]entry {
 				delete(e.Request, differs)
 			}
 			e.PID, e.PPID = 0, 0
-			subject := fmt.Sprint(e.Request["urn"], e.Request["tok"])
+			// A plan and the preview of its step are one call here, and so a preview's hooks come after both.
+			subject := fmt.Sprint(e.Request["urn"], e.Request["tok"], e.Request["hookInPreview"])
 			calls[subject] = append(calls[subject], e)
 		}
 	}
@@ -225,11 +218,12 @@ func TestAStackMovesToPulumi(t *testing.T) {
 	s.Pulumi("stack", "output", "--show-secrets", "password").OK().Says(password)
 }
 
-// outline lists each resource's events in order, and under "" the summary.
+// outline lists each resource's events in order, and under "" the summary. The parts
+// of a step count only for things, since no other resource has an object to call about.
 func outline(events []event) map[string][]string {
 	lines := map[string][]string{}
 	for _, e := range events {
-		if m := e.Metadata; m.URN != "" {
+		if m := e.Metadata; m.Logical || strings.Contains(m.URN, "toy:index:Thing") {
 			lines[m.URN] = append(lines[m.URN], fmt.Sprintf("%s %s diffs=%v logical=%v", e.Kind, m.Op, m.Diffs, m.Logical))
 		} else if e.Kind == "summaryEvent" {
 			lines[""] = append(lines[""], fmt.Sprint(e.Result, " ", e.ResourceChanges))

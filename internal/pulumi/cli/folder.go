@@ -80,7 +80,7 @@ func onStack(flags *command.Flags, do action) command.Action {
 
 func openProject(env *command.Env) (f *folder, err error) {
 	f = &folder{env: env}
-	f.keys = &secrets.Keyring{Passphrase: f.phrase, Getenv: env.Getenv}
+	f.keys = &secrets.Keyring{Passphrase: f.phrase, NewPassphrase: f.newPhrase, Dial: f.dialKey}
 	// Outside a project a stack can still be reached by its whole name.
 	f.file = &project.File{Dir: env.Dir, Base: "Pulumi.yaml"}
 	if project.Root(env.Dir) == env.Dir {

@@ -10,22 +10,55 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/cli/terminal"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/cli/project"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/state/checkpoint"
+	"github.com/flotilla-iac/flotilla/internal/pulumi/state/diy/dial"
 	"github.com/flotilla-iac/flotilla/internal/pulumi/state/secrets"
 )
 
-func (f *folder) phrase(ctx context.Context) (string, error) {
+// givenPhrase returns the passphrase that the environment gives. If there is none, it can be asked for.
+func (f *folder) givenPhrase() (phrase string, given bool, err error) {
 	const variable = "PULUMI_CONFIG_PASSPHRASE"
 	if slices.ContainsFunc(f.env.Environ, func(entry string) bool { return strings.HasPrefix(entry, variable+"=") }) {
-		return f.env.Getenv(variable), nil
+		return f.env.Getenv(variable), true, nil
 	}
 	if path := f.env.Getenv(variable + "_FILE"); path != "" {
 		data, err := os.ReadFile(f.env.Path(path))
-		return strings.TrimSpace(string(data)), err
+		return strings.TrimSpace(string(data)), true, err
 	}
 	if !f.env.UI.Interactive() {
-		return "", errors.New("the stack's secrets need its passphrase; set " + variable + " or " + variable + "_FILE")
+		return "", false, errors.New("the stack's secrets need its passphrase; set " + variable + " or " + variable + "_FILE")
+	}
+	return "", false, nil
+}
+
+func (f *folder) phrase(ctx context.Context) (string, error) {
+	if phrase, given, err := f.givenPhrase(); given || err != nil {
+		return phrase, err
 	}
 	return f.env.UI.Ask(ctx, terminal.Question{Title: "Enter the passphrase for the secrets of the stack " + f.name.String(), Secret: true})
+}
+
+func (f *folder) newPhrase(ctx context.Context) (string, error) {
+	if phrase, given, err := f.givenPhrase(); given || err != nil {
+		return phrase, err
+	}
+	return f.askNewPhrase(ctx)
+}
+
+// askNewPhrase asks twice, since a typo that nobody sees would lose every secret.
+func (f *folder) askNewPhrase(ctx context.Context) (string, error) {
+	first, err := f.env.UI.Ask(ctx, terminal.Question{Title: "Enter a new passphrase for the secrets of the stack " + f.name.String(), Secret: true})
+	if err != nil {
+		return "", err
+	}
+	second, err := f.env.UI.Ask(ctx, terminal.Question{Title: "Enter it again", Secret: true})
+	if err == nil && first != second {
+		return "", errors.New("the passphrases do not match")
+	}
+	return first, err
+}
+
+func (f *folder) dialKey(ctx context.Context, url string) (secrets.Wrapper, error) {
+	return dial.Key(ctx, url, dial.Env{Getenv: f.env.Getenv})
 }
 
 // stackKey returns the key under which the stack's secrets are to be written: that of its

@@ -38,6 +38,7 @@ func stackCommands() []command.Command {
 			Help: "From then on the backend is the only one. Both states are first saved to files.", Connects: true, Setup: setupChoose},
 		{Name: "stack claim", Args: "NAME", MinArgs: 1, MaxArgs: 1, Summary: "Give its organization to a stack that was stored without one",
 			Help: "NAME is organization/[project/]stack. The stack keeps its resources, pending creates and history.", Connects: true, Setup: setupStackClaim},
+		changeProviderCommand,
 	}, tagCommands()...)
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -16,17 +17,21 @@ import (
 type Keyring struct {
 	// Passphrase is called only when one is needed.
 	Passphrase func(context.Context) (string, error)
-	// Getenv gives the settings of the key services.
-	Getenv func(string) string
+	// NewPassphrase gives the one for a new key.
+	NewPassphrase func(context.Context) (string, error)
+	// Dial signs in to the key service of a URL.
+	Dial func(ctx context.Context, url string) (Wrapper, error)
 
 	mu   sync.Mutex
 	keys map[string]*Key
+	// newest is the passphrase of a key that this ring has made.
+	newest *string
 }
 
 // CheckName returns an error unless name is one that --secrets-provider takes.
 func CheckName(name string) error {
 	switch scheme, _, isURL := strings.Cut(name, "://"); {
-	case IsPassphrase(name), isURL && services[scheme] != nil:
+	case IsPassphrase(name), isURL && slices.Contains(schemes, scheme):
 		return nil
 	default:
 		return fmt.Errorf("unknown secrets provider type '%s' (supported values: default, passphrase, awskms, azurekeyvault, gcpkms, hashivault)", scheme)
@@ -56,10 +61,11 @@ func (r *Keyring) New(ctx context.Context, name string) (key *Key, err error) {
 }
 
 func (r *Keyring) newPassphrase(ctx context.Context) (*Key, error) {
-	phrase, err := r.Passphrase(ctx)
+	phrase, err := r.NewPassphrase(ctx)
 	if err != nil {
 		return nil, err
 	}
+	r.newest = &phrase
 	return FromPassphrase(phrase)
 }
 
@@ -84,7 +90,7 @@ func (r *Keyring) open(ctx context.Context, provider *checkpoint.SecretsProvider
 	case provider == nil:
 		return nil, errors.New("no secrets provider is named for the secrets")
 	case provider.Type == checkpoint.CloudType:
-		return r.unwrap(ctx, provider)
+		return r.openWrapped(ctx, provider)
 	case provider.Type == "service":
 		return nil, errors.New("the secrets are encrypted by Pulumi Cloud; export the stack there with `pulumi stack export --show-secrets`")
 	case provider.Type != "passphrase":
@@ -94,7 +100,12 @@ func (r *Keyring) open(ctx context.Context, provider *checkpoint.SecretsProvider
 	if err != nil {
 		return nil, err
 	}
-	return openPassphrase(phrase, provider.Salt())
+	key, err := openPassphrase(phrase, provider.Salt())
+	// A change of the passphrase that was cut short has left a part under the new one.
+	if err != nil && r.newest != nil && *r.newest != phrase {
+		return openPassphrase(*r.newest, provider.Salt())
+	}
+	return key, err
 }
 
 // Decrypter opens the secrets of checkpoints, under whichever provider each names.

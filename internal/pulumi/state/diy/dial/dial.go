@@ -1,5 +1,5 @@
-// Package dial finds the bucket that the URL of a Pulumi backend names, and signs in as
-// the Pulumi CLI would. It links the clouds' SDKs, so only the command line may import it.
+// Package dial finds the bucket or the key that the URL of a Pulumi backend or secrets provider names, and
+// signs in as the Pulumi CLI would. It links the clouds' SDKs, so only the command line may import it.
 package dial
 
 import (

@@ -29,7 +29,7 @@ func openGCS(ctx context.Context, name string, q *query, env Env) (diy.Place, er
 		endpoint = "http://" + strings.TrimPrefix(strings.TrimSuffix(emulator, "/"), "http://")
 	} else if !anonymous {
 		// Tokens are renewed under this context for as long as the backend is in use.
-		tokens, err := googleTokens(context.WithoutCancel(ctx), env)
+		tokens, err := googleTokens(context.WithoutCancel(ctx), env, storage.DevstorageReadWriteScope)
 		if err != nil {
 			return diy.Place{}, err
 		}
@@ -43,13 +43,13 @@ func openGCS(ctx context.Context, name string, q *query, env Env) (diy.Place, er
 	return diy.Place{Bucket: &gcsbucket.Bucket{Objects: service.Objects, Name: name}, Where: gcsbucket.OtherThanGoogle(endpoint)}, nil
 }
 
-func googleTokens(ctx context.Context, env Env) (oauth2.TokenSource, error) {
+func googleTokens(ctx context.Context, env Env, scope string) (oauth2.TokenSource, error) {
 	if given := []byte(env.Getenv("GOOGLE_CREDENTIALS")); len(given) > 0 {
 		var file struct{ Type google.CredentialsType }
 		if json.Unmarshal(given, &file) != nil {
 			return nil, errors.New("GOOGLE_CREDENTIALS must hold JSON")
 		}
-		credentials, err := google.CredentialsFromJSONWithType(ctx, given, file.Type, storage.DevstorageReadWriteScope)
+		credentials, err := google.CredentialsFromJSONWithType(ctx, given, file.Type, scope)
 		if err != nil {
 			return nil, fmt.Errorf("GOOGLE_CREDENTIALS cannot be used: %w", err)
 		}
