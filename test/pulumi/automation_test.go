@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
+	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/flotilla-iac/flotilla/test/harness"
 )
@@ -108,16 +108,16 @@ func (d driving) drive(t *testing.T, scenario string) string {
 // of Pulumi's own CLI. The long form first holds that CLI against it again.
 func TestAutomationAPI(t *testing.T) {
 	eachDriving(t, []string{"embedded", "fleet", "pulumi"}, func(t *testing.T, d driving) {
-		got, failures := transcript(t, strings.ReplaceAll(d.drive(t, "life"), "auto."+d.kind, "auto.KIND"))
+		lines, failures := transcript(t, strings.ReplaceAll(d.drive(t, "life"), "auto."+d.kind, "auto.KIND"))
+		got := []byte(strings.Join(lines, "\n") + "\n")
 		file := filepath.Join("testdata", "automation", d.language+".txt")
 		if *recordAutomation && d.engine == "pulumi" && d.kind == "inline" {
-			if err := os.WriteFile(file, []byte(strings.Join(got, "\n")+"\n"), 0o644); err != nil {
+			if err := os.WriteFile(file, got, 0o644); err != nil {
 				t.Fatal(err)
 			}
 		}
-		want := strings.Split(strings.TrimSuffix(string(must(os.ReadFile(file))), "\n"), "\n")
-		if diff := cmp.Diff(want, got); diff != "" {
-			t.Errorf("(-recorded +%s):\n%s\nThe errors were:\n%s", d.engine, diff, failures)
+		if changes := diff.Diff(file, must(os.ReadFile(file)), d.engine, got); changes != nil {
+			t.Errorf("%s\nThe errors were:\n%s", changes, failures)
 		}
 	})
 }
@@ -165,8 +165,9 @@ func transcript(t *testing.T, out string) (lines []string, failures string) {
 // varying are the fields whose values belong to one run or one machine. Only their presence counts.
 var varying = []string{"startTime", "endTime", "lastUpdate", "created", "modified", "user", "url"}
 
-// unrecorded are the fields that tell of the engine's own build, or of where in the program a resource was declared.
-var unrecorded = []string{"sourcePosition", "stackTrace", "pulumi.version", "pulumi.os", "pulumi.arch", "pulumi:runtime"}
+// unrecorded are the fields that tell of the engine's own build, of what only Pulumi Cloud offers, or of where in the program a resource was declared.
+var unrecorded = []string{"sourcePosition", "stackTrace", "pulumi.version", "pulumi.os", "pulumi.arch", "pulumi:runtime",
+	"flotilla.version", "stack.environments", "updatePlan"}
 
 // flatten gives a line for each value in a result.
 func flatten(path string, v any) (lines []string) {
@@ -219,11 +220,15 @@ func eventKinds(events []map[string]json.RawMessage) (lines []string) {
 					Op, URN     string
 					Diffs, Keys []string
 				}
-				Planning        bool
-				Severity        string
-				ResourceChanges map[string]int
+				Planning          bool
+				Severity, Message string
+				ResourceChanges   map[string]int
 			}
 			if !strings.HasSuffix(kind, "Event") || json.Unmarshal(body, &e) != nil || e.Severity == "debug" {
+				continue
+			}
+			// Pulumi warns of the way in which this test offers its plugins.
+			if strings.Contains(e.Message, "from $PATH") {
 				continue
 			}
 			about := fmt.Sprint(e.Severity, e.Metadata.Op, " ", e.Metadata.URN[strings.LastIndex(e.Metadata.URN, ":")+1:])

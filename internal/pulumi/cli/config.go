@@ -20,6 +20,7 @@ func configCommands() []command.Command {
 			Summary: "Remove one value", Connects: true, Setup: setupConfigRemove},
 		{Name: "config rm-all", Aliases: []string{"config remove-all", "config delete-all"}, Args: "KEY...", MinArgs: 1, MaxArgs: -1,
 			Summary: "Remove several values", Connects: true, Setup: setupConfigRemove},
+		{Name: "config refresh", Summary: "Write the configuration of the last update to Pulumi.<stack>.yaml", Connects: true, Setup: setupConfigRefresh},
 		{Name: "config cp", Aliases: []string{"config copy"}, Args: "[KEY]", MaxArgs: 1,
 			Summary: "Copy one value, or all, to another stack", Connects: true, Setup: setupConfigCopy},
 	}

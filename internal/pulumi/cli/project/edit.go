@@ -100,6 +100,11 @@ func Node(v any, encrypt func(string) string) *yaml.Node {
 	return node
 }
 
+// ClearConfig removes every value.
+func (s *StackFile) ClearConfig() {
+	_ = set(s.root(), value.Path{"config"}, nil) // The top of the file is a mapping.
+}
+
 // locate returns a path, whose first step is a key, from the file's top.
 func (s *StackFile) locate(path value.Path) value.Path {
 	key := Qualify(s.project, fmt.Sprint(path[0]))

@@ -1,6 +1,7 @@
 package diy
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -89,7 +90,10 @@ func (s *Stack) readJSON(ctx context.Context, key string, into any) error {
 	if err != nil || file.Version == "" {
 		return err
 	}
-	if err := json.Unmarshal(unpack(file.Data), into); err != nil {
+	// A whole number in a configuration keeps all its digits.
+	decoder := json.NewDecoder(bytes.NewReader(unpack(file.Data)))
+	decoder.UseNumber()
+	if err := decoder.Decode(into); err != nil {
 		return fmt.Errorf("%s is damaged: %w", s.Bucket.URL(key), err)
 	}
 	return nil

@@ -31,3 +31,25 @@ func TestThePassphraseIsChanged(t *testing.T) {
 	s.Flotilla("config", "get", "token").OK().Says("concealed")
 	s.Flotilla("stack", "output", "--show-secrets").OK().Says("hunter2")
 }
+
+func TestAFreshCloneGetsTheConfigurationOfTheLastUpdate(t *testing.T) {
+	t.Parallel()
+	b, _ := folderBackend(t)
+	s := b.machine(t, newCloud(t), "thing a")
+	s.Flotilla("stack", "init", "dev").OK()
+	s.Flotilla("config", "refresh").Exits(1).Says("no previous deployment")
+	s.Flotilla("config", "set-all", "--path", "--secret", "db.password=concealed", "--plaintext", "db.id=9007199254740993").OK()
+	s.up("--skip-preview").OK()
+
+	const stale = "config:\n  demo:stale: yes\n"
+	s.Write("Pulumi.dev.yaml", stale)
+	s.Flotilla("config", "refresh").OK()
+	s.Flotilla("config", "--show-secrets").OK().Says(`{"id":9007199254740993,"password":"concealed"}`).Omits("stale")
+	if got := s.Read("Pulumi.dev.yaml.bak"); got != stale {
+		t.Errorf("the copy has %q", got)
+	}
+
+	s.changePassphrase("correct horse").OK()
+	s.Flotilla("config", "refresh", "--force").Exits(1).Says("demo:db", "present key")
+	s.Flotilla("config", "get", "--path", "db.password").OK().Says("concealed")
+}
