@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
@@ -110,6 +111,8 @@ func (f *folder) endEvents(teller *events.Teller, last *task.Report, ending engi
 	if err != nil && !diags.HasErrors() {
 		diags = append(diags, diag.FromError(err)...)
 	}
+	// To Pulumi this is a failure of the command, and not of the deployment.
+	diags = slices.DeleteFunc(slices.Clone(diags), func(d diag.Diagnostic) bool { return d.Summary == task.UnexpectedChanges })
 	teller.End(events.Ending{Report: last, Diags: diags, Cancelled: ending.Cancelled})
 	if err := teller.Err(); err != nil {
 		f.env.UI.Warnf("The event log is not complete", "%v", err)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
@@ -68,6 +69,7 @@ func (s *stepper) carryOut(n *node, plan *task.Plan) {
 func (s *stepper) save(n *node, key string, then func()) {
 	writes, stored := s.supersede(n)
 	if !s.work.preview {
+		s.date(n)
 		if n.stored == nil {
 			n.stored = s.stack.records[n.res.Key()]
 		}
@@ -80,6 +82,18 @@ func (s *stepper) save(n *node, key string, then func()) {
 		stored()
 		then()
 	})
+}
+
+// date gives its times to a record that no worker has written. They are the run's start, which a takeover keeps.
+func (s *stepper) date(n *node) {
+	started := s.work.host.Run().Started.UTC().Format(time.RFC3339Nano)
+	switch {
+	case n.res.Created == "" && (n.old == nil || n.op == task.OpReplace):
+		n.res.Created = started
+		n.res.Modified = started
+	case n.op == task.OpUpdate && !n.res.Managed():
+		n.res.Modified = started
+	}
 }
 
 // supersede returns the writes that must go with the first one of a node's

@@ -236,3 +236,6 @@ type Outcome struct {
 	// Forgotten lists the creates that a restored fleet may have made already.
 	Forgotten []engine.Pending `msgpack:"forgotten,omitempty"`
 }
+
+// UnexpectedChanges is the summary of the error with which ExpectNoChanges fails a run.
+const UnexpectedChanges = "There are changes"
