@@ -12,7 +12,7 @@ export FLOTILLA_TOOLS
 export CGO_ENABLED := $(if $(findstring -race,$(TESTFLAGS)),1,0)
 export GOFLAGS     := $(filter-out -trimpath,$(shell $(GO) env GOFLAGS)) -trimpath
 
-.PHONY: build run estate test test-all test-long lint tools dist bench chaos stalls simulate runners record
+.PHONY: build run estate test test-all test-long test-pulumi lint tools dist bench chaos stalls simulate runners record
 
 build:
 	$(GO) build -o bin/ ./cmd/...
@@ -41,6 +41,10 @@ test-all:
 # The same with the tools that take longest to compile: Jaeger, and Pulumi's YAML host and Terraform bridge.
 test-long:
 	FLOTILLA_TEST_LONG=1 $(MAKE) tools test-all
+
+# All of Pulumi's conformance programs, scenarios and Automation API drivers, of which test-all runs a share.
+test-pulumi:
+	$(GO) test -tags realtools -timeout 0 -count 1 -v $(TESTFLAGS) ./test/pulumi -whole
 
 # The linter's cache holds absolute paths, so each checkout has its own.
 lint: export GOLANGCI_LINT_CACHE = $(FLOTILLA_TOOLS)/lint-cache$(CURDIR)
