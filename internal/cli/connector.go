@@ -34,7 +34,7 @@ func (c *connector) Open(ctx context.Context, env *command.Env) (engine.Client, 
 	maps.Copy(all, env.Executors)
 	opened, err := client.Open(ctx, client.Options{
 		Dir: env.Dir, Store: store, Settings: c.Settings, Env: env.Environ,
-		Executors: all, Programs: programs(),
+		Executors: all, Programs: programs(), Log: env.Log,
 	})
 	if err != nil {
 		return nil, err

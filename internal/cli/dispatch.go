@@ -11,6 +11,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	pulumicli "github.com/flotilla-iac/flotilla/internal/pulumi/cli"
 	terraformcli "github.com/flotilla-iac/flotilla/internal/terraform/cli"
+	"github.com/flotilla-iac/flotilla/internal/terraform/cli/tflog"
 )
 
 // exitNoCommand is OpenTofu's exit code when it is given nothing to do.
@@ -47,6 +48,12 @@ func dispatch(ctx context.Context, env *command.Env, args []string) int {
 		}
 		rest = append(extra, rest...)
 		env.Locate = terraformcli.Locate
+		var closeLog func()
+		if env.Log, closeLog, err = tflog.Open(env); err != nil {
+			env.UI.Diagnostics(diag.FromError(err))
+			return 1
+		}
+		defer closeLog()
 	} else {
 		env.Locate = pulumicli.Locate
 	}

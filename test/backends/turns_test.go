@@ -122,8 +122,13 @@ func TestTurnsWithOpenTofu(t *testing.T) {
 			m.remoteState(env)
 			m.locks(m.tofu, m.flotilla, 4)
 			m.locks(m.flotilla, m.tofu, 5)
+			m.encrypted(5)
 		})
 	}
+	t.Run("key providers", func(t *testing.T) {
+		t.Parallel()
+		turnsOnKeyProviders(t, moto)
+	})
 }
 
 func at(s *servers.Server, key string) func(testing.TB) *servers.Server {

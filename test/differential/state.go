@@ -13,6 +13,8 @@ import (
 const stateName = "terraform.tfstate"
 
 type stateFile struct {
+	// Meta is all that an encrypted file shows: its key providers.
+	Meta    map[string][]byte
 	Outputs map[string]struct {
 		Value, Type json.RawMessage
 		Sensitive   bool
@@ -89,6 +91,9 @@ func (p *player) readState(stored map[string]string, prefix, text string) {
 	}
 	var state stateFile
 	p.check(json.Unmarshal([]byte(text), &state))
+	for provider := range state.Meta {
+		stored[prefix+"a key from "+provider] = "for its encryption"
+	}
 	for name, o := range state.Outputs {
 		stored[prefix+"output "+name] = p.outputValue(name, o.Value) + field("type", p.canonical(o.Type)) + flagField("sensitive", o.Sensitive)
 	}

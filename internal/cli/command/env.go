@@ -43,6 +43,8 @@ type Env struct {
 	Connector  Connector
 	// Executors are for this command's own worker, beside those that every command has.
 	Executors engine.Executors
+	// Log is what the user wants logged.
+	Log engine.UserLog
 	// StackFlag is the value of -stack.
 	StackFlag string
 	// Patience is how long to wait for a folder or a stack that is in use.

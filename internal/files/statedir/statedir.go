@@ -32,7 +32,9 @@ const labelName = "place.json"
 
 // Store is the folder for one place. It need not exist.
 type Store struct {
-	Dir   string
+	Dir string
+	// Key is set by whoever has decrypted the file EncryptedKeyName.
+	Key   string
 	place string
 }
 

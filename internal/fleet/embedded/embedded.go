@@ -79,7 +79,7 @@ func Start(ctx context.Context, cfg Config) (_ *Fleet, err error) {
 	if err := lowSpace(); err != nil {
 		return nil, err
 	}
-	ring, err := stateKey(dir, cfg.Getenv)
+	ring, err := stateKey(cfg.Store, cfg.Getenv)
 	if err != nil {
 		return nil, err
 	}
@@ -104,12 +104,20 @@ func Start(ctx context.Context, cfg Config) (_ *Fleet, err error) {
 }
 
 // stateKey returns the user's key, or the store's own, which it makes on first use.
-func stateKey(dir string, getenv func(string) string) (*seal.Ring, error) {
+func stateKey(store statedir.Store, getenv func(string) string) (*seal.Ring, error) {
 	key, file := getenv("FLOTILLA_STATE_KEY"), getenv("FLOTILLA_STATE_KEY_FILE")
 	if key != "" || file != "" {
 		return seal.LoadRing(key, file)
 	}
-	file = filepath.Join(dir, "key")
+	if store.Key != "" {
+		return seal.ParseRing(store.Key)
+	}
+	dir := store.Dir
+	if store.KeyIsEncrypted() {
+		return nil, fmt.Errorf("the key of %s is encrypted as the folder's state is, and this command has not been able to decrypt it; "+
+			"run it on that stack alone, with its encryption block or TF_ENCRYPTION", dir)
+	}
+	file = store.Path(statedir.KeyName)
 	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
 		if _, err := os.Stat(filepath.Join(dir, etcdFolder)); err == nil {
 			return nil, damaged(dir, errors.New(`it is encrypted, and its key is neither in its file "key" nor in FLOTILLA_STATE_KEY`))

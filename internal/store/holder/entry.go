@@ -65,11 +65,13 @@ func (e entry) encode() []byte {
 	return append([]byte{plainFormat}, body...)
 }
 
+func (e entry) tellsOfStack() bool { return len(e.Edits) > 0 || e.Mark != nil }
+
 // encodeFor encrypts an entry that tells of the stack, if the format has a cipher.
 func (e entry) encodeFor(format Format) ([]byte, error) {
 	plain := e.encode()
 	cipher, ok := format.(Cipher)
-	if !ok || len(e.Edits) == 0 && e.Mark == nil {
+	if !ok || !e.tellsOfStack() {
 		return plain, nil
 	}
 	data, err := cipher.Encrypt(plain)
@@ -86,7 +88,8 @@ func (e entry) encodeFor(format Format) ([]byte, error) {
 type unreadable struct{ error }
 
 func decodeEntry(format Format, name string, data []byte) (e entry, err error) {
-	if len(data) > 0 && data[0] == encryptedFormat {
+	encrypted := len(data) > 0 && data[0] == encryptedFormat
+	if encrypted {
 		cipher, ok := format.(Cipher)
 		if !ok {
 			return e, unreadable{fmt.Errorf("the journal's entry %s, beside the state, is encrypted, and this command has no key", name)}
@@ -100,6 +103,11 @@ func decodeEntry(format Format, name string, data []byte) (e entry, err error) {
 	}
 	if len(data) == 0 || data[0] != plainFormat || wire.Unmarshal(data[1:], &e) != nil {
 		return e, unreadable{fmt.Errorf("the journal's entry %s, beside the state, is damaged; restore it, or delete it and look for the objects of the run that wrote it", name)}
+	}
+	if strict, ok := format.(StrictCipher); ok && !encrypted && e.tellsOfStack() {
+		if err := strict.AllowPlain(); err != nil {
+			return e, unreadable{err}
+		}
 	}
 	return e, nil
 }

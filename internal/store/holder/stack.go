@@ -26,6 +26,12 @@ type Cipher interface {
 	Decrypt(data []byte) ([]byte, error)
 }
 
+// StrictCipher is a Cipher that may refuse entries in clear, which anyone could have written.
+type StrictCipher interface {
+	Cipher
+	AllowPlain() error
+}
+
 // Object is a real thing that a stack tracks.
 type Object struct {
 	// Name is what the user calls it. Two objects with one Type and ID are the same thing.

@@ -103,7 +103,7 @@ func (s shortAddress) Address() string { return backend.ShortAddress(s.State.Add
 // readRemote needs neither the lock nor the engine. A state that does not exist is empty.
 func (f *folder) readRemote(ctx context.Context) (state *tfstate.State, err error) {
 	err = f.withRemote(ctx, func(place backend.State) (err error) {
-		state, err = remote.Read(ctx, place)
+		state, err = remote.Read(ctx, place, f.cipher())
 		return err
 	})
 	if state == nil {

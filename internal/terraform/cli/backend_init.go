@@ -24,6 +24,7 @@ func switchBackend(ctx context.Context, env *command.Env, change initcmd.Switch)
 	if err != nil {
 		return nil, err
 	}
+	f.keys = change.Keys
 	m := migration{from: f.under(change.From), to: f.under(change.To), force: change.Force}
 	if change.To.Remote() {
 		if _, err := m.to.openBackend(ctx); err != nil {
@@ -207,7 +208,7 @@ func (t transfer) run(ctx context.Context) error {
 		}
 		return t.to.push(ctx, t.state, true)
 	}
-	text, err := t.state.Marshal()
+	text, err := t.to.cipher().Marshal(t.state)
 	if err == nil {
 		err = t.to.makeWorkspaceFolder()
 	}

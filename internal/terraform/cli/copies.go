@@ -159,7 +159,7 @@ func (f *folder) keepCopy(label string, state *tfstate.State) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text, err := state.Marshal()
+	text, err := f.cipher().Marshal(state)
 	if err != nil {
 		return "", err
 	}

@@ -34,6 +34,7 @@ type held struct {
 // withStacks connects, and calls work while all members' states are locked and in the engine.
 func (e *estate) withStacks(ctx context.Context, patience time.Duration, work func(engine.Client) error) error {
 	e.Patience = patience
+	e.shareKeys()
 	if err := e.borrow(ctx); err != nil {
 		return err
 	}
@@ -69,6 +70,9 @@ func (e *estate) borrow(ctx context.Context) error {
 	var yielding sync.Mutex
 	return e.each(func(m *member) error {
 		f := m.folder
+		if f.cipher() != nil {
+			return errEncryptedInEstate
+		}
 		if f.declared.Remote() {
 			return nil
 		}

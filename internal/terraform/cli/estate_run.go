@@ -64,7 +64,7 @@ func (e *estate) request(parallelism int) engine.Request {
 		m.Policy = sha256.Sum256(source)
 		e.input.Stacks = append(e.input.Stacks, m.Stack)
 		request.Parts = append(request.Parts, engine.Part{Folder: m.Folder, Stack: m.name, Needs: e.needsInRun(m), Policy: source, Mirrored: m.mirror != nil})
-		for _, name := range m.Input.Variables.Files() {
+		for _, name := range m.Input.SecretFiles() {
 			request.EphemeralFiles = append(request.EphemeralFiles, filepath.Clean(m.env.Path(name)))
 		}
 	}

@@ -129,7 +129,7 @@ func (a *applier) runSaved(ctx context.Context, env *command.Env, name string, f
 }
 
 // showEstate shows a saved plan of several stacks. Its JSON has each one's plan in OpenTofu's form.
-func (s *shower) showEstate(env *command.Env, name string, file *planfile.Estate) error {
+func (s *shower) showEstate(ctx context.Context, env *command.Env, name string, file *planfile.Estate) error {
 	o := s.options
 	o.json = false
 	o.concise = true
@@ -138,9 +138,17 @@ func (s *shower) showEstate(env *command.Env, name string, file *planfile.Estate
 	if err != nil {
 		return err
 	}
+	given, err := givenInputs(env, s.vars)
+	if err != nil {
+		return err
+	}
 	documents := map[string]json.RawMessage{}
 	for _, m := range e.members {
-		saved, err := decodePlan(files[m])
+		data, err := decryptToShow(ctx, m.env, memberOptions(&s.options, given), "The plan of "+m.Folder, files[m])
+		if err != nil {
+			return err
+		}
+		saved, err := decodePlan(data)
 		if err != nil {
 			return errNotLoaded(name, err)
 		}

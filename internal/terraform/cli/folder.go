@@ -17,6 +17,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/install/lockfile"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/declared"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/encryption"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/localstate"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
@@ -42,6 +43,8 @@ type folder struct {
 	bundle config.Bundle
 	// borrowed is the state file's location in the store of an estate, if the run is one's.
 	borrowed *localstate.Location
+	// keys is nil if nothing is encrypted.
+	keys *encryption.Keys
 	// warnings come from reading them.
 	warnings diag.List
 }
@@ -89,6 +92,7 @@ func collect(env *command.Env, o *options, read func(string, config.Options) (*c
 		return nil, diags.Err()
 	}
 	f.warnings = diags
+	f.findKeys()
 	f.findBackend()
 	return f, nil
 }
@@ -122,8 +126,8 @@ func (f *folder) completeVariables(ctx context.Context) error {
 
 // complete adds to an input what the folder decides. The warnings are the caller's to show.
 func (f *folder) complete(in *job.Input) diag.List {
-	in.Bundle, in.Workspace = f.bundle, f.workspace
-	in.SetVariables(f.config.Module, f.inputs)
+	in.Bundle, in.Workspace = f.keys.Withhold(f.bundle), f.workspace
+	in.SetVariablesWithoutKeys(f.config.Module, f.inputs)
 	f.setPaths(in)
 	var diags diag.List
 	if in.Providers, diags = install.Select(f.Dir, f.Environ, f.config.Requirements()); !diags.HasErrors() {
@@ -169,14 +173,17 @@ func (f *folder) prepare(ctx context.Context, in *job.Input) error {
 	if err := f.Check(f.complete(in)); err != nil {
 		return err
 	}
-	err := f.completeVariables(ctx)
-	in.SetVariables(f.config.Module, f.inputs)
-	return err
+	if err := f.completeVariables(ctx); err != nil {
+		return err
+	}
+	in.SetVariablesWithoutKeys(f.config.Module, f.inputs)
+	return f.tryKeys()
 }
 
 // location is the workspace's state file.
 func (f *folder) location() localstate.Location {
 	l := f.backend.Locate(f.workspace, f.state)
+	l.Cipher = f.cipher()
 	if f.backup == "-" {
 		l.Backup = ""
 	} else if f.backup != "" {
@@ -199,6 +206,9 @@ func (f *folder) stored() (localstate.Location, error) {
 func (f *folder) stackName(ctx context.Context) (name string, err error) {
 	if f.notReady != nil {
 		return "", f.notReady
+	}
+	if err := f.askForKeys(ctx); err != nil {
+		return "", err
 	}
 	if f.declared.Remote() {
 		err = f.withRemote(ctx, func(state backend.State) error {

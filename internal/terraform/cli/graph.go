@@ -42,7 +42,7 @@ type grapher struct {
 }
 
 func (g *grapher) run(ctx context.Context, env *command.Env, _ []string) error {
-	f, in, err := g.input(env)
+	f, in, err := g.input(ctx, env)
 	if err != nil {
 		return err
 	}
@@ -59,9 +59,9 @@ func (g *grapher) run(ctx context.Context, env *command.Env, _ []string) error {
 	})
 }
 
-func (g *grapher) input(env *command.Env) (*folder, *job.Input, error) {
+func (g *grapher) input(ctx context.Context, env *command.Env) (*folder, *job.Input, error) {
 	if g.planName != "" {
-		return g.savedInput(env)
+		return g.savedInput(ctx, env)
 	}
 	f, err := openConfig(env, &g.options)
 	if err != nil {
@@ -81,9 +81,12 @@ func (g *grapher) input(env *command.Env) (*folder, *job.Input, error) {
 	return f, in, err
 }
 
-func (g *grapher) savedInput(env *command.Env) (*folder, *job.Input, error) {
+func (g *grapher) savedInput(ctx context.Context, env *command.Env) (*folder, *job.Input, error) {
 	data, err := readPlan(env, g.planName)
 	if err != nil {
+		return nil, nil, err
+	}
+	if data, err = decryptToShow(ctx, env, &g.options, g.planName, data); err != nil {
 		return nil, nil, err
 	}
 	saved, err := loadPlan(env, g.planName, data)

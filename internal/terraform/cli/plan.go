@@ -25,7 +25,7 @@ var planCommand = command.Command{
 		p.planFlags(f)
 		p.modeFlags(f)
 		p.estateFlags(f)
-		f.StringVar(&p.out, "out", "", "Save the plan in `FILE`, which then holds sensitive values in clear.")
+		f.StringVar(&p.out, "out", "", "Save the plan in `FILE`, which then holds sensitive values, in clear unless the configuration encrypts plans.")
 		f.BoolVar(&p.detailed, "detailed-exitcode", false, "Exit with 0 for no changes, 1 for an error and 2 for changes.")
 		f.StringVar(&p.generated, "generate-config-out", "", "Write a resource block for each import block that lacks one into `FILE`, which must be new.")
 		return p.run
@@ -100,7 +100,7 @@ func (p *planner) run(ctx context.Context, env *command.Env, _ []string) error {
 }
 
 func (s *stack) planFile(in *job.Input, encoded []byte) ([]byte, error) {
-	file := planfile.File{Input: in.Encode(), Plan: encoded}
+	file := planfile.File{Input: in.Encode(), Plan: encoded, EncryptsState: s.cipher().Encrypts()}
 	if s.declared.Remote() {
 		file.Backend = &planfile.Backend{Type: s.declared.Type, Settings: s.declared.Config}
 	} else {
@@ -109,7 +109,11 @@ func (s *stack) planFile(in *job.Input, encoded []byte) ([]byte, error) {
 	if s.Fleet() || s.declared.Remote() {
 		file.Stack = s.name
 	}
-	return file.Encode()
+	data, err := file.Encode()
+	if err != nil {
+		return nil, err
+	}
+	return s.keys.Plan(s.workspace).Encrypt(data)
 }
 
 func (p *planner) save(s *stack, in *job.Input, encoded []byte) error {

@@ -74,7 +74,7 @@ func (o *planOptions) openSaved(ctx context.Context, env *command.Env, name stri
 
 // resume is given the content of a plan file.
 func (o *planOptions) resume(ctx context.Context, env *command.Env, name string, data []byte) (*folder, *job.Input, error) {
-	saved, err := loadPlan(env, name, data)
+	f, saved, err := openPlan(ctx, env, &o.options, name, data)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -87,10 +87,6 @@ func (o *planOptions) resume(ctx context.Context, env *command.Env, name string,
 		asked.Mode != plan.Normal && asked.Mode != in.Mode {
 		return nil, nil, command.Errorf("A saved plan cannot be changed",
 			"The planning options given here are not those that %s was made with. Leave them out, or make the plan again.", name)
-	}
-	f, err := openFolder(env, &o.options)
-	if err != nil {
-		return nil, nil, err
 	}
 	if err := f.aimAt(ctx, saved); err != nil {
 		return nil, nil, err
@@ -148,7 +144,7 @@ func (f *folder) resumeVariables(ctx context.Context, in *job.Input) error {
 	}
 	root := f.config.Module
 	f.dropOthersVariables()
-	f.inputs = slices.Concat(in.Variables, f.inputs)
+	f.inputs = slices.Concat(in.Variables, f.inputs.Without(in.Bundle.Withheld))
 	if err := f.completeVariables(ctx); err != nil {
 		return err
 	}
@@ -162,6 +158,6 @@ func (f *folder) resumeVariables(ctx context.Context, in *job.Input) error {
 				name, f.inputs.Source(name))
 		}
 	}
-	in.SetVariables(root, f.inputs)
-	return nil
+	in.SetVariablesWithoutKeys(f.config.Module, f.inputs)
+	return f.tryKeys()
 }

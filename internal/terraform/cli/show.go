@@ -60,11 +60,14 @@ func (s *shower) run(ctx context.Context, env *command.Env, args []string) error
 	if file, err := readEstate(env, name); err != nil {
 		return err
 	} else if file != nil {
-		return s.showEstate(env, name, file)
+		return s.showEstate(ctx, env, name, file)
 	}
 	data, err := os.ReadFile(env.Path(name))
 	if err != nil {
 		return command.Errorf("Failed to read the given file as a state or plan file", "%v", err)
+	}
+	if data, err = decryptToShow(ctx, env, &s.options, name, data); err != nil {
+		return err
 	}
 	saved, err := decodePlan(data)
 	if errors.Is(err, planfile.ErrNotPlan) && s.planName == "" {

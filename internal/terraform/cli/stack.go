@@ -26,6 +26,8 @@ type stack struct {
 	client  engine.Client
 	// home is nil where a fleet has the only copy.
 	home home
+	// place is where the embedded fleet keeps its copy.
+	place localstate.Location
 }
 
 // home is a session on the place where a stack's state lives: a local file, or a
@@ -36,7 +38,9 @@ type home interface {
 	// Prepare comes before a run, and During surrounds one that may change the stack.
 	Prepare(ctx context.Context, request *engine.Request) error
 	During(ctx context.Context, period time.Duration, run func())
-	// Ensure writes the state, even if it is empty.
+	// Outdated reports whether the state has yet to be written under the first method of its encryption.
+	Outdated() bool
+	// Ensure writes the state, even if it is empty or only Outdated.
 	Ensure(ctx context.Context) error
 	// Pushed writes the state under the lineage and serial of "state push".
 	Pushed(ctx context.Context, meta tfstate.Meta) error
@@ -79,6 +83,7 @@ func (f *folder) withStack(ctx context.Context, name string, a access, work func
 		location = *f.borrowed
 		s.name = location.Stack
 	}
+	s.place = location
 	return f.WithClient(ctx, func(client engine.Client) error {
 		s.client = client
 		switch {
@@ -97,7 +102,7 @@ func (f *folder) withStack(ctx context.Context, name string, a access, work func
 
 func (s *stack) inBackend(ctx context.Context, a access, work func(*stack) error) error {
 	return s.withRemote(ctx, func(state backend.State) error {
-		session, err := remote.Open(ctx, s.client, state, remote.Options{
+		session, err := remote.Open(ctx, s.client, state, s.cipher(), remote.Options{
 			Operation: s.command, NoLock: s.noLock, LockTimeout: s.lockTimeout, Overwriting: a == forcing, Warn: s.UI.Warnf,
 		})
 		if err != nil {
@@ -120,8 +125,14 @@ func (s *stack) inFile(ctx context.Context, location localstate.Location, a acce
 // at calls work, and closes the home. The user hears of both errors, if there are two.
 func (s *stack) at(ctx context.Context, h home, work func(*stack) error) error {
 	s.home = h
-	err := work(s)
+	err := s.protectStore()
+	if err == nil {
+		err = work(s)
+	}
 	closeErr := s.home.Close(ctx)
+	if closeErr == nil {
+		closeErr = s.protectStore()
+	}
 	if _, isExit := errors.AsType[command.Exit](err); closeErr != nil && (err == nil || isExit) {
 		return closeErr
 	}
@@ -199,7 +210,7 @@ func (s *stack) run(ctx context.Context, in *job.Input, request engine.Request, 
 	request.Language, request.Stack, request.Command = job.Language, s.name, s.command
 	request.Input, request.Policy, request.Parallelism = in.Encode(), s.policy.Source, s.parallelism
 	request.Ephemeral = in.Ephemeral
-	request.EphemeralFiles = in.Variables.Files()
+	request.EphemeralFiles = in.SecretFiles()
 	request.Changes = in.Operation == job.Apply || in.Operation == job.Import
 	if s.home != nil {
 		if err := s.home.Prepare(ctx, &request); err != nil {

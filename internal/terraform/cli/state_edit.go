@@ -260,11 +260,11 @@ func statePush(flags *command.Flags) command.Action {
 	o.writeFlags(flags)
 	force := flags.Bool("force", false, "Replace the state whatever the lineages and serials.")
 	return func(ctx context.Context, env *command.Env, args []string) error {
-		pushed, err := readStateFile(env, args[0])
+		f, err := openRoot(env, o)
 		if err != nil {
 			return err
 		}
-		f, err := openRoot(env, o)
+		pushed, err := f.readStateFile(ctx, args[0])
 		if err != nil {
 			return err
 		}
@@ -278,19 +278,19 @@ func statePush(flags *command.Flags) command.Action {
 	}
 }
 
-func readStateFile(env *command.Env, name string) (*tfstate.State, error) {
+func (f *folder) readStateFile(ctx context.Context, name string) (*tfstate.State, error) {
 	var data []byte
 	var err error
 	if name == "-" {
 		name = "standard input"
-		data, err = io.ReadAll(env.UI.In())
+		data, err = io.ReadAll(f.UI.In())
 	} else {
-		data, err = os.ReadFile(env.Path(name))
+		data, err = os.ReadFile(f.Path(name))
 	}
 	if err != nil {
 		return nil, command.Errorf("Failed to read the state file", "%v", err)
 	}
-	return tfstate.Parse(name, data)
+	return f.parseGiven(ctx, name, data)
 }
 
 func (f *folder) push(ctx context.Context, pushed *tfstate.State, force bool) error {

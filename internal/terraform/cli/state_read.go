@@ -176,7 +176,7 @@ func (f *folder) readVersion(ctx context.Context, version int64) (state *tfstate
 	if version < 1 {
 		return nil, command.Errorf("Invalid version", "Versions start at 1. To list them, run \"flotilla state history\".")
 	}
-	name, err := f.stackName(ctx)
+	name, err := f.historyName(ctx)
 	if err != nil {
 		return nil, err
 	}

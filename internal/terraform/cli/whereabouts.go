@@ -76,7 +76,15 @@ func (f *folder) noteHandover(left bool) error {
 // Locate has the embedded fleet open the store of the folder's state file. If the
 // configuration cannot be read, that is the folder's own.
 func Locate(env *command.Env) {
-	if f, err := openRoot(env, &options{folding: env.UI.Folding}); err == nil {
-		_, _ = f.stored() // finding the folder's own store gives the same error
+	f, err := openRoot(env, &options{folding: env.UI.Folding})
+	if err != nil {
+		return
+	}
+	if _, err := f.stored(); err == nil {
+		return
+	}
+	// What needs no state needs no key. Any other error comes again when the folder's own store is looked for.
+	if store, err := f.FindStore(f.Dir); err == nil {
+		f.UseStore(store.Unencrypted())
 	}
 }

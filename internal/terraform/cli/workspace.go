@@ -153,13 +153,16 @@ func workspaceNew(flags *command.Flags) command.Action {
 
 // create makes a workspace and selects it. stateFile may be empty.
 func (w workspaces) create(ctx context.Context, name, stateFile string) (err error) {
+	var state *tfstate.State
+	if stateFile != "" {
+		if state, err = w.readStateFile(ctx, stateFile); err != nil {
+			return err
+		}
+	}
 	w.workspace = name
 	switch {
-	case stateFile != "":
-		var state *tfstate.State
-		if state, err = readStateFile(w.Env, stateFile); err == nil {
-			err = w.push(ctx, state, false)
-		}
+	case state != nil:
+		err = w.push(ctx, state, false)
 	case w.declared.Remote():
 		err = w.withStack(ctx, "workspace new", pushing, func(s *stack) error { return s.home.Ensure(ctx) })
 	case w.Fleet():

@@ -27,6 +27,8 @@ type Bundle struct {
 	Root string `msgpack:"root,omitempty"`
 	// Calls says where each call leads, by its names joined with periods.
 	Calls map[string]Origin `msgpack:"calls,omitempty"`
+	// Withheld is set by WithoutKeys.
+	Withheld Withheld `msgpack:"withheld,omitempty"`
 }
 
 // File is a configuration file, with the bytes that were on disk.
@@ -67,7 +69,11 @@ func Load(b Bundle) (*Config, diag.List) {
 		return nil, diag.Errorf("Unsupported configuration bundle",
 			"It has format version %d, and this version of Flotilla reads %d.", b.Version, bundleVersion)
 	}
-	return buildTree(b, b.Root, nil)
+	root, diags := buildTree(b, b.Root, nil)
+	if root != nil {
+		b.Withheld.forget(root)
+	}
+	return root, diags
 }
 
 func (b Bundle) files(dir string) ([]File, diag.List) {

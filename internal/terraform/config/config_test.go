@@ -298,7 +298,6 @@ func TestEndlessTrees(t *testing.T) {
 
 func TestRefusedByName(t *testing.T) {
 	for text, want := range map[string]string{
-		"terraform {\nencryption {}\n}":        "main.tf:2: Unsupported feature: OpenTofu's state encryption",
 		"terraform {\nstate_store \"a\" {}\n}": "main.tf:2: Unsupported feature: state_store",
 	} {
 		_, _, diags := config.Collect(folder(t, text), config.Options{})

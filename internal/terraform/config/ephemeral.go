@@ -23,10 +23,11 @@ func (m *Module) HasEphemeralVariables() bool {
 // here, and may be another configuration's secrets.
 func (in Inputs) Split(root *Module) (stored, ephemeral Inputs) {
 	filesMayHoldSome := root.HasEphemeralVariables()
+	isEphemeral := func(name string) bool { return root.Variables[name] != nil && root.Variables[name].Ephemeral }
 	for _, input := range in {
 		switch v := root.Variables[input.Name]; {
 		case input.Kind == FromFile && filesMayHoldSome:
-			lasting, fleeting := splitFile(input, root)
+			lasting, fleeting := splitFile(input, isEphemeral)
 			stored = append(stored, lasting)
 			ephemeral = append(ephemeral, fleeting)
 		case input.Kind == FromEnv && v == nil:
@@ -41,13 +42,13 @@ func (in Inputs) Split(root *Module) (stored, ephemeral Inputs) {
 
 // splitFile makes two files of one's assignments. Its comments are in neither, since
 // they often hold an earlier secret. A file that cannot be parsed gives two empty ones.
-func splitFile(input Input, root *Module) (stored, ephemeral Input) {
+func splitFile(input Input, isEphemeral func(name string) bool) (stored, ephemeral Input) {
 	var ignored report
 	file, attrs := ignored.variablesFile(input)
 	var lasting, fleeting [][]byte
 	for _, attr := range attributesInOrder(attrs) {
 		text := attr.Range.SliceBytes(file.Bytes)
-		if v := root.Variables[attr.Name]; v != nil && v.Ephemeral {
+		if isEphemeral(attr.Name) {
 			fleeting = append(fleeting, text)
 		} else {
 			lasting = append(lasting, text)

@@ -21,6 +21,8 @@ type Module struct {
 	RequiredProviders map[string]*RequiredProvider
 	// Backend is nil without a backend or cloud block. Only the root's counts.
 	Backend *Backend
+	// Encryption is nil without such a block. Only the root's counts.
+	Encryption *Encryption
 	// ProviderMetas is keyed by local provider name.
 	ProviderMetas map[string]*ProviderMeta
 	Providers     map[addrs.LocalProviderConfig]*Provider

@@ -54,8 +54,11 @@ func (d *decoder) settings(primary, overrides hcl.Blocks) {
 			d.providerMeta(block)
 		}
 	}
+	d.encryptionBlocks(nested.Blocks)
 	for _, outer := range overrides {
-		for _, block := range d.terraform(outer) {
+		inside := d.terraform(outer)
+		d.encryptionBlocks(inside)
+		for _, block := range inside {
 			switch block.Type {
 			case "required_providers":
 				maps.Copy(d.module.RequiredProviders, d.requiredProviders(block))
@@ -77,9 +80,6 @@ func (d *decoder) terraform(block *hcl.Block) hcl.Blocks {
 	}
 	for _, store := range content.Blocks.OfType("state_store") {
 		d.errorf(store.DefRange, "Unsupported feature: state_store", "Terraform's state stores are not supported. Use a backend block.")
-	}
-	for _, encryption := range content.Blocks.OfType("encryption") {
-		d.errorf(encryption.DefRange, "Unsupported feature: OpenTofu's state encryption", "Flotilla does not support OpenTofu's state encryption yet.")
 	}
 	return content.Blocks
 }

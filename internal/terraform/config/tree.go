@@ -107,6 +107,9 @@ func (b *treeBuilder) checkChild(c *Config) {
 	if backend := c.Module.Backend; backend != nil {
 		b.warnf(backend.DeclRange, "Backend configuration ignored", "Only the root module's backend or cloud block has any effect.")
 	}
+	if encryption := c.Module.Encryption; encryption != nil {
+		b.warnf(encryption.DeclRange, "Encryption configuration ignored", "Only the root module's encryption block has any effect.")
+	}
 	for _, i := range c.Module.Imports {
 		b.errorf(i.DeclRange, "Invalid import configuration", "An import block was found in %s. Import blocks are only allowed in the root module.", c.Path)
 	}

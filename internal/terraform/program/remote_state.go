@@ -19,7 +19,7 @@ func isRemoteState(n *graph.Node) bool {
 
 // readStoredState has the CLI fetch the outputs first, if they are in a remote backend.
 func (w *walk) readStoredState(in *instance, target step.Target, config *values.Config, done func(schema.Value, *tfstate.Object)) {
-	call, err := remotestate.FetchCall(config.Value)
+	call, err := remotestate.FetchCall(in.addr.String(), config.Value, w.input.Bundle.Withheld.RemoteKeys)
 	if !w.about(in, diag.FromError(err)) {
 		done(schema.Value{}, nil)
 		return

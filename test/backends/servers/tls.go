@@ -47,9 +47,9 @@ func newCertificate() tls.Certificate {
 
 // listenAsEveryHost serves HTTPS behind a proxy that takes every host there, and gives the
 // environment that uses it. So a backend's host needs no DNS, and nothing leaves this machine.
-func listenAsEveryHost(t testing.TB, handler http.Handler) (env []string) {
+func listenAsEveryHost(t testing.TB, handler http.Handler, protocols ...string) (env []string) {
 	server := httptest.NewUnstartedServer(handler)
-	server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: protocols}
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	t.Cleanup(func() {

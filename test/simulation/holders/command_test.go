@@ -82,7 +82,7 @@ func (c *command) run() (err error) {
 	defer kill()
 	c.kill = kill
 	defer func() { c.w.ended(c, err) }()
-	session, err := remote.Open(ctx, client{c}, link{c}, remote.Options{Operation: "apply", NoLock: c.noLock, LockTimeout: 10 * time.Minute})
+	session, err := remote.Open(ctx, client{c}, link{c}, nil, remote.Options{Operation: "apply", NoLock: c.noLock, LockTimeout: 10 * time.Minute})
 	if err != nil {
 		return err
 	}

@@ -129,7 +129,7 @@ func (w *world) judge(copies []*workingCopy) {
 			refusal = err.Error()
 		}
 		var err error
-		state, err = remote.Read(context.Background(), link{c})
+		state, err = remote.Read(context.Background(), link{c}, nil)
 		if err != nil || refusal != "" && !strings.Contains(refusal, "disagree") {
 			w.failf("%s failed with no fault left: %s %v", c.name, refusal, err)
 			return

@@ -14,6 +14,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/platform/atomicfile"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/declared"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/encryption"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
@@ -24,6 +25,8 @@ type Switch struct {
 	Migrate, Force  bool
 	NoInput, NoLock bool
 	LockTimeout     time.Duration
+	// Keys are the configuration's, for both backends.
+	Keys *encryption.Keys
 }
 
 // Switcher carries a Switch out: it tries the new backend, copies the states and
@@ -53,13 +56,17 @@ func (f *folder) initBackend(ctx context.Context, tree *config.Config, flags bac
 	if err != nil {
 		return nil, err
 	}
+	keys, err := f.keys(ctx, tree.Module, *flags.input)
+	if err != nil {
+		return nil, err
+	}
 	changed := !old.Same(next)
 	if old.Remote() || next.Remote() {
 		if changed && old != nil && !migrate {
 			return nil, command.Errorf("Backend configuration changed", "The folder was initialised with other settings. %s", declared.ChangeAdvice)
 		}
 		return flags.switcher(ctx, f.env, Switch{
-			From: old, To: next, Migrate: changed, Force: *flags.copy,
+			From: old, To: next, Migrate: changed, Force: *flags.copy, Keys: keys,
 			NoInput: !*flags.input, NoLock: !*flags.lock, LockTimeout: *flags.lockTimeout,
 		})
 	}
@@ -71,7 +78,7 @@ func (f *folder) initBackend(ctx context.Context, tree *config.Config, flags bac
 	if err := next.Record(f.dataDir); err != nil {
 		return nil, err
 	}
-	return f.state(ctx, next)
+	return f.state(ctx, next, keys)
 }
 
 // backends gives the backend that the folder has had, and the one that it is to have.

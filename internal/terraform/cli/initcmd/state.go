@@ -7,6 +7,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/declared"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/encryption"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/localstate"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
@@ -39,12 +40,14 @@ func addStateProviders(state *tfstate.State, required install.Requirements) erro
 }
 
 // state reads the state of a folder with no remote backend.
-func (f *folder) state(ctx context.Context, local *declared.Backend) (*tfstate.State, error) {
+func (f *folder) state(ctx context.Context, local *declared.Backend, keys *encryption.Keys) (*tfstate.State, error) {
 	if f.env.Fleet() {
 		return f.fleetState(ctx)
 	}
 	files := localstate.NewBackend(f.env.Dir, f.dataDir, local.Text("path"), local.Text("workspace_dir"))
-	return files.Locate(f.workspace, "").Read()
+	file := files.Locate(f.workspace, "")
+	file.Cipher = keys.State(f.workspace)
+	return file.Read()
 }
 
 // fleetState gives nil for a folder that names no stack: installing needs none.

@@ -20,7 +20,7 @@ const (
 // ErrNotPlan is returned by Decode for a file of another kind.
 var ErrNotPlan = errors.New("it is not a plan that Flotilla saved")
 
-// File is a saved plan. It holds secrets in clear, as OpenTofu's does.
+// File is a saved plan. It holds secrets, as OpenTofu's does.
 type File struct {
 	// Input is the encoded job.Input that made the plan, and Plan the encoded plan.Plan.
 	Input []byte `msgpack:"input"`
@@ -30,6 +30,8 @@ type File struct {
 	// StatePath is the local state file, unless there is a remote Backend.
 	StatePath string   `msgpack:"state_path,omitempty"`
 	Backend   *Backend `msgpack:"backend,omitempty"`
+	// EncryptsState says that the state must not be written in clear.
+	EncryptsState bool `msgpack:"encrypts_state,omitempty"`
 }
 
 // Backend is a remote backend, with the settings that init recorded as JSON.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/files/statedir"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/encryption"
 )
 
 const (
@@ -61,6 +62,10 @@ type Location struct {
 	Path  string
 	// Backup is where the file's previous content goes; empty for nowhere.
 	Backup string
+	// Cipher encrypts the file, its backups and the store's key.
+	Cipher *encryption.Cipher
+	// keyOutdated says that the store's key is under a fallback of that.
+	keyOutdated bool
 
 	loan loan
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/encryption"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
@@ -61,8 +62,8 @@ func follows(file tfstate.Meta, agreed point) bool {
 func (l Location) parse(text []byte) (*tfstate.State, error) {
 	problem := "It is empty"
 	if len(bytes.TrimSpace(textfile.Source(text))) > 0 {
-		state, err := tfstate.Parse(l.Name(), text)
-		if err == nil || !l.hasGoodBackup() {
+		state, err := l.Cipher.Parse(l.Name(), text)
+		if err == nil || errors.Is(err, encryption.ErrKeys) || !l.hasGoodBackup() {
 			return state, err
 		}
 		problem = "It cannot be read (" + err.Error() + ")"
@@ -82,5 +83,5 @@ func (l Location) hasGoodBackup() bool {
 		return false
 	}
 	_, err = tfstate.Parse(l.Name()+".backup", text)
-	return err == nil
+	return err == nil || encryption.IsEncrypted(text)
 }

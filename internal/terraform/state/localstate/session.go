@@ -1,7 +1,6 @@
 package localstate
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/platform/atomicfile"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
@@ -54,6 +52,8 @@ type Session struct {
 	backedUp bool
 	// agreed says that the two sides have agreed during this session.
 	agreed bool
+	// outdated says that the file is under a fallback of the cipher.
+	outdated bool
 }
 
 // Open locks the file and brings it and the store into agreement. The caller
@@ -74,7 +74,8 @@ func Open(ctx context.Context, store Store, l Location, o Options) (*Session, er
 		file.sweep()
 	}
 	s := &Session{Location: l, store: store, options: o, file: file, marker: m}
-	if !o.Overwriting {
+	err = s.inspect()
+	if err == nil && !o.Overwriting {
 		if err = s.reconcile(ctx); err == nil {
 			s.agreed, s.marker.Open = true, true
 			err = s.writeMarker(s.marker)
@@ -85,6 +86,19 @@ func Open(ctx context.Context, store Store, l Location, o Options) (*Session, er
 	}
 	return s, nil
 }
+
+// inspect refuses a file that the cipher cannot read, even if the store has its state or it is
+// about to be replaced: it would be written under a key that the team does not have, or none.
+func (s *Session) inspect() error {
+	text, err := s.file.read()
+	if err == nil {
+		s.outdated, err = s.Cipher.Inspect(s.Name(), text)
+	}
+	return err
+}
+
+// Outdated reports whether the file has yet to be written under the cipher's first method.
+func (s *Session) Outdated() bool { return s.outdated }
 
 // Meta is the file's lineage and serial, which count rather than the store's.
 func (s *Session) Meta() tfstate.Meta {
@@ -100,9 +114,9 @@ func (s *Session) Flush(ctx context.Context) error {
 	return s.export(snapshot, nil)
 }
 
-// Ensure is Flush, and also writes a file for a stack that is still empty.
+// Ensure is Flush, and also writes a file for a stack that is still empty, or in the place of an outdated one.
 func (s *Session) Ensure(ctx context.Context) error {
-	if s.marker.Agreed.File != hashFile(nil) {
+	if s.marker.Agreed.File != hashFile(nil) && !s.outdated {
 		return s.Flush(ctx)
 	}
 	snapshot, err := s.store.State(ctx, s.Stack, 0)
@@ -191,12 +205,12 @@ func (s *Session) export(snapshot engine.Snapshot, meta *tfstate.Meta) error {
 		}
 	}
 	state.Meta.Lineage, state.Meta.Serial = meta.Lineage, meta.Serial
-	var text bytes.Buffer
-	if err := state.Write(&text); err != nil {
+	text, err := s.Cipher.Marshal(state)
+	if err != nil {
 		return err
 	}
-	next := pointOf(text.Bytes(), state, snapshot.Records, snapshot.Revision)
-	if err := s.replaceFile(text.Bytes(), next); err != nil {
+	next := pointOf(text, state, snapshot.Records, snapshot.Revision)
+	if err := s.replaceFile(text, next); err != nil {
 		return diag.Errorf("Failed to write "+s.Name(),
 			"%v\n\nNothing is lost: the state is in %s, and the next Flotilla command writes the file. Do not run another tool on this folder before then.", err, s.Store.Dir).Err()
 	}
@@ -222,6 +236,7 @@ func (s *Session) replaceFile(text []byte, next point) error {
 		return err
 	}
 	s.agreed, s.marker.Agreed, s.marker.Writing = true, next, nil
+	s.outdated = false
 	return s.writeMarker(s.marker)
 }
 
@@ -229,11 +244,11 @@ func (s *Session) backUp(old []byte) error {
 	// A damaged file must not take the place of a good backup.
 	keep := len(old) > 0 && s.Backup != "" && !s.backedUp
 	if keep && s.options.Overwriting {
-		_, err := tfstate.Parse(s.Name(), old)
+		_, err := s.Cipher.Parse(s.Name(), old)
 		keep = err == nil
 	}
 	if keep {
-		if err := atomicfile.Write(s.Backup, old, 0o600); err != nil {
+		if err := s.writeCopy(s.Backup, old); err != nil {
 			return fmt.Errorf("writing the backup: %w", err)
 		}
 	}

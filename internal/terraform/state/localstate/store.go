@@ -28,7 +28,7 @@ func (l Location) withOwnStore(find func(place string) (statedir.Store, error)) 
 	}
 	// A store that was taken in from a folder holds every file that was used there.
 	if _, err := os.Stat(l.markerPath()); err == nil {
-		return l, nil
+		return l.withKey()
 	}
 	place := l.Path
 	l.Stack = DefaultWorkspace
@@ -39,8 +39,10 @@ func (l Location) withOwnStore(find func(place string) (statedir.Store, error)) 
 			place = filepath.Dir(workspaces)
 		}
 	}
-	l.Store, err = find(place)
-	return l, err
+	if l.Store, err = find(place); err != nil {
+		return l, err
+	}
+	return l.withKey()
 }
 
 // checkout identifies the working folder, and then what "init" made in it. A new
@@ -110,8 +112,24 @@ func (l Location) StandsForBackend() bool {
 
 // Retire makes the file its own backup, once its state lives elsewhere.
 func (l Location) Retire() error {
-	if err := os.Rename(l.Path, l.Path+".backup"); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	text, err := os.ReadFile(l.Path)
+	if err == nil {
+		err = l.writeCopy(l.Path+".backup", text)
+	}
+	if err == nil {
+		err = os.Remove(l.Path)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return os.RemoveAll(l.markerPath())
+}
+
+// writeCopy keeps what the file has held, as it would be encrypted now.
+func (l Location) writeCopy(path string, text []byte) error {
+	text, err := l.Cipher.Renew(l.Name(), text)
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(path, text, 0o600)
 }

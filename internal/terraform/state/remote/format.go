@@ -9,6 +9,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/platform/syntax"
 	"github.com/flotilla-iac/flotilla/internal/store/holder"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/encryption"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
@@ -16,15 +17,18 @@ import (
 // tfstate.MetaKey: each document takes its lineage and serial from the one before.
 type format struct {
 	address string
+	cipher  *encryption.Cipher
 
 	mu sync.Mutex
 	// lineage is for a first document, and pushed replaces what the one before has.
 	lineage string
 	pushed  *tfstate.Meta
+	// encoded is the latest document from Encode, whose key need not be derived again.
+	encoded []byte
 }
 
 func (f *format) Decode(data []byte) (holder.Stack, error) {
-	state, err := tfstate.Parse(f.address, data)
+	state, err := f.cipher.Parse(f.address, data)
 	if err != nil {
 		return holder.Stack{}, err
 	}
@@ -48,8 +52,32 @@ func (f *format) Encode(s holder.Stack, previous []byte) ([]byte, error) {
 	}
 	// What is written is in this version's terms, whoever wrote the last.
 	state.Meta.Writer = ""
-	return state.Marshal()
+	f.encoded, err = f.cipher.Marshal(state)
+	return f.encoded, err
 }
+
+func (f *format) lastEncoded() []byte {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.encoded
+}
+
+// Encrypt, Decrypt and AllowPlain treat the journal as the state is treated.
+func (f *format) Encrypt(entry []byte) ([]byte, error) {
+	if !f.cipher.Encrypts() {
+		return nil, nil
+	}
+	return f.cipher.Encrypt(entry)
+}
+
+func (f *format) Decrypt(data []byte) ([]byte, error) {
+	entry, _, err := f.cipher.Decrypt(f.journalName(), data)
+	return entry, err
+}
+
+func (f *format) AllowPlain() error { return f.cipher.AllowPlain(f.journalName()) }
+
+func (f *format) journalName() string { return "The journal beside " + f.address }
 
 func (f *format) Object(key string, record []byte) (holder.Object, bool) {
 	o := objectIn(key, record)

@@ -38,8 +38,8 @@ func Place(dir string, config cty.Value) (string, *engine.Call, error) {
 		return "", nil, diags.Err()
 	}
 	switch config.GetAttr("backend").AsString() {
-	case "local":
-		name := engine.PathOf(fileOf(settings, workspaceOf(config)))
+	case Local:
+		name := engine.PathOf(FileOf(settings, workspaceOf(config)))
 		if !engine.Rooted(name) {
 			name = engine.PathOf(dir) + "/" + name
 		}
@@ -47,14 +47,15 @@ func Place(dir string, config cty.Value) (string, *engine.Call, error) {
 	case "flotilla":
 		return FleetPlace(stackOf(settings, workspaceOf(config))), nil, nil
 	}
-	call, err := FetchCall(config)
+	call, err := FetchCall("", config, false)
 	if err != nil {
 		return "", nil, err
 	}
 	return "", &engine.Call{Provider: placer, Payload: call.Payload}, nil
 }
 
-func fileOf(settings map[string]string, workspace string) string {
+// FileOf gives the file of a workspace, which is "" for the default one, under the local backend's settings.
+func FileOf(settings map[string]string, workspace string) string {
 	if workspace != "" {
 		return path.Join(cmp.Or(settings["workspace_dir"], "terraform.tfstate.d"), workspace, "terraform.tfstate")
 	}

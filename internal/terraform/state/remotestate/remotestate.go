@@ -24,7 +24,7 @@ import (
 const Type = "terraform_remote_state"
 
 // backends lists the settings of each backend that is read here.
-var backends = map[string][]string{"local": {"path", "workspace_dir"}, "flotilla": {"stack"}}
+var backends = map[string][]string{Local: {"path", "workspace_dir"}, "flotilla": {"stack"}}
 
 // Validate judges a configuration, which may hold unknowns.
 func Validate(config cty.Value) diag.List {
@@ -82,13 +82,13 @@ func Read(host engine.Host, marked cty.Value, fetched []byte) (cty.Value, diag.L
 	}
 	var stored []*tfstate.Output
 	var err error
-	switch config.GetAttr("backend").AsString() {
-	case "local":
-		stored, err = readFile(host, settings, workspaceOf(config))
-	case "flotilla":
-		stored, err = readStack(host, settings, workspaceOf(config))
-	default:
+	switch {
+	case fetched != nil:
 		stored, err = readFetched(fetched)
+	case config.GetAttr("backend").AsString() == Local:
+		stored, err = readFile(host, FileOf(settings, workspaceOf(config)))
+	default:
+		stored, err = readStack(host, settings, workspaceOf(config))
 	}
 	if err != nil {
 		return cty.NilVal, diag.Errorf("Unable to read remote state", "%s.", err)
@@ -100,8 +100,7 @@ func Read(host engine.Host, marked cty.Value, fetched []byte) (cty.Value, diag.L
 	return Value(marked, outputs), nil
 }
 
-func readFile(host engine.Host, settings map[string]string, workspace string) ([]*tfstate.Output, error) {
-	name := fileOf(settings, workspace)
+func readFile(host engine.Host, name string) ([]*tfstate.Output, error) {
 	data, err := host.Files().ReadFile(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("no stored state was found at %s", name)
@@ -109,6 +108,9 @@ func readFile(host engine.Host, settings map[string]string, workspace string) ([
 		return nil, err
 	}
 	state, err := tfstate.Parse(name, data)
+	if errors.Is(err, tfstate.ErrEncrypted) {
+		return nil, fmt.Errorf("%s is encrypted; %s", name, KeyAdvice)
+	}
 	if err != nil {
 		return nil, err
 	}

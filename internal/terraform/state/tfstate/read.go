@@ -19,6 +19,9 @@ import (
 // ErrEmpty is in the error of Parse for a file with nothing in it.
 var ErrEmpty = errors.New("it is empty")
 
+// ErrEncrypted is in the error of Parse for a file that package encryption must read.
+var ErrEncrypted = errors.New("it is encrypted")
+
 // Parse reads a state file, which name stands for in errors. It may be UTF-8 or
 // UTF-16. A file that is empty, cut off, encrypted or of another format version
 // is an error, never an empty state.
@@ -60,7 +63,7 @@ func parse(text []byte) (*State, error) {
 	case broken:
 		return nil, fmt.Errorf("line %d is not valid JSON: %w", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), err)
 	case file.Encrypted != nil:
-		return nil, errors.New("it is encrypted, and OpenTofu's state encryption is not supported; decrypt it with OpenTofu first")
+		return nil, ErrEncrypted
 	case file.Version > fileVersion:
 		return nil, fmt.Errorf("it has format version %d, which is newer than the version %d that Flotilla reads", file.Version, fileVersion)
 	case file.Version == flatVersion:

@@ -38,9 +38,24 @@ func (a *account) text(name string, more ...string) string {
 
 func (a *account) on(name string) bool { return a.Bool(name, false, "ARM_"+strings.ToUpper(name)) }
 
-func openContainer(ctx context.Context, v settings.Values) (*container.Client, error) {
+func newAccount(v settings.Values) *account {
 	a := &account{Values: v, name: v.String("storage_account_name"), http: &http.Client{Transport: stored.Transport(v)}}
 	a.options.Transport = a.http
+	return a
+}
+
+// SignIn gives the way in to Entra ID for what takes the backend's settings for that.
+func SignIn(ctx context.Context, v settings.Values) (azcore.TokenCredential, azcore.ClientOptions, error) {
+	a := newAccount(v)
+	if err := a.findCloud(ctx); err != nil {
+		return nil, a.options, err
+	}
+	credential, err := a.findCredential()
+	return credential, a.options, err
+}
+
+func openContainer(ctx context.Context, v settings.Values) (*container.Client, error) {
+	a := newAccount(v)
 	a.options.Retry.TryTimeout = time.Duration(v.Count("timeout_seconds", 300, "ARM_TIMEOUT_SECONDS")) * time.Second
 	if !regexp.MustCompile(`^[a-z0-9]{3,24}$`).MatchString(a.name) {
 		v.Invalid("storage_account_name", "must be 3 to 24 small letters and digits")

@@ -56,8 +56,8 @@ func (a *account) findCredential() (credential azcore.TokenCredential, err error
 	return credential, nil
 }
 
-var errNoCredentials = errors.New(`there are no credentials: set "access_key" or "sas_token"; or "tenant_id" and "client_id" with a secret, ` +
-	`a certificate, or "use_oidc" and a token; or "use_msi" or "use_aks_workload_identity"; or install az and run "az login"`)
+var errNoCredentials = errors.New(`there are no credentials: set "tenant_id" and "client_id" with a secret, ` +
+	`a certificate, or "use_oidc" and a token; or "use_msi" or "use_aks_workload_identity"; or install az and run "az login". A backend also takes "access_key" or "sas_token"`)
 
 func hasCLI() bool {
 	_, err := exec.LookPath("az")

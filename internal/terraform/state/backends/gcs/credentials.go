@@ -33,11 +33,9 @@ func openBucket(ctx context.Context, v settings.Values) (b *gcsbucket.Bucket, wh
 		return nil, "", err
 	}
 
-	// Tokens are renewed under this context for as long as the backend is in use.
-	client := &http.Client{Transport: stored.Transport(v)}
-	ctx = context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, &http.Client{Transport: client.Transport, Timeout: time.Minute})
+	ctx, client := plainClient(ctx, v)
 	if v.Variable("STORAGE_EMULATOR_HOST") == "" {
-		if client, err = signIn(ctx, v, client, universe); err != nil {
+		if client, err = signIn(ctx, v, client, universe, storage.DevstorageReadWriteScope); err != nil {
 			return nil, "", err
 		}
 	}
@@ -71,8 +69,20 @@ func endpoint(v settings.Values, universe string) string {
 	return u.String()
 }
 
+// SignIn gives a client for another of Google's services, for what takes the backend's settings for that.
+func SignIn(ctx context.Context, v settings.Values, scope string) (*http.Client, error) {
+	ctx, client := plainClient(ctx, v)
+	return signIn(ctx, v, client, publicUniverse, scope)
+}
+
+// plainClient also gives the context under which tokens are renewed for as long as the client is in use.
+func plainClient(ctx context.Context, v settings.Values) (context.Context, *http.Client) {
+	client := &http.Client{Transport: stored.Transport(v)}
+	return context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, &http.Client{Transport: client.Transport, Timeout: time.Minute}), client
+}
+
 // signIn gives a client that adds a token, which it renews if the credentials allow.
-func signIn(ctx context.Context, v settings.Values, plain *http.Client, universe string) (*http.Client, error) {
+func signIn(ctx context.Context, v settings.Values, plain *http.Client, universe, scope string) (*http.Client, error) {
 	credentials, err := findCredentials(ctx, v, universe)
 	if err != nil {
 		return nil, err
@@ -95,7 +105,7 @@ func signIn(ctx context.Context, v settings.Values, plain *http.Client, universe
 	tokens, err := impersonate.CredentialsTokenSource(ctx, impersonate.CredentialsConfig{
 		TargetPrincipal: account,
 		Delegates:       v.Strings("impersonate_service_account_delegates"),
-		Scopes:          []string{storage.DevstorageReadWriteScope},
+		Scopes:          []string{scope},
 	}, option.WithHTTPClient(client))
 	if err != nil {
 		return nil, v.Failed(fmt.Errorf("impersonating %s: %w", account, err))

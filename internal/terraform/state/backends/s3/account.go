@@ -42,6 +42,15 @@ type account struct {
 	roles []role
 }
 
+// SignIn gives the way in to AWS for what takes the backend's settings for that.
+func SignIn(ctx context.Context, v settings.Values) (aws.Config, error) {
+	a, err := signIn(ctx, v)
+	if err != nil {
+		return aws.Config{}, err
+	}
+	return a.config, nil
+}
+
 // signIn fails with every problem of the settings, also those that were noted before.
 func signIn(ctx context.Context, v settings.Values) (*account, error) {
 	a := &account{

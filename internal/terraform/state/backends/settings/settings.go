@@ -36,7 +36,8 @@ type Env struct {
 // value notes that for Err, and gives the zero value.
 type Values struct {
 	Env
-	backend string
+	// block is what the settings belong to, as in "the s3 backend". kind is "backend" or "encryption".
+	block, kind string
 	// within is the path of the object, with a final dot.
 	within   string
 	values   map[string]cty.Value
@@ -45,7 +46,16 @@ type Values struct {
 
 // Read converts an object to a backend's schema.
 func Read(backend string, block *schema.Block, value cty.Value, env Env) Values {
-	v := Values{Env: env, backend: backend, problems: new(diag.List)}
+	return Values{Env: env, block: "the " + backend + " backend", kind: "backend"}.read(block, value)
+}
+
+// ReadBlock is Read for the key provider or method of an encryption block that has an address.
+func ReadBlock(address string, block *schema.Block, value cty.Value, env Env) Values {
+	return Values{Env: env, block: address, kind: "encryption"}.read(block, value)
+}
+
+func (v Values) read(block *schema.Block, value cty.Value) Values {
+	v.problems = new(diag.List)
 	value, _ = value.UnmarkDeep()
 	v.values = v.conform(block.Attributes, block.Blocks, value)
 	return v
@@ -93,7 +103,7 @@ func (v Values) conform(attributes map[string]*schema.Attribute, blocks map[stri
 // Invalid notes what is wrong with a setting, in words that follow its name.
 func (v Values) Invalid(name, format string, args ...any) {
 	subject := cmp.Or(strings.TrimSuffix(v.within+name, "."), "config")
-	problem := diag.Errorf("Invalid backend setting", "In the %s backend, %q %s.", v.backend, subject, fmt.Sprintf(format, args...))
+	problem := diag.Errorf("Invalid "+v.kind+" setting", "In %s, %q %s.", v.block, subject, fmt.Sprintf(format, args...))
 	*v.problems = append(*v.problems, problem...)
 }
 
@@ -102,7 +112,7 @@ func (v Values) Err() error { return v.problems.Err() }
 
 // Failed is the error for a backend whose settings are well formed, but do not get us in.
 func (v Values) Failed(err error) error {
-	return diag.Errorf("Cannot open the "+v.backend+" backend", "%v", err).Err()
+	return diag.Errorf("Cannot open "+v.block, "%v", err).Err()
 }
 
 // Has reports whether the configuration gives a setting.
@@ -110,6 +120,9 @@ func (v Values) Has(name string) bool {
 	_, ok := v.values[name]
 	return ok
 }
+
+// Value gives a setting that the configuration has.
+func (v Values) Value(name string) cty.Value { return v.values[name] }
 
 // Exclusive notes a problem if the configuration gives both settings.
 func (v Values) Exclusive(name, other string) {

@@ -6,34 +6,49 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/files/userfiles"
 	"github.com/flotilla-iac/flotilla/internal/store/backend"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/backends"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/encryption"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/remote"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/remotestate"
+	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
 // New makes the executor of kind remotestate.Kind.
-func New(site engine.Site) engine.Executor { return reader{site, outputs} }
+func New(site engine.Site) engine.Executor { return reader{site: site} }
+
+// Ciphers gives that of the data source with a name, in the configuration in a folder. It may give nil.
+type Ciphers func(dir, name string) *encryption.Cipher
+
+// Decrypting is New for configurations that have keys for remote states.
+func Decrypting(ciphers Ciphers) func(engine.Site) engine.Executor {
+	return func(site engine.Site) engine.Executor { return reader{site: site, ciphers: ciphers} }
+}
 
 // NewPlacer makes the executor of kind remotestate.PlaceKind.
-func NewPlacer(site engine.Site) engine.Executor { return reader{site, address} }
+func NewPlacer(site engine.Site) engine.Executor { return reader{site: site, placing: true} }
 
 // Address answers a remotestate.Fetch as that executor does.
 func Address(ctx context.Context, site engine.Site, payload []byte) (string, error) {
-	data, err := reader{site, address}.answer(ctx, payload)
+	data, err := reader{site: site, placing: true}.answer(ctx, payload)
 	return string(data), err
 }
 
 // reader is its own seat, since nothing stays open between jobs.
 type reader struct {
-	site engine.Site
-	read func(context.Context, backend.State) ([]byte, error)
+	site    engine.Site
+	ciphers Ciphers
+	// placing says that the answer is the state's address.
+	placing bool
 }
 
 func (r reader) Open(context.Context, []byte) (engine.Seat, error) { return r, nil }
@@ -57,6 +72,13 @@ func (r reader) answer(ctx context.Context, payload []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	var cipher *encryption.Cipher
+	if r.ciphers != nil {
+		cipher = r.ciphers(r.site.Dir, request.Name)
+	}
+	if request.Backend == remotestate.Local {
+		return r.readFile(remotestate.FileIn(settings, request.Workspace), cipher)
+	}
 	opened, err := backends.Open(ctx, request.Backend, settings, backends.Env{Dir: r.site.Dir, Vars: r.site.Env, StateOnly: true})
 	if err != nil {
 		return nil, err
@@ -70,21 +92,43 @@ func (r reader) answer(ctx context.Context, payload []byte) ([]byte, error) {
 		return nil, err
 	}
 	defer place.Close()
-	return r.read(ctx, place)
+	if r.placing {
+		return []byte(place.Address()), nil
+	}
+	state, err := remote.Read(ctx, place, cipher)
+	if err != nil {
+		return nil, explain(err, place.Address(), cipher)
+	}
+	return outputs(state, place.Address())
 }
 
-func address(_ context.Context, place backend.State) ([]byte, error) {
-	return []byte(place.Address()), nil
-}
-
-// outputs leaves the rest of the state, and its secrets, on this machine.
-func outputs(ctx context.Context, place backend.State) ([]byte, error) {
-	state, err := remote.Read(ctx, place)
+func (r reader) readFile(name string, cipher *encryption.Cipher) ([]byte, error) {
+	home, _ := os.UserHomeDir() // only a path under ~ needs it
+	data, err := userfiles.Disk{Dir: r.site.Dir, Home: home}.ReadFile(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return outputs(nil, name)
+	}
 	if err != nil {
 		return nil, err
 	}
+	state, err := cipher.Parse(name, data)
+	if err != nil {
+		return nil, explain(err, name, cipher)
+	}
+	return outputs(state, name)
+}
+
+func explain(err error, where string, cipher *encryption.Cipher) error {
+	if cipher == nil && errors.Is(err, encryption.ErrKeys) {
+		return fmt.Errorf("%s is encrypted; %s", where, remotestate.KeyAdvice)
+	}
+	return err
+}
+
+// outputs leaves the rest of the state, and its secrets, on this machine.
+func outputs(state *tfstate.State, where string) ([]byte, error) {
 	if state == nil {
-		return nil, fmt.Errorf("no stored state was found at %s", place.Address())
+		return nil, fmt.Errorf("no stored state was found at %s", where)
 	}
 	records := map[string][]byte{}
 	for _, output := range state.Outputs {
