@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,9 @@ import (
 // namedInstances is how many instances of a block are named among like changes. The list of
 // what is destroyed names all.
 const namedInstances = 4
+
+// leadOfElement matches the indentation and the symbol of a line, in colour or not.
+var leadOfElement = regexp.MustCompile(`^(\x1b\[[0-9;]*m|[ +~-])*`)
 
 // Estate gathers the plans of many stacks, to show like changes once. Changes are alike if
 // they do the same to the same attributes of the same block. No new value goes unshown.
@@ -103,7 +107,11 @@ func (e *Estate) add(it item) {
 		if strings.HasPrefix(line, "  # ") {
 			line = "#"
 		}
-		label, _, _ := strings.Cut(line, " = ")
+		label, _, named := strings.Cut(line, " = ")
+		if !named && strings.HasSuffix(line, ",") {
+			// An element of a list is known by its place and its symbol.
+			label = leadOfElement.FindString(line)
+		}
 		shape = append(shape, label)
 	}
 	key := strings.Join(shape, "\n")
@@ -160,25 +168,34 @@ func (p *printer) group(g *group) {
 	variants, byVariant := inOrder(g.members, func(m member) string { return m.variant })
 	slices.SortStableFunc(variants, func(a, b string) int { return min(len(a), 1) - min(len(b), 1) })
 	for _, variant := range variants {
-		text := "Likewise " + whereabouts(byVariant[variant])
-		if variant != "" {
-			text += ", but with:"
+		where := whereabouts(byVariant[variant], g.first.subject)
+		switch line := strings.TrimSpace(variant); {
+		case variant == "":
+			p.hanging("    ", "Likewise "+where)
+		case len(byVariant[variant]) == 1 && !strings.Contains(line, "\n"):
+			// Each of 200 stacks may have a value of its own.
+			p.put("    Likewise ", terminal.CleanLine(where), ", but with: ", line, "\n")
+		default:
+			p.hanging("    ", "Likewise "+where+", but with:")
+			p.put(variant)
 		}
-		p.hanging("    ", text)
-		p.put(variant)
 	}
 }
 
-// whereabouts names members by their stacks. Stacks that have the same ones are named together.
-func whereabouts(members []member) string {
+// whereabouts names members by their stacks, and by their addresses unless that is just the one
+// that is shown. Stacks that have the same ones are named together.
+func whereabouts(members []member, shown string) string {
 	folders, byFolder := inOrder(members, func(m member) string { return m.folder })
 	sets, bySet := inOrder(folders, func(folder string) string {
 		var subjects []string
 		for _, m := range byFolder[folder] {
 			subjects = append(subjects, m.subject)
 		}
-		if n := len(subjects); n > namedInstances {
+		switch n := len(subjects); {
+		case n > namedInstances:
 			return fmt.Sprintf("%d instances", n)
+		case n == 1 && subjects[0] == shown:
+			return ""
 		}
 		return strings.Join(subjects, ", ")
 	})
