@@ -4,6 +4,7 @@ package bench
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,8 +12,8 @@ import (
 	"github.com/flotilla-iac/flotilla/test/simcloud"
 )
 
-// newEstate makes and applies stacks of so many resources, from one module. It then changes
-// one resource of that module. Terragrunt takes the same folders for its units.
+// newEstate has stacks of so many resources, from one module: it applies one, and copies its state
+// and its objects. It then changes one resource of the module. Terragrunt takes the same folders for its units.
 func newEstate(b *testing.B, cloud *simcloud.Cloud, stacks, resources int) *harness.Project {
 	p := harness.NewProject(b, "", cloud.Env())
 	p.Write("modules/team/main.tf", fmt.Sprintf(`
@@ -29,15 +30,26 @@ resource "sim_vm" "node" {
 }
 output "gateway" { value = sim_vm.gateway.id }
 `, resources-1))
-	for i := range stacks {
-		p.Write(fmt.Sprintf("s%d/main.tf", i), fmt.Sprintf("module \"team\" {\nsource = \"../modules/team\"\nname = \"s%d\"\n}\n", i))
-		p.Write(fmt.Sprintf("s%d/terragrunt.hcl", i), "")
+	write := func(stack string) {
+		p.Write(stack+"/main.tf", fmt.Sprintf("module \"team\" {\nsource = \"../modules/team\"\nname = %q\n}\n", stack))
+		p.Write(stack+"/terragrunt.hcl", "")
+	}
+	const first = "stack0"
+	write(first)
+	p.Flotilla("init", "-all").OK()
+	p.Flotilla("apply", "-all", "-auto-approve").OK()
+	state, objects := p.Read(first+"/terraform.tfstate"), cloud.Objects()
+	for i := 1; i < stacks; i++ {
+		stack := fmt.Sprint("stack", i)
+		write(stack)
+		p.Write(stack+"/terraform.tfstate", strings.ReplaceAll(state, first, stack))
+		for _, o := range objects {
+			o.Name = strings.Replace(o.Name, first, stack, 1)
+			o.Parent = o.Name
+			cloud.Put(o)
+		}
 	}
 	p.Flotilla("init", "-all").OK()
-	mustMeasure(b, p, engine(b, "flotilla"), "apply", "-all", "-auto-approve", "-concise")
-	if made := len(cloud.Objects()); made != stacks*resources {
-		b.Fatalf("%d objects, not %d", made, stacks*resources)
-	}
 	p.Edit("modules/team/main.tf", `"old"`, `"new"`)
 	return p
 }
@@ -48,6 +60,8 @@ func BenchmarkEstate(b *testing.B) {
 	stacks, read := scaled(40), paced(200*time.Millisecond)
 	cloud := simcloud.Start(b)
 	p := newEstate(b, cloud, stacks, resources)
+	// The first command takes the state files into its store.
+	p.Flotilla("plan", "-all").OK().Says(fmt.Sprintf("0 to add, %d to change, 0 to destroy", stacks))
 	type contender struct {
 		name    string
 		command []string
