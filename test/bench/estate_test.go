@@ -12,12 +12,9 @@ import (
 	"github.com/flotilla-iac/flotilla/test/simcloud"
 )
 
-// newEstate has stacks of so many resources, from one module: it applies one, and copies its state
-// and its objects. It then changes one resource of the module. Terragrunt takes the same folders for its units.
-func newEstate(b *testing.B, cloud *simcloud.Cloud, stacks, resources int) *harness.Project {
-	p := harness.NewProject(b, "", cloud.Env())
-	p.Write("modules/team/main.tf", fmt.Sprintf(`
-variable "name" {}
+// Each module has one resource that is to change, beside a number of others.
+const (
+	simModule = `
 resource "sim_vm" "gateway" {
   name   = var.name
   parent = var.name
@@ -27,9 +24,22 @@ resource "sim_vm" "node" {
   count  = %d
   name   = "${var.name}-${count.index}"
   parent = "${var.name}-${count.index}"
+}`
+	nullModule = `
+resource "null_resource" "gateway" {
+  triggers = { value = "old" }
 }
-output "gateway" { value = sim_vm.gateway.id }
-`, resources-1))
+resource "null_resource" "node" {
+  count    = %d
+  triggers = { name = "${var.name}-${count.index}" }
+}`
+)
+
+// newEstate has stacks of so many resources, from one module: it applies one, and copies its state
+// and its objects. It then changes one resource of the module. Terragrunt takes the same folders for its units.
+func newEstate(b *testing.B, cloud *simcloud.Cloud, module string, stacks, resources int) *harness.Project {
+	p := harness.NewProject(b, "", cloud.Env())
+	p.Write("modules/team/main.tf", "variable \"name\" {}"+fmt.Sprintf(module, resources-1))
 	write := func(stack string) {
 		p.Write(stack+"/main.tf", fmt.Sprintf("module \"team\" {\nsource = \"../modules/team\"\nname = %q\n}\n", stack))
 		p.Write(stack+"/terragrunt.hcl", "")
@@ -59,7 +69,7 @@ func BenchmarkEstate(b *testing.B) {
 	const resources = 50
 	stacks, read := scaled(40), paced(200*time.Millisecond)
 	cloud := simcloud.Start(b)
-	p := newEstate(b, cloud, stacks, resources)
+	p := newEstate(b, cloud, simModule, stacks, resources)
 	// The first command takes the state files into its store.
 	p.Flotilla("plan", "-all").OK().Says(fmt.Sprintf("0 to add, %d to change, 0 to destroy", stacks))
 	type contender struct {
@@ -108,16 +118,15 @@ func BenchmarkEstate(b *testing.B) {
 // BenchmarkManyStacks plans the same change in two estates, of which one has ten times the stacks.
 func BenchmarkManyStacks(b *testing.B) {
 	const resources = 260
-	t := &table{title: fmt.Sprintf("A plan of stacks of %d resources", resources)}
+	t := &table{title: fmt.Sprintf("A plan of stacks of %d null_resource", resources)}
 	defer t.print()
 	for _, stacks := range []int{scaled(60), 10 * scaled(60)} {
-		cloud := simcloud.Start(b)
-		p := newEstate(b, cloud, stacks, resources)
+		p := newEstate(b, simcloud.Start(b), nullModule, stacks, resources)
 		for range *repeats {
-			before := len(cloud.Ledger())
-			t.add("plan", fmt.Sprint(stacks, " stacks"), mustMeasure(b, p, engine(b, "flotilla"), "plan", "-all"))
-			if served := cloud.Ledger()[before:].Matching(reads); len(served) != stacks*resources {
-				b.Fatalf("%d reads, not %d", len(served), stacks*resources)
+			// Its output goes to a file, since measure keeps none.
+			t.add("plan", fmt.Sprint(stacks, " stacks"), mustMeasure(b, p, "sh", "-c", `exec "$0" plan -all > plan.txt`, engine(b, "flotilla")))
+			if want := fmt.Sprintf("Plan: %d to add, 0 to change, %[1]d to destroy", stacks); !strings.Contains(p.Read("plan.txt"), want) {
+				b.Fatalf("the plan does not say %q", want)
 			}
 		}
 	}

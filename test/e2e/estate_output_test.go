@@ -36,7 +36,8 @@ func TestEachJSONMessageNamesItsStack(t *testing.T) {
 	t.Parallel()
 	e := newEstate(t, inFiles).ready()
 	e.cloud.Inject(simcloud.Fault{Match: simcloud.Match{Op: simcloud.Create, Name: "db"}, Mode: simcloud.Refuse})
-	log := e.apply("-json").Exits(1).Stdout
+	e.apply("-json-into=log").Exits(1).Says("[net] sim_thing.net: Creating", "5 to add", "with [db] module.db.sim_thing.it")
+	log := e.Read("log")
 	var got []string
 	for _, m := range messagesIn(t, log) {
 		got = append(got, fmt.Sprint(m.Stack, " ", m.Type, " ", m.Status, m.Hook.Resource.Addr, m.Diagnostic.Range.Filename, m.Needs))

@@ -81,7 +81,7 @@ func (e *estate) borrow(ctx context.Context) error {
 			return err
 		}
 		name, _ := filepath.Rel(e.Dir, location.Path) // Borrowed fails if there is no such path
-		m.name = shortName("./" + filepath.ToSlash(name))
+		m.name = backend.ShortAddress("./" + filepath.ToSlash(name))
 		borrowed, err := location.Borrowed(e.Dir, store, m.name)
 		if err == nil && location.MustYield(borrowed) {
 			yielding.Lock()
@@ -216,13 +216,3 @@ func (m *member) keep(ctx context.Context, g engine.Group) error {
 	m.rest()
 	return m.stack.home.Ensure(ctx)
 }
-
-// shortName keeps a name within what a stack's may be.
-func shortName(name string) string { return shortAddress{named{name: name}}.Address() }
-
-type named struct {
-	backend.State
-	name string
-}
-
-func (n named) Address() string { return n.name }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/store/backend"
 	"github.com/flotilla-iac/flotilla/internal/terraform/cli/planfile"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/plan"
@@ -190,7 +191,7 @@ func validateAll(ctx context.Context, env *command.Env, o *options, eo *estateOp
 	}
 	err := e.each(func(m *member) error {
 		m.Input = &job.Input{Operation: job.Validate}
-		m.name = shortName(noStack + " " + m.Folder)
+		m.name = backend.ShortAddress(noStack + " " + m.Folder)
 		// No stack's validity depends on another's.
 		m.Needs = nil
 		m.problems = append(m.folder.complete(m.Input), m.folder.inputs.Check()...)
