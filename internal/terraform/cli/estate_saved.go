@@ -5,7 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
+	"path"
+	"path/filepath"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/platform/atomicfile"
@@ -28,7 +31,7 @@ func (e *estate) save(name string, errored bool) error {
 func (e *estate) planFile(errored bool) (_ []byte, err error) {
 	input := e.input
 	input.Stacks = nil
-	file := planfile.Estate{Input: input.Encode(), Reads: e.reads, Found: e.found, Errored: errored}
+	file := planfile.Estate{Input: input.Encode(), Dir: filepath.ToSlash(e.Dir), Reads: e.reads, Found: e.found, Errored: errored}
 	for _, m := range e.members {
 		s := e.view.stacks[m.Folder]
 		if s == nil {
@@ -72,6 +75,8 @@ func (e *estate) load(name string, file *planfile.Estate) (map[*member][]byte, e
 	input.Operation = e.input.Operation
 	input.Width = e.input.Width
 	input.Saved = true
+	input.Places = moved(input.Places, file.Dir, filepath.ToSlash(e.Dir))
+	input.Outside = moved(input.Outside, file.Dir, filepath.ToSlash(e.Dir))
 	e.input = *input
 	e.reads = file.Reads
 	e.found = file.Found
@@ -93,6 +98,17 @@ func (e *estate) load(name string, file *planfile.Estate) (map[*member][]byte, e
 		files[m] = s.File
 	}
 	return files, nil
+}
+
+// moved adds the places that state files have when a plan is applied in another checkout.
+func moved(places map[string]string, from, to string) map[string]string {
+	all := maps.Clone(places)
+	for place, stack := range places {
+		if inside, err := filepath.Rel(from, place); err == nil && filepath.IsAbs(place) {
+			all[path.Join(to, filepath.ToSlash(inside))] = stack
+		}
+	}
+	return all
 }
 
 func (a *applier) runSaved(ctx context.Context, env *command.Env, name string, file *planfile.Estate) error {

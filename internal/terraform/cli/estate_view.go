@@ -51,6 +51,9 @@ func (v *estateView) diagnostics(folder string, list diag.List) {
 	if v.options.omit != nil {
 		list = slices.DeleteFunc(list, v.options.omit)
 	}
+	if v.options.omit != nil {
+		list = slices.DeleteFunc(list, v.options.omit)
+	}
 	for i, d := range list {
 		if d.File != "" {
 			list[i].File = fileIn(folder, d.File)

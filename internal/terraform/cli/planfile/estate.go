@@ -12,6 +12,8 @@ const estateMagic = "Flotilla plan of several stacks, format "
 type Estate struct {
 	// Input is the encoded job.Estate, without its stacks.
 	Input []byte `msgpack:"input"`
+	// Dir is the folder in which it was made, with slashes.
+	Dir string `msgpack:"dir"`
 	// Reads is engine.Request.Reads, and Found lists the folders of all stacks, also those that the run left out.
 	Reads  []string `msgpack:"reads,omitempty"`
 	Found  []string `msgpack:"found"`
