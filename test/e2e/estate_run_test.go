@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -36,4 +37,19 @@ func TestAnInterruptedEstateSavesWhatItHasMade(t *testing.T) {
 	}
 	e.apply().OK()
 	e.hasAll()
+}
+
+// The folders' names give the two opposite orders.
+func TestTwoEstatesOverTheSameStatesTakeTurns(t *testing.T) {
+	t.Parallel()
+	e := emptyEstate(t, inBucket)
+	for folder, key := range map[string]string{"one/a": "x", "one/b": "y", "two/a": "y", "two/b": "x"} {
+		e.Write(folder+"/main.tf", fmt.Sprintf("resource \"sim_thing\" \"it\" { name = %q }\n%s", key, e.bucket.With("key", key).Block()))
+	}
+	e.ready().apply().Exits(1).Says("Two stacks have one state")
+	first := e.Start("-chdir=one", "apply", "-all", "-auto-approve", "-lock-timeout=2m")
+	second := e.Start("-chdir=two", "apply", "-all", "-auto-approve", "-lock-timeout=2m")
+	first.Wait().OK()
+	second.Wait().OK()
+	e.has("x-1", "y-1")
 }
