@@ -12,7 +12,7 @@ export FLOTILLA_TOOLS
 export CGO_ENABLED := $(if $(findstring -race,$(TESTFLAGS)),1,0)
 export GOFLAGS     := $(filter-out -trimpath,$(shell $(GO) env GOFLAGS)) -trimpath
 
-.PHONY: build run estate test test-all test-long test-pulumi lint tools dist bench chaos stalls simulate runners record
+.PHONY: build run estate estates test test-all test-long test-pulumi lint tools dist bench chaos stalls simulate runners record
 
 build:
 	$(GO) build -o bin/ ./cmd/...
@@ -87,6 +87,10 @@ simulate:
 # Kills a runner in the middle of an apply: 100 times on s3, 20 on each other backend with a journal, 5 under OpenTofu.
 runners:
 	$(GO) test -tags realtools -timeout 0 -count 1 -v -parallel 4 $(TESTFLAGS) -run AKilledRunner ./test/chaos -runners 100
+
+# Generated estates: -changed against plans of all stacks, and apply -all against OpenTofu stack by stack.
+estates:
+	$(GO) test -tags realtools -timeout 0 -count 1 -v $(TESTFLAGS) -run 'ChangedLeavesOut|GeneratedEstates' ./test/e2e -estates 20 -commits 20
 
 # Asks OpenTofu again for the answers that `make test` replays.
 record:
