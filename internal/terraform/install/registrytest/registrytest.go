@@ -41,6 +41,9 @@ type Server struct {
 	pages    map[string][]byte
 	versions map[string][]string
 	hits     map[string]int
+	// refusals holds the statuses of the next requests for paths that end in troubled.
+	troubled string
+	refusals []int
 }
 
 // Start returns a server that ends with the test.
@@ -62,6 +65,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	page, ok := s.pages[r.URL.Path]
 	public, given := strings.HasPrefix(r.URL.Path, "/files/"), r.Header.Get("Authorization")
 	switch {
+	case len(s.refusals) > 0 && strings.HasSuffix(r.URL.Path, s.troubled):
+		w.Header().Set("Retry-After", "0")
+		w.WriteHeader(s.refusals[0])
+		s.refusals = s.refusals[1:]
 	case !public && s.token != "" && given != "Bearer "+s.token:
 		w.WriteHeader(http.StatusUnauthorized)
 	case !ok:
@@ -72,6 +79,14 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		}
 		_, _ = w.Write(page)
 	}
+}
+
+// Refuse answers the next requests for paths that end in suffix with some statuses, one each.
+func (s *Server) Refuse(suffix string, statuses ...int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.troubled = suffix
+	s.refusals = statuses
 }
 
 // RequireToken makes all but the public files private.
