@@ -10,6 +10,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/fleet/connect"
 	"github.com/flotilla-iac/flotilla/internal/terraform/cli/jsonplan"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/executor/plugin"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install"
@@ -63,7 +64,7 @@ func providerSchemas(ctx context.Context, env *command.Env, o *options) (any, er
 		return nil, err
 	}
 	schemas := map[string]any{}
-	if _, used := f.config.Requirements()[addrs.BuiltIn.String()]; used {
+	if usesBuiltIn(f.config) {
 		schemas[addrs.BuiltIn.String()] = jsonplan.BuiltinProvider()
 	}
 	for source, selection := range in.Providers {
@@ -76,6 +77,22 @@ func providerSchemas(ctx context.Context, env *command.Env, o *options) (any, er
 		document["provider_schemas"] = schemas
 	}
 	return document, nil
+}
+
+func usesBuiltIn(tree *config.Config) bool {
+	for c := range tree.All() {
+		for _, required := range c.Module.RequiredProviders {
+			if required.Source.IsBuiltIn() {
+				return true
+			}
+		}
+		for _, resource := range c.Module.Resources {
+			if resource.Provider.IsBuiltIn() {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func describeProvider(ctx context.Context, env *command.Env, selection install.Selection) (any, error) {

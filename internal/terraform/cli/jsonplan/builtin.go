@@ -1,6 +1,8 @@
 package jsonplan
 
 import (
+	"strings"
+
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
@@ -11,17 +13,30 @@ import (
 // Functions gives the document of "metadata functions".
 func Functions() any {
 	signatures := object{}
-	for name, f := range funcs.Table(funcs.Options{}) {
+	for name, f := range funcs.Signatures() {
 		signatures[name] = signature(f, returnType(name, f))
 	}
 	return object{"format_version": "1.0", "function_signatures": signatures}
 }
 
+var (
+	anyList = cty.List(cty.DynamicPseudoType)
+	anySet  = cty.Set(cty.DynamicPseudoType)
+)
+
+// genericReturns is for the functions that tell no type until they know those of their arguments.
+var genericReturns = map[string]cty.Type{
+	"can": cty.Bool, "issensitive": cty.Bool, "tobool": cty.Bool, "length": cty.Number, "tonumber": cty.Number,
+	"format": cty.String, "jsonencode": cty.String, "tostring": cty.String, "yamlencode": cty.String,
+	"formatlist": cty.List(cty.String), "chunklist": cty.List(anyList), "tomap": cty.Map(cty.DynamicPseudoType),
+	"distinct": anyList, "matchkeys": anyList, "regexall": anyList, "tolist": anyList,
+	"setintersection": anySet, "setsubtract": anySet, "setunion": anySet, "toset": anySet,
+}
+
 // returnType is what a function returns whatever its arguments are.
 func returnType(name string, f function.Function) cty.Type {
-	// It takes an expression, for which there is no unknown value.
-	if name == "can" || name == "core::can" {
-		return cty.Bool
+	if ty, ok := genericReturns[strings.TrimPrefix(name, "core::")]; ok {
+		return ty
 	}
 	var types []cty.Type
 	for _, p := range f.Params() {

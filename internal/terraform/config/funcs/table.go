@@ -51,11 +51,7 @@ func Table(o Options) map[string]function.Function {
 	all := table{}
 	add := func(name string, f function.Function) { all[name], all["core::"+name] = f, f }
 	files := fileReader{o.Files}
-	groups := []table{
-		libraryFunctions(), stricterFunctions(), collectionFunctions(), conversionFunctions(), stringFunctions(), encodingFunctions(),
-		networkFunctions(), assumeFunctions(), o.cryptoFunctions(), o.timeFunctions(), o.pathFunctions(), files.functions(),
-	}
-	for _, group := range groups {
+	for _, group := range o.groups(files) {
 		for name, f := range group {
 			if o.PureOnly && (name == "timestamp" || name == "uuid" || name == "bcrypt") {
 				f = function.Unpredictable(f)
@@ -66,6 +62,25 @@ func Table(o Options) map[string]function.Function {
 	add("try", tryfunc.TryFunc)
 	add("can", tryfunc.CanFunc)
 	maps.Copy(all, (&templates{files: files, outer: all}).functions(nil, 0))
+	return all
+}
+
+func (o Options) groups(files fileReader) []table {
+	return []table{
+		libraryFunctions(), stricterFunctions(), collectionFunctions(), conversionFunctions(), stringFunctions(), encodingFunctions(),
+		networkFunctions(), assumeFunctions(), o.cryptoFunctions(), o.timeFunctions(), o.pathFunctions(), files.functions(),
+	}
+}
+
+// Signatures gives the functions of Table with the types that they declare, which their guards hide. They are not to be called.
+func Signatures() map[string]function.Function {
+	all := Table(Options{})
+	for _, group := range (Options{}).groups(fileReader{}) {
+		for name, f := range group {
+			all[name] = f
+			all["core::"+name] = f
+		}
+	}
 	return all
 }
 
