@@ -49,7 +49,12 @@ func runToReport(ctx context.Context, env *command.Env, c *client.Client, langua
 	if err != nil {
 		return journal.Run{}, err
 	}
-	runs = slices.DeleteFunc(runs, func(r journal.Run) bool { return r.Stack != stack || r.Language == "" })
+	runs = slices.DeleteFunc(runs, func(r journal.Run) bool {
+		_, has := r.FolderOf(stack)
+		// An estate's store is that of its folder.
+		ownEstate := c.Embedded() && len(r.Stacks) > 0
+		return !has && !ownEstate || r.Language == ""
+	})
 	if len(runs) == 0 {
 		return journal.Run{}, command.Errorf("Nothing to report", "No run of stack %q is kept.", stack)
 	}

@@ -68,6 +68,7 @@ func TestTheExampleEstate(t *testing.T) {
 	}
 	p.Flotilla("init", "-all").OK().Says("6 stacks")
 	p.Flotilla("apply", "-all", "-auto-approve").OK().Says("10 added").Omits("postgres://")
+	p.Flotilla("report").OK().Says("[network] terraform_data.network")
 	p.Flotilla("plan", "-all", "-var=range=10.1.0.0/16").OK().Says("8 to add, 0 to change, 8 to destroy, in 5 stacks; 1 unchanged").Omits("postgres://")
 }
 

@@ -96,7 +96,7 @@ func (r *Report) readCalls(entries []journal.Entry) {
 		in, end := intents[e.End.Attempt], e.End
 		first := in.Members[0]
 		c := &Call{
-			Address: first.Address, Action: in.Action, Worker: in.Worker, Provider: in.Name, Limits: in.Limits, Rates: in.Rates,
+			Address: engine.Qualified(first.Folder, first.Address), Action: in.Action, Worker: in.Worker, Provider: in.Name, Limits: in.Limits, Rates: in.Rates,
 			Ready: in.Ready.Sub(r.Run.Started), seat: fmt.Sprint(in.Provider, "#", in.Seat),
 			Failed: slices.ContainsFunc(end.Verdicts, func(v journal.Verdict) bool { return v.Status != engine.OK }),
 			// A retry follows from the attempt before it.

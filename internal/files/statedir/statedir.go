@@ -48,7 +48,7 @@ type label struct {
 // Find gives the store of a place, for a command that runs in folder. It first
 // moves a .flotilla in that folder to the folder's own store.
 func Find(getenv func(string) string, folder, place string) (Store, error) {
-	folder = resolve(folder)
+	folder = Resolve(folder)
 	root, err := stateDirectory(getenv, folder)
 	if err != nil {
 		return Store{}, err
@@ -56,7 +56,7 @@ func Find(getenv func(string) string, folder, place string) (Store, error) {
 	if err := storeAt(root, folder).takeIn(filepath.Join(folder, InFolder)); err != nil {
 		return Store{}, err
 	}
-	store := storeAt(root, resolve(place))
+	store := storeAt(root, Resolve(place))
 	if store.Exists() {
 		return store, nil
 	}
@@ -69,13 +69,13 @@ func storeAt(root, place string) Store {
 	return Store{Dir: filepath.Join(root, "stores", name), place: place}
 }
 
-// resolve gives a path without links, as far as it exists.
-func resolve(path string) string {
+// Resolve gives a path without links, as far as it exists.
+func Resolve(path string) string {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		return resolved
 	}
 	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(resolve(parent), filepath.Base(path))
+		return filepath.Join(Resolve(parent), filepath.Base(path))
 	}
 	return path
 }
@@ -95,7 +95,7 @@ func stateDirectory(getenv func(string) string, folder string) (string, error) {
 		candidates = append(candidates, filepath.Join(account.HomeDir, ".local", "state"))
 	}
 	for _, candidate := range candidates {
-		inside, err := filepath.Rel(folder, resolve(candidate))
+		inside, err := filepath.Rel(folder, Resolve(candidate))
 		if filepath.IsAbs(candidate) && (err != nil || !filepath.IsLocal(inside)) {
 			return filepath.Join(candidate, "flotilla"), nil
 		}

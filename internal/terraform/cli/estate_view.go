@@ -129,7 +129,8 @@ func (v *estateView) take(report *job.Report) (err error) {
 		}
 	}
 	quiet := v.options.json || v.options.concise || v.operation == job.Validate || v.saved && s.Status == job.Planned
-	if !quiet {
+	idle := s.Status == job.Applied && s.Done == plan.Counts{}
+	if !quiet && !idle {
 		v.env.UI.Printf("%s %s%s\n", engine.Qualified(s.Folder, ""), s.describe(), v.tally(s.Status))
 	}
 	v.diagnostics(s.Folder, s.Diags)

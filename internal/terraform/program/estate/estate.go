@@ -146,7 +146,7 @@ func (e *estate) holdBack() {
 	for _, s := range e.having(job.Failed) {
 		for _, need := range s.needs {
 			if need.status == job.Planned && need.deletes {
-				e.publish(need, "hold", &job.Report{Status: job.Held, Because: fmt.Sprintf("it would destroy objects, and %s, which needs it, cannot be planned", s.Folder)})
+				e.publish(need, "hold", &job.Report{Status: job.Held, Because: fmt.Sprintf("it would destroy objects, and %s, which needs it, cannot be planned", called(s.Folder))})
 			}
 		}
 	}
@@ -204,7 +204,19 @@ func folders(stacks []*stack) (names []string) {
 	return names
 }
 
-func list(names []string) string {
+// called gives the name of a stack within a sentence.
+func called(folder string) string {
+	if folder == "." {
+		return "the top folder's stack"
+	}
+	return folder
+}
+
+func list(folders []string) string {
+	names := make([]string, len(folders))
+	for i, folder := range folders {
+		names[i] = called(folder)
+	}
 	if more := len(names) - namedStacks; more > 0 {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:namedStacks], ", "), more)
 	}

@@ -55,11 +55,11 @@ func (e *estate) blocked(s *stack) (report *job.Report) {
 	for _, other := range e.before(s) {
 		switch other.status {
 		case job.Failed:
-			return &job.Report{Status: job.Held, Because: other.Folder + " has failed"}
+			return &job.Report{Status: job.Held, Because: called(other.Folder) + " has failed"}
 		case job.Held:
-			return &job.Report{Status: job.Held, Because: other.Folder + " is held back"}
+			return &job.Report{Status: job.Held, Because: called(other.Folder) + " is held back"}
 		case job.Waiting:
-			report = &job.Report{Status: job.Waiting, Because: other.Folder + " goes first, and waits"}
+			report = &job.Report{Status: job.Waiting, Because: called(other.Folder) + " goes first, and waits"}
 		}
 	}
 	return report

@@ -1,4 +1,0 @@
-package statedir
-
-// Resolve gives a path without links, as far as it exists.
-func Resolve(path string) string { return resolve(path) }
