@@ -9,8 +9,10 @@ import (
 	"math"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/coordinator"
+	"github.com/flotilla-iac/flotilla/internal/coordinator/access"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/evaluator"
 	"github.com/flotilla-iac/flotilla/internal/fleet/connect"
 	"github.com/flotilla-iac/flotilla/internal/fleet/daemon"
@@ -28,6 +30,11 @@ func main() {
 	restored := d.Flags.Bool("restored", false, "Note that etcd has gone back in time, as after a restore of its disk, and exit")
 	admit := d.Flags.Bool("admit-new-stacks", false, "After a restore, let stacks that etcd lacks be applied without a check, and exit")
 
+	accessFile := d.Flags.String("access-file", "", d.Setting("access-file", "The `file` that gives teams their stacks and pools; edits take effect at once"))
+	auditKeep := d.Flags.Duration("audit-keep", coordinator.DefaultAuditKeep, d.Setting("audit-keep", "How long the audit trail is kept"))
+	exportAudit := d.Flags.Bool("export-audit", false, "Write the whole audit trail as JSON lines, and exit")
+	owner := d.Flags.String("set-owner", "", "Give the stacks that have no owner to this `user`, and exit")
+	stacks := d.Flags.String("stacks", "", "With -set-owner, give the stacks that this `pattern` matches, whoever has them")
 	d.Main(func(ctx context.Context) (err error) {
 		if key == "" && keyFile == "" {
 			return errors.New("no state key: set FLOTILLA_STATE_KEY or FLOTILLA_STATE_KEY_FILE; make one with \"openssl rand -base64 32\"")
@@ -36,6 +43,19 @@ func main() {
 			return fmt.Errorf("-run-memory is in MiB, and must be between %d and %d", evaluator.LeastMemory, math.MaxInt32)
 		}
 		cfg := coordinator.Config{Languages: slices.Collect(maps.Keys(programs())), Log: d.Log, Lease: d.Lease, Quarantine: d.Quarantine}
+		if *auditKeep < 24*time.Hour {
+			return errors.New("-audit-keep must be at least 24h")
+		}
+		if *stacks != "" && *owner == "" {
+			return errors.New("-stacks goes with -set-owner")
+		}
+		cfg.AuditKeep = *auditKeep
+		cfg.Outputs = outputs
+		if *accessFile != "" {
+			if cfg.Access, err = access.Open(*accessFile); err != nil {
+				return err
+			}
+		}
 		if cfg.Ring, err = seal.LoadRing(key, keyFile); err != nil {
 			return err
 		}
@@ -50,11 +70,19 @@ func main() {
 			return markRestored(ctx, cfg)
 		case *admit:
 			return admitNewStacks(ctx, cfg)
+		case *exportAudit:
+			return writeAudit(ctx, cfg)
+		case *owner != "":
+			return setOwner(ctx, cfg, *owner, *stacks)
 		}
 		if cfg.NATS, cfg.User, err = d.NATS(ctx); err != nil {
 			return err
 		}
 		defer cfg.NATS.Close()
+		cfg.Logins = cfg.NATS.AuthRequired() || cfg.User != connect.Anonymous
+		if cfg.Access != nil && !cfg.Logins {
+			return errors.New("an access file needs a NATS with logins: without them anyone could act under any name")
+		}
 		cfg.Launch = evaluator.InChild(*runMemory, d.Log)
 		return serve(ctx, d, cfg)
 	})
@@ -72,6 +100,12 @@ func serve(ctx context.Context, d *daemon.Daemon, cfg coordinator.Config) error 
 	d.Gauge("queue_depth", "Calls that are ready and wait for a slot.", func() int { return c.Load().Queued })
 	d.Gauge("permit_waiters", "Calls that wait for a permit.", func() int { return c.Load().Blocked })
 	d.Gauge("calls_in_flight", "Calls that have been sent to workers.", func() int { return c.Load().Running })
+	d.Gauge("access_file_bad", "1 while the access file has an edit that was refused.", func() int {
+		if cfg.Access.Bad() {
+			return 1
+		}
+		return 0
+	})
 	d.ReadyWhen(c.Ready)
 	<-ctx.Done()
 	return nil

@@ -35,6 +35,7 @@ func (c *connector) Open(ctx context.Context, env *command.Env) (engine.Client, 
 	opened, err := client.Open(ctx, client.Options{
 		Dir: env.Dir, Store: store, Settings: c.Settings, Env: env.Environ,
 		Executors: all, Programs: programs(), Log: env.Log,
+		OutputsSuffice: env.OutputsSuffice, Notice: func(text string) { env.UI.Noticef("%s", text) },
 	})
 	if err != nil {
 		return nil, err

@@ -14,7 +14,6 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/fleet/client"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
-	terraformcli "github.com/flotilla-iac/flotilla/internal/terraform/cli"
 )
 
 // withFleet is Env.WithClient with all that the connector's client can do.
@@ -135,21 +134,9 @@ var attachCommand = command.Command{
 	Summary: "Follow a run, and exit as it does",
 	Help:    "Ctrl-C only stops following. To stop the run, use \"flotilla cancel\".",
 	Setup: func(*command.Flags) command.Action {
-		return func(ctx context.Context, env *command.Env, args []string) error {
-			return withFleet(ctx, env, func(c *client.Client) error {
-				run, err := c.Describe(ctx, args[0])
-				if err != nil {
-					return err
-				}
-				for _, language := range []command.Language{terraform(), terraformcli.EstateLanguage(), pulumi()} {
-					if language.Name == run.Language {
-						return language.Attach(ctx, env, c, run.ID)
-					}
-				}
-				env.UI.Printf("Run %s (%s) called no provider, so there is nothing to follow. Its status is: %s.\n", run.ID, run.Command, run.Status)
-				return nil
-			})
-		}
+		return withRun(func(ctx context.Context, env *command.Env, c *client.Client, run journal.Run) error {
+			return showRun(ctx, env, c, run)
+		})
 	},
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/flotilla-iac/flotilla/internal/coordinator/access"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/evaluator"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/roster"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/run"
@@ -45,6 +46,14 @@ type Config struct {
 	Launch    evaluator.Launcher
 	Log       *slog.Logger
 
+	// Logins says that NATS tells its users apart. Access is nil without an access file.
+	Logins bool
+	Access *access.File
+	// Outputs picks from a stack's records those that a user who may read only its outputs gets.
+	Outputs func(records map[string][]byte) map[string][]byte
+	// AuditKeep is how long the audit trail is kept.
+	AuditKeep time.Duration
+
 	Lease, Quarantine    time.Duration
 	Embedded             bool
 	LowSpace             func() error
@@ -73,6 +82,11 @@ type term struct {
 	owner     state.Owner
 	languages []string
 	outage    *outage
+	logins    bool
+	access    *access.File
+	outputs   func(map[string][]byte) map[string][]byte
+	auditKeep time.Duration
+	recent    recentReads
 	// work counts the term's goroutines.
 	work sync.WaitGroup
 	// tidy wakes the housekeeping.
@@ -103,6 +117,9 @@ func Start(ctx context.Context, cfg Config) (*Coordinator, error) {
 	}
 	c.loops.Go(func() { c.roster.Watch(life) })
 	c.loops.Go(func() { c.serve(life, t) })
+	if cfg.Access != nil {
+		c.loops.Go(func() { cfg.Access.Follow(life, c.rulesEdited) })
+	}
 	return c, nil
 }
 
@@ -174,6 +191,7 @@ func (c *Coordinator) begin(ctx, life context.Context) (*term, error) {
 	}
 	t := &term{
 		owner: state.Owner{ID: id, Fence: session.Fence()}, languages: cfg.Languages, life: life, outage: c.outage,
+		logins: cfg.Logins, access: cfg.Access, outputs: cfg.Outputs, auditKeep: cfg.AuditKeep,
 		runs: map[string]*run.Run{}, claimed: map[string]bool{}, tidy: make(chan struct{}, 1),
 		Shared: run.Shared{
 			Etcd: cfg.Etcd, Store: c.store, Session: session, Roster: c.roster, Occupancy: &sched.Occupancy{},
@@ -184,6 +202,7 @@ func (c *Coordinator) begin(ctx, life context.Context) (*term, error) {
 			LowSpace: cfg.LowSpace, Committed: cfg.Committed, Permitted: cfg.Permitted,
 		},
 	}
+	t.Guard = guard{t}
 	t.ctx, t.end = context.WithCancel(life)
 	if t.Permits, err = lease.OpenPermits(ctx, session, permitsPrefix, t.routeTurns); err == nil && cfg.Embedded {
 		err = t.closeInterrupted(ctx)

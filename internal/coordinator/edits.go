@@ -33,6 +33,9 @@ func (t *term) edit(info journal.Run, change func(*state.Log, state.Stack) error
 		err = change(hold, found[""])
 	}
 	ending := engine.Ending{Run: info.ID, Summary: engine.Summary{Diags: diag.FromError(err)}}
+	if failed := t.Guard.Release(hold); failed != nil {
+		t.Log.Warn("a deleted stack keeps its owner", "stack", info.Stack, "error", failed)
+	}
 	closing := hold.End(t.ctx, ending, nil, func(run *journal.Run) {
 		if run.Status, run.Ended = journal.Succeeded, time.Now().UTC(); err != nil {
 			run.Status = journal.Failed
@@ -48,8 +51,17 @@ func (t *term) writeState(from wire.Peer, w messages.WriteState) (after engine.S
 	if err := checkNames(w.Run, w.Stack, true); err != nil {
 		return after, err
 	}
+	reviewed, revision, err := t.editToReview(w)
+	if err == nil && reviewed != nil {
+		if err = t.refuseRetry(w); err == nil {
+			err = t.startEdit(from, w, *reviewed, revision)
+		}
+	}
+	if err != nil {
+		return after, err
+	}
 	err = t.edit(journal.Run{ID: w.Run, Stack: w.Stack, Command: w.Command, Host: w.Host, Client: from}, func(hold *state.Log, stack state.Stack) error {
-		if err := t.refuseRetry(w); err != nil {
+		if err := t.admitWrite(from, w, hold, stack); err != nil {
 			return err
 		}
 		switch {
@@ -72,6 +84,23 @@ func (t *term) writeState(from wire.Peer, w messages.WriteState) (after engine.S
 		return t.writtenBefore(w)
 	}
 	return after, err
+}
+
+// admitWrite comes when the stack is locked, since it may have been made or filled meanwhile.
+func (t *term) admitWrite(from wire.Peer, w messages.WriteState, hold *state.Log, stack state.Stack) error {
+	if err := mayWriteState(t.rightsOf(from.User), from, w); err != nil {
+		return err
+	}
+	if w.Delete && t.reviewFor(w.Stack) != nil && len(stack.Records)+len(stack.Pending) > 0 {
+		return engine.ErrMoved
+	}
+	if err := t.refuseRetry(w); err != nil {
+		return err
+	}
+	if err := t.own(hold); err != nil {
+		return err
+	}
+	return t.auditRun(from.User, journal.AuditEdited, hold.Run(), w.Command)
 }
 
 // writtenBefore answers a write whose first answer was lost.

@@ -26,6 +26,7 @@ func (t *term) keepHouse() {
 		case <-time.After(tidyEvery):
 		}
 		err := errors.Join(t.Store.Expire(t.ctx, time.Now()), t.Store.Sweep(t.ctx, time.Now().Add(-chunkAge)))
+		err = errors.Join(err, t.Store.ExpireAudit(t.ctx, time.Now().Add(-t.auditKeep)))
 		if mark > 0 {
 			// A role that may not compact leaves that to etcd's own settings.
 			err = errors.Join(err, t.Store.Compact(t.ctx, mark))

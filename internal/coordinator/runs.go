@@ -50,6 +50,8 @@ func checkNames(runID, stack string, changes bool) error {
 	switch {
 	case !messages.ValidID(runID):
 		return fmt.Errorf("%q is not a run's id", runID)
+	case changes && stack == engine.NoStack:
+		return fmt.Errorf("%q cannot name a stack", stack)
 	case changes && stack == "", len(stack) > 200:
 		return errors.New("a stack's name must have between 1 and 200 bytes")
 	}
@@ -106,14 +108,23 @@ func (t *term) start(from wire.Peer, s messages.Start) (none messages.Empty, err
 		}
 		return none, rpc.ErrUnreachable
 	}
-	hold, err := t.beginSettled(journal.Run{
+	info := journal.Run{
 		ID: s.Run, Stack: req.Stack, Stacks: stacks, Needs: engine.NeedsOf(req.Parts), Language: req.Language, Command: req.Command, Status: journal.Planning, Host: s.Host,
 		Started: time.Now().UTC(), Client: from, Changes: req.Changes, Parallelism: req.Parallelism, Trace: s.Trace, Recording: true,
-	}, saved)
+	}
+	if req.Changes {
+		info.Review = t.reviewFor(stacksIn(info)...)
+	}
+	hold, err := t.beginSettled(info, saved)
 	if err != nil {
 		if t.unclaim(s.Run); errors.Is(err, state.ErrExists) {
 			return none, nil
 		}
+		return none, err
+	}
+	if err := t.auditRun(from.User, journal.AuditRan, info, req.Command); err != nil {
+		// The run is left to be taken over.
+		t.unclaim(s.Run)
 		return none, err
 	}
 	r := t.register(hold)
@@ -143,6 +154,7 @@ func (t *term) drive(r *run.Run, request *engine.Request) error {
 	switch {
 	case err == nil:
 		time.AfterFunc(keepFeed, forget)
+		t.spawn(func() { t.auditEnd(id) })
 	case t.life.Err() != nil:
 		forget()
 		r.HandOver()
@@ -282,23 +294,16 @@ func (t *term) locate(_ wire.Peer, l messages.Locate) (messages.Location, error)
 	return here, nil
 }
 
-func mayFollow(from wire.Peer, info journal.Run) error {
-	if from.User != info.Client.User {
-		return fmt.Errorf("run %s was started by another user, %q", info.ID, info.Client.User)
-	}
-	return nil
-}
-
 func (t *term) follow(from wire.Peer, f messages.Follow) (messages.News, error) {
 	if r, _ := t.find(f.Run); r != nil {
-		if err := mayFollow(from, r.Info()); err != nil {
+		if err := t.auditReader(from, r.Info()); err != nil {
 			return messages.News{}, err
 		}
 		return r.Follow(t.ctx, from, f)
 	}
 	info, err := t.ended(f.Run)
 	if err == nil {
-		err = mayFollow(from, info)
+		err = t.auditReader(from, info)
 	}
 	if err != nil {
 		return messages.News{}, err
@@ -317,21 +322,23 @@ func (t *term) ended(id string) (journal.Run, error) {
 	return info, err
 }
 
-func (t *term) answer(from wire.Peer, a messages.Answer) (none messages.Empty, err error) {
+func (t *term) answer(_ wire.Peer, a messages.Answer) (none messages.Empty, err error) {
 	r, driven := t.find(a.Run)
 	if !driven {
 		_, err = t.ended(a.Run)
-	} else if err = mayFollow(from, r.Info()); err == nil {
+	} else {
 		r.Answer(a.Round, a.Approved)
 	}
 	return none, err
 }
 
-func (t *term) stop(_ wire.Peer, s messages.Stop) (none messages.Empty, err error) {
-	if r, driven := t.find(s.Run); driven {
-		r.Stop(min(s.Halt, messages.Abort))
-	} else {
+func (t *term) stop(from wire.Peer, s messages.Stop) (none messages.Empty, err error) {
+	r, driven := t.find(s.Run)
+	if !driven {
 		_, err = t.ended(s.Run)
+		return none, err
 	}
-	return none, err
+	// A stop must not wait for etcd.
+	r.Stop(min(s.Halt, messages.Abort))
+	return none, t.auditRun(from.User, journal.AuditCancelled, r.Info(), "")
 }

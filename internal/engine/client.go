@@ -16,6 +16,12 @@ var ErrBusy = errors.New("it is in use")
 // a call of an ended run stands in the way of. Client.Run first waits for that call.
 var ErrUnsettled = errors.New("an earlier call may still be running")
 
+// ErrRefused is wrapped by the error for what the user has no right to.
+var ErrRefused = errors.New("access refused")
+
+// NoStack is the Request.Stack of a run that reads and changes none.
+const NoStack = "(none)"
+
 // CommandResolve is the command of the Client.Write that allows a pending create another try.
 const CommandResolve = "state resolve"
 
@@ -85,6 +91,8 @@ type Request struct {
 	Changes bool `msgpack:"changes,omitempty"`
 	// Checking says that it is part of the check that a restored stack needs, and changes no object.
 	Checking bool `msgpack:"checking,omitempty"`
+	// AtRevision, if set, fails the run with ErrMoved unless its stack is at that revision.
+	AtRevision *int64 `msgpack:"-"`
 	// Mirror is set for a stack whose true state is in a backend.
 	Mirror *Mirror `msgpack:"mirror,omitempty"`
 	// Approved answers Host.Approve in advance.

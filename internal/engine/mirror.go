@@ -33,6 +33,12 @@ type Group struct {
 // CommandDeleteStack is the Writer.Command of Client.DeleteStack.
 const CommandDeleteStack = "delete stack"
 
+// The Writer.Command of the writes that only keep a working copy in step with its backend.
+const (
+	CommandReadBackend = "read the backend"
+	CommandKeepUnsaved = "keep unsaved results"
+)
+
 // Writer is a run or a Client.Write that had a stack's lock.
 type Writer struct {
 	Run     string `msgpack:"run"`

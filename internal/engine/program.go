@@ -114,6 +114,9 @@ type Run struct {
 	// Fleet says that calls may run on other machines than the user's, and so need
 	// their Paths.
 	Fleet bool
+	// Protected says that a second person must approve before anything is changed or
+	// committed, and that what they are to judge must be shown before Approve.
+	Protected bool
 	// Settle and Grace come from the policy's construct block.
 	Settle time.Duration
 	Grace  time.Duration

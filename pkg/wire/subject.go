@@ -37,12 +37,12 @@ func (p Peer) Inbox() string {
 // Outbox is the subject on which p writes to a coordinator:
 // flotilla.from.<role>.<user>.<id>.<coordinator>.
 func (p Peer) Outbox(coordinator string) string {
-	return "flotilla.from." + p.tokens() + "." + token(coordinator)
+	return "flotilla.from." + p.tokens() + "." + Token(coordinator)
 }
 
 // Outboxes matches every peer's Outbox for one coordinator.
 func Outboxes(coordinator string) string {
-	return "flotilla.from.*.*.*." + token(coordinator)
+	return "flotilla.from.*.*.*." + Token(coordinator)
 }
 
 // Sender returns the peer whose Outbox a subject is. Its fields are as the
@@ -56,11 +56,11 @@ func Sender(subject string) (Peer, error) {
 }
 
 func (p Peer) tokens() string {
-	return token(string(p.Role)) + "." + token(p.User) + "." + token(p.ID)
+	return Token(string(p.Role)) + "." + Token(p.User) + "." + Token(p.ID)
 }
 
-// token replaces what a subject's token cannot hold with "_".
-func token(s string) string {
+// Token replaces what a subject's token cannot hold with "_".
+func Token(s string) string {
 	if s == "" {
 		return "_"
 	}

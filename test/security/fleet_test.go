@@ -34,11 +34,11 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func startServers(t *testing.T) *fleet {
+func startServers(t *testing.T, more ...string) *fleet {
 	t.Parallel()
 	natsAddr, etcdAddr := harness.FreeAddr(t), harness.FreeAddr(t)
 	f := &fleet{T: t, keys: credentials.Dir(t.TempDir()), data: t.TempDir(), natsURL: "tls://" + natsAddr, etcdURL: "https://" + etcdAddr}
-	check(t, f.keys.Generate(credentials.Options{Clients: []string{"ann", "bob"}}))
+	check(t, f.keys.Generate(credentials.Options{Clients: append(more, "ann", "bob"), Workers: []string{"worker-prod"}}))
 
 	config, err := os.ReadFile(filepath.Join(harness.Root(t), "deploy", "nats.conf"))
 	check(t, err)

@@ -50,6 +50,8 @@ type Env struct {
 	// Patience is how long to wait for a folder or a stack that is in use.
 	Patience time.Duration
 
+	// OutputsSuffice says that the command reads nothing of a stack but its outputs.
+	OutputsSuffice bool
 	// Locate, if set, calls UseStore for a command that belongs to no language.
 	Locate func(*Env)
 

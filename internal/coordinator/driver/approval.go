@@ -3,6 +3,7 @@ package driver
 import (
 	"time"
 
+	"github.com/flotilla-iac/flotilla/internal/coordinator/edit"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/host"
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
@@ -16,6 +17,8 @@ func (d *Driver) approve(r host.Request) {
 		d.proceed(r)
 	case d.halted():
 		d.reply(host.Reply{ID: r.ID})
+	case d.run.InReview() && d.run.Review.Round == r.Approve.Round:
+		d.awaitReview(r)
 	case d.cfg.Request.Approved:
 		d.grant(r)
 	default:
@@ -28,6 +31,10 @@ func (d *Driver) approved() bool { return !d.run.Approved.IsZero() }
 func (d *Driver) askUser(r host.Request) {
 	d.question = &r
 	d.work.Events = append(d.work.Events, messages.Event{Question: true, Round: r.Approve.Round})
+	d.markWaiting()
+}
+
+func (d *Driver) markWaiting() {
 	if d.run.Status == journal.Planning {
 		d.run.Asked = d.now.UTC()
 	}
@@ -56,41 +63,62 @@ func (d *Driver) Answer(now time.Time, approved bool) {
 	}
 }
 
-// grant stores the approval, after all that the run needs to outlive its CLI.
+// grant acts on the submitter's yes, after storing all that the run needs to outlive its CLI.
 func (d *Driver) grant(r host.Request) {
 	store := func(kept Result) {
 		r.Approve.Local = r.Approve.Local || kept.Error != ""
-		d.run.Status = journal.Applying
-		d.run.Reapproved = r.Approve.Round
-		if !d.approved() {
-			d.run.Approved = d.now.UTC()
+		switch {
+		case d.run.Review == nil:
+			d.storeApproval(r)
+		case d.Going():
+			d.beginReview(r)
+		default:
+			d.reply(host.Reply{ID: r.ID})
 		}
-		d.run.LostOwners = 0
-		d.describe(func() { d.proceed(r) })
 	}
-	// The files of a run with ephemeral values may hold them, and its CLI stays anyway.
-	if d.cfg.Embedded || len(d.cfg.Request.Ephemeral) > 0 {
+	// The files of a run with ephemeral values may hold them, and its CLI stays anyway. An edit has none.
+	if d.cfg.Embedded || len(d.cfg.Request.Ephemeral) > 0 || d.cfg.Request.Language == edit.Language {
 		store(Result{})
 	} else {
 		d.errand(Errand{KeepFiles: true}, store)
 	}
 }
 
+func (d *Driver) storeApproval(r host.Request) {
+	d.run.Status = journal.Applying
+	d.run.Reapproved = r.Approve.Round
+	if !d.approved() {
+		d.run.Approved = d.now.UTC()
+	}
+	d.run.LostOwners = 0
+	d.describe(func() { d.proceed(r) })
+}
+
 // proceed tells the followers and the program that changes begin.
 func (d *Driver) proceed(r host.Request) {
+	d.work.Events = append(d.work.Events, messages.Event{Approved: true, Local: d.needsClient(r)})
+	d.reply(host.Reply{ID: r.ID, Approved: true})
+}
+
+// needsClient reports whether the changes that are asked for need the user's machine.
+func (d *Driver) needsClient(r host.Request) bool {
 	local := r.Approve.Local || len(d.cfg.Request.Ephemeral) > 0 || d.mirror() != nil
 	for _, p := range d.providers {
 		// The program knows its own local providers, but not those that the policy sends there.
 		local = local || p.Pool == messages.LocalPool && !p.Local
 	}
-	d.work.Events = append(d.work.Events, messages.Event{Approved: true, Local: local})
-	d.reply(host.Reply{ID: r.ID, Approved: true})
+	return local
 }
 
 // checkAbandoned stops a run that nobody is left to approve.
 func (d *Driver) checkAbandoned() {
 	switch {
 	case len(d.clients) > 0 || !d.Going():
+	case d.run.InReview() && !d.run.Review.Local:
+	case d.cfg.Request.Language == edit.Language:
+		// It needs nothing of its CLI.
+	case d.run.InReview():
+		d.Fail(d.now, diag.Errorf("The run was abandoned", "It needs the flotilla command that started it, which ended while the plan waited for approval."))
 	case !d.approved():
 		d.Fail(d.now, diag.Errorf("The run was abandoned", "The flotilla command that started it ended before any change was approved."))
 	case d.question != nil:

@@ -13,13 +13,14 @@
 //	}
 //
 // The events that answer no work are Program, ProgramLost, Report, Turns, WorkerUp,
-// WorkerLost, Answer, Stop and Fail. The program itself runs in package host, which
+// WorkerLost, Answer, Decide, Stop and Fail. The program itself runs in package host, which
 // has a Coroutine for callers that want no goroutine either.
 //
 // Besides the scheduler's, it keeps these invariants:
 //   - A recorded value is committed no later than any intent or edit that the program
 //     asks for after it, and before any later answer, message or saved value leaves.
 //   - The program hears of an approval only after that is stored.
+//   - A protected stack is not changed, by a call or an edit, before that.
 //   - The run ends only when every create, change and edit has ended and is committed,
 //     whether the program finished, crashed or was killed.
 //   - A program that stops listening to a cancelled run is killed.
@@ -70,6 +71,8 @@ type Config struct {
 	Occupancy            *sched.Occupancy
 	// Hide gives the stand-in under which a permit's key, which may be secret, is stored.
 	Hide func(key string) string
+	// UsePool gives the reason why the calls of a stack may not run on a pool. It may be nil.
+	UsePool func(stack, pool string) error
 	// Observer may be nil.
 	Observer Observer
 }
@@ -132,6 +135,8 @@ type Driver struct {
 	groups uint64
 
 	providers map[string]*sched.Provider
+	// admitted holds the providers whose pool has been allowed.
+	admitted map[*sched.Provider]bool
 	// sessions finds the open sessions by the ID of their request.
 	sessions map[uint64]*sched.Call
 	// barriers has one for each session that has made an ask, by its key.
@@ -151,6 +156,8 @@ type Driver struct {
 	clients map[string]bool
 	// question is the program's request for approval, while the user is being asked.
 	question *host.Request
+	// inReview is that request while a second person is.
+	inReview *host.Request
 	// unheard counts the intervals since the notice of a cancel that the program has not answered.
 	unheard int
 	// summary is set once the program has ended, in whatever way.
@@ -162,7 +169,7 @@ func New(cfg Config, now time.Time) *Driver {
 	d := &Driver{
 		cfg: cfg, now: now, run: cfg.Run,
 		errands: map[uint64]func(Result){}, providers: map[string]*sched.Provider{}, sessions: map[uint64]*sched.Call{},
-		barriers: map[string]*barrier{}, edits: map[string]uint64{}, clients: map[string]bool{},
+		barriers: map[string]*barrier{}, edits: map[string]uint64{}, clients: map[string]bool{}, admitted: map[*sched.Provider]bool{},
 	}
 	// A run that has changed nothing has nothing to be consistent with.
 	if !d.run.Recording && cfg.Past.Empty() {
@@ -241,7 +248,7 @@ func (d *Driver) startProgram(ephemeral []byte) {
 	d.work.Start = &host.Start{
 		Run: engine.Run{
 			ID: d.run.ID, Stack: d.run.Stack, Started: d.run.Started, Input: request.Input, Ephemeral: ephemeral,
-			Fleet: fleet, Resumable: fleet && d.run.Changes,
+			Fleet: fleet, Resumable: fleet && d.run.Changes, Protected: d.run.Review != nil,
 		},
 		Language: request.Language, Policy: request.Policy, Shell: request.Shell, Changes: d.run.Changes,
 		Records: d.cfg.Found.Records, Pending: d.cfg.Found.PendingList(), Saved: d.cfg.Saved, Recorded: d.cfg.Past.Values,

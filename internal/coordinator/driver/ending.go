@@ -7,7 +7,6 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/coordinator/host"
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/store/journal"
 )
 
@@ -50,6 +49,9 @@ func (d *Driver) halt(now time.Time, halt engine.Halt) {
 	d.describe()
 	d.sched.Halt(now, halt)
 	d.Answer(now, false)
+	if d.inReview != nil {
+		d.reply(host.Reply{ID: d.endReview().ID})
+	}
 }
 
 // Fail cancels the run for a reason of the engine's own. The first reason is kept,
@@ -58,8 +60,7 @@ func (d *Driver) Fail(now time.Time, why diag.List) {
 	if d.run.Fault == nil {
 		d.run.Fault = why
 		d.work.Fault = why
-		notice := engine.Progress{Stage: engine.StageNotice, Text: why[0].String()}
-		d.work.Events = append(d.work.Events, messages.Event{Progress: []engine.Progress{notice}})
+		d.notice("%s", why[0])
 	}
 	d.halt(now, engine.Cancel)
 }
@@ -110,7 +111,12 @@ func (d *Driver) end() *End {
 	default:
 		end.Run.Status = journal.Succeeded
 	}
-	// Anyone may list runs, so the reason stays only in the ending.
+	if end.Run.Review != nil {
+		review := *end.Run.Review
+		review.Expires = time.Time{}
+		end.Run.Review = &review
+	}
+	// The reason may quote a value, so it stays only in the ending.
 	end.Run.Fault = nil
 	end.Run.Ended = d.now.UTC()
 	end.Ending.Summary.Diags = diags

@@ -7,6 +7,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/coordinator/host"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
+	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 )
@@ -29,11 +30,15 @@ func (d *Driver) Program(now time.Time, requests []host.Request) {
 func (d *Driver) serve(r host.Request) {
 	id := r.ID
 	switch {
+	case d.unapproved(r):
+		d.ProgramLost(d.now, diag.Errorf("The stack needs a second person's approval", "This command would change it without a plan that could be approved. Nothing was changed."))
+	case r.Call != nil && !d.admit(r.Call):
 	case r.Call != nil:
 		d.submit(id, r.Call)
 	case r.Provider != nil:
 		d.providers[r.Provider.Key] = r.Provider
 	case r.Release != "":
+		delete(d.admitted, d.providers[r.Release])
 		delete(d.providers, r.Release)
 		d.sched.Release(r.Release)
 	case r.Answer != nil:
@@ -70,6 +75,20 @@ func (d *Driver) serve(r host.Request) {
 	case r.Crash != nil:
 		d.ProgramLost(d.now, r.Crash)
 	}
+}
+
+// admit ends the run at a call on a pool that its user may not use.
+func (d *Driver) admit(c *host.Call) bool {
+	p := d.providers[c.Provider]
+	if d.cfg.UsePool == nil || d.admitted[p] {
+		return true
+	}
+	if err := d.cfg.UsePool(d.run.Folders()[c.Member.Folder], p.Pool); err != nil {
+		d.ProgramLost(d.now, diag.FromError(err))
+		return false
+	}
+	d.admitted[p] = true
+	return true
 }
 
 // mayRead holds an estate to the stacks that its request names.

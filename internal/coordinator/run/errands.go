@@ -53,17 +53,25 @@ func (r *Run) read(read host.Read) (found host.Found, err error) {
 	case host.ListFiles:
 		found.Paths, err = r.files.List(read.Name)
 	case host.ReadStack:
-		// Its outputs may be out of date.
-		if err := r.shared.Store.MustBeChecked(r.ctx, read.Name); err != nil {
-			return found, err
-		}
-		var stack state.Stack
-		stack, err = r.shared.Store.Read(r.ctx, read.Name, 0)
-		if stack.Revision != 0 {
-			found.Records = stack.Records
-		}
+		found.Records, err = r.readStack(read.Name)
 	}
 	return found, err
+}
+
+// readStack gives another stack's records, from which the program takes only the outputs.
+func (r *Run) readStack(name string) (map[string][]byte, error) {
+	// Its outputs may be out of date.
+	if err := r.shared.Store.MustBeChecked(r.ctx, name); err != nil {
+		return nil, err
+	}
+	stack, err := r.shared.Store.Read(r.ctx, name, 0)
+	if err != nil || stack.Revision == 0 {
+		return nil, err
+	}
+	if err := r.shared.Guard.ReadOutputs(r.info, name); err != nil {
+		return nil, err
+	}
+	return stack.Records, nil
 }
 
 func (r *Run) keepFiles() error {

@@ -117,6 +117,9 @@ func (r *Run) storeEnd(end driver.End) (engine.Ending, error) {
 			told = append(told, stack)
 		}
 	}
+	if err := r.shared.Guard.Release(r.hold); err != nil && !state.Full(err) {
+		return ending, err
+	}
 	for {
 		err := r.hold.End(r.ctx, ending, told, func(run *journal.Run) { *run = end.Run })
 		if err == nil {

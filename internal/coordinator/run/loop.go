@@ -45,6 +45,7 @@ func newLoop(r *Run, cfg driver.Config) *loop {
 func (l *loop) run() error {
 	defer l.driver.Vacate()
 	defer l.killProgram()
+	l.helpers.Go(l.output.keep)
 	l.helpers.Go(func() { l.commitAll(l.commits) })
 	l.helpers.Go(func() { l.enqueueAll(l.tickets) })
 	timer := time.NewTimer(0)
@@ -102,6 +103,7 @@ func (l *loop) do(work driver.Work) {
 	}
 	for _, e := range work.Events {
 		l.feed.add(e)
+		l.output.events.Put(e)
 	}
 	if work.Answered {
 		l.feed.withdrawQuestion()
@@ -148,7 +150,8 @@ func (l *loop) send(sends []sched.Send) {
 
 // finish closes the run in etcd, then tells the workers, and then the followers.
 func (l *loop) finish(end driver.End) error {
-	// Messages are not stored, so the run stays open until its starter has them.
+	l.output.close()
+	// A feed ends with its owner, so the run stays open until its starter has the messages.
 	l.feed.awaitMessagesRead(l.ctx, l.clientPresent)
 	l.observer.trace.End(end.Run.Status != journal.Succeeded)
 	ending, err := l.storeEnd(end)

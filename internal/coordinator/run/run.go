@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -46,6 +47,7 @@ type Shared struct {
 	Occupancy *sched.Occupancy
 	Cache     *files.Cache
 	Launch    evaluator.Launcher
+	Guard     Guard
 	Log       *slog.Logger
 
 	Lease, Quarantine time.Duration
@@ -56,6 +58,17 @@ type Shared struct {
 	LowSpace func() error
 	// Committed and Permitted, if set, are told how long commits and waits for permits took.
 	Committed, Permitted func(time.Duration)
+}
+
+// Guard holds a run to the rights of its user.
+type Guard interface {
+	// Admit is asked before the run has done anything, and Release told before it frees its stacks.
+	Admit(*state.Log) error
+	Release(*state.Log) error
+	ReadOutputs(run journal.Run, stack string) error
+	// UsePool and Serves do not block. Serves reports whether a worker is to be believed about its pool.
+	UsePool(run journal.Run, stack, pool string) error
+	Serves(messages.Worker) bool
 }
 
 // RequestName is the saved value that holds a run's engine.Request.
@@ -85,6 +98,7 @@ type Run struct {
 
 	events *mailbox.Box[event]
 	feed   *feed
+	output *output
 	files  *files.Relay
 	// served holds the workers that have been given tasks, by wire.Peer.
 	served                   sync.Map
@@ -100,6 +114,7 @@ func New(ctx context.Context, shared *Shared, hold *state.Log) *Run {
 	r.log = shared.Log.With("run", r.info.ID, "stack", r.info.Stack, "trace_id", telemetry.ID(r.info.Trace))
 	r.ctx, r.quit = context.WithCancelCause(ctx)
 	r.feed = newFeed(r.epoch)
+	r.output = newOutput(r)
 	r.files = &files.Relay{Ctx: r.ctx, Bus: shared.Bus, Run: r.info.ID, Client: r.info.Client, Present: r.clientPresent, Saver: hold, Cache: shared.Cache}
 	return r
 }
@@ -128,12 +143,17 @@ func (r *Run) Drive(request *engine.Request) error {
 	if err != nil {
 		return err
 	}
+	if cfg.Past.Empty() && r.info.Approved.IsZero() {
+		if err := r.shared.Guard.Admit(r.hold); err != nil && r.ctx.Err() == nil {
+			return r.refuse(err)
+		}
+	}
 	unfollow, workers, err := r.shared.Roster.Follow(r.ctx, r.onWorker)
 	if err != nil {
 		return err
 	}
 	defer unfollow()
-	cfg.Workers = workers
+	cfg.Workers = slices.DeleteFunc(workers, func(w messages.Worker) bool { return !r.shared.Guard.Serves(w) })
 	return newLoop(r, cfg).run()
 }
 
@@ -155,9 +175,13 @@ func (r *Run) configure(request *engine.Request) (driver.Config, error) {
 		Run: r.info, Epoch: r.epoch, Request: request, Found: found[""].Stack, Past: past, Parts: map[string]journal.Stack{},
 		Embedded: shared.Embedded, Quarantine: shared.Quarantine, Patience: min(max(2*shared.Lease, 10*time.Second), time.Minute),
 		Rand: rand.New(rand.NewPCG(rand.Uint64(), 0)), Occupancy: shared.Occupancy, Hide: shared.Store.Name,
+		UsePool: func(stack, pool string) error { return shared.Guard.UsePool(r.info, stack, pool) },
 	}
 	for folder := range r.info.Stacks {
 		cfg.Parts[folder] = found[folder].Stack
+	}
+	if err == nil && request != nil && request.AtRevision != nil && *request.AtRevision != found[""].Revision {
+		err = engine.ErrMoved
 	}
 	if err != nil || request != nil {
 		return cfg, err
@@ -173,7 +197,7 @@ func (r *Run) configure(request *engine.Request) (driver.Config, error) {
 	return cfg, wire.Unmarshal(saved, &cfg.Request)
 }
 
-// refuse ends a new run whose stack cannot be read.
+// refuse ends a run that has done nothing.
 func (r *Run) refuse(why error) error {
 	end := driver.End{Run: r.info, Ending: engine.Ending{Run: r.info.ID, Summary: engine.Summary{Diags: diag.FromError(why)}}}
 	end.Run.Status = journal.Failed
@@ -186,6 +210,9 @@ func (r *Run) refuse(why error) error {
 }
 
 func (r *Run) onWorker(w messages.Worker, present bool) {
+	if present && !r.shared.Guard.Serves(w) {
+		return
+	}
 	r.events.Put(func(d *driver.Driver, now time.Time) {
 		if present {
 			d.WorkerUp(now, w)
@@ -216,6 +243,28 @@ func (r *Run) Answer(round int, approved bool) {
 			d.Answer(now, approved)
 		}
 	})
+}
+
+// Decide takes a second person's verdict, and returns when it is stored.
+func (r *Run) Decide(v driver.Verdict) (lacking []string, err error) {
+	type answer struct {
+		lacking []string
+		err     error
+	}
+	done := make(chan answer, 1)
+	v.Done = func(lacking []string, err error) { done <- answer{lacking, err} }
+	r.events.Put(func(d *driver.Driver, now time.Time) { d.Decide(now, v) })
+	select {
+	case a := <-done:
+		return a.lacking, a.err
+	case <-r.ctx.Done():
+	}
+	// A rejection is stored just before the run ends.
+	if len(done) == 0 {
+		return nil, rpc.ErrUnreachable
+	}
+	a := <-done
+	return a.lacking, a.err
 }
 
 // Stop cancels or aborts the run, on the user's word.

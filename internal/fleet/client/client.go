@@ -238,7 +238,7 @@ func (c *Client) ask(ctx context.Context, run string, body rpc.Body, reply any) 
 
 // State reads a stack.
 func (c *Client) State(ctx context.Context, stack string, version int64) (s engine.Snapshot, err error) {
-	err = c.ask(ctx, "", messages.ReadState{Stack: stack, Version: version}, &s)
+	err = c.ask(ctx, "", messages.ReadState{Stack: stack, Version: version, OutputsSuffice: c.opts.OutputsSuffice}, &s)
 	return s, err
 }
 
@@ -264,6 +264,9 @@ func (c *Client) write(ctx context.Context, w messages.WriteState) (int64, error
 	w.Run, w.Host = messages.NewRunID(time.Now()), messages.Hostname()
 	var s engine.Snapshot
 	err := c.ask(ctx, "", w, &s)
+	if errors.Is(err, messages.ErrInReview) {
+		return c.awaitEdit(ctx, w)
+	}
 	return s.Revision, err
 }
 
@@ -284,12 +287,18 @@ func (c *Client) Workers(ctx context.Context) ([]messages.Worker, error) {
 
 // Runs lists the kept runs, oldest first.
 func (c *Client) Runs(ctx context.Context) ([]journal.Run, error) {
-	return query[[]journal.Run](ctx, c, messages.QueryRuns, "")
+	runs, err := query[[]journal.Run](ctx, c, messages.QueryRuns, "")
+	for i, run := range runs {
+		runs[i].User = run.Client.User
+	}
+	return runs, err
 }
 
 // Describe returns one run's description.
 func (c *Client) Describe(ctx context.Context, run string) (journal.Run, error) {
-	return query[journal.Run](ctx, c, messages.QueryRun, run)
+	found, err := query[journal.Run](ctx, c, messages.QueryRun, run)
+	found.User = found.Client.User
+	return found, err
 }
 
 // Journal returns a run's intents and ends, without any values.

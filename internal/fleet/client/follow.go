@@ -140,8 +140,11 @@ func (c *Client) follow(ctx context.Context, run string, o engine.Observer, deta
 			if err := f.observe(ctx, e, news.Ending != nil); err != nil {
 				return engine.Ending{}, err
 			}
-			if e.Approved && detach && f.mayLeave(e) {
-				return engine.Ending{Run: run, Detached: true}, nil
+			if (e.Approved || e.InReview) && detach {
+				if f.mayLeave(e) {
+					return engine.Ending{Run: run, Detached: true}, nil
+				}
+				detach = false
 			}
 		}
 		if news.Ending != nil {

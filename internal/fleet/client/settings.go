@@ -33,6 +33,10 @@ type Options struct {
 	// Env is the user's environment, as KEY=VALUE.
 	Env       []string
 	Executors engine.Executors
+	// Notice tells the user what a write waits for.
+	Notice func(text string)
+	// OutputsSuffice has State give a user who may read no more only the stack's outputs.
+	OutputsSuffice bool
 	// Programs are for the embedded coordinator.
 	Programs map[string]engine.Program
 	Log      engine.UserLog

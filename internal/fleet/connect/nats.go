@@ -15,6 +15,9 @@ import (
 // ErrDown is wrapped by the error for a server that may only be starting.
 var ErrDown = errors.New("cannot reach")
 
+// Anonymous is the user of a connection without a login.
+const Anonymous = "anonymous"
+
 // NATS holds the settings for NATS.
 type NATS struct{ Server }
 
@@ -57,7 +60,7 @@ func (n *NATS) Connect(name string, insecure bool, log *slog.Logger) (*nats.Conn
 	case err != nil:
 		return nil, "", fmt.Errorf("%w the fleet's NATS at %s: %w", ErrDown, where, err)
 	}
-	return nc, cmp.Or(a.user, "anonymous"), nil
+	return nc, cmp.Or(a.user, Anonymous), nil
 }
 
 // Variables gives the settings as NAME=value, for a process that is to connect as this one does.

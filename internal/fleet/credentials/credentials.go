@@ -42,6 +42,8 @@ const (
 	StateKeyFile = "state.key"
 	// UsersFile is for NATS's configuration to include.
 	UsersFile = "users.conf"
+	// AccessFile is where a farm keeps its teams.
+	AccessFile = "access.hcl"
 	// EnvFile is where the operator puts the workers' environment.
 	EnvFile = "env"
 )
@@ -49,12 +51,32 @@ const (
 const (
 	authorityHolder = "authority"
 	clientsFolder   = "clients"
+	workersFolder   = "workers"
 )
 
 var userName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`)
 
 // Client is the holder for a user of the CLI.
 func Client(name string) string { return filepath.Join(clientsFolder, name) }
+
+// WorkerLogin is the holder for a further NATS user of workers, which keeps a pool's calls from the other workers.
+func WorkerLogin(name string) string { return filepath.Join(workersFolder, name) }
+
+// Clients lists the users of the CLI.
+func (d Dir) Clients() ([]string, error) { return d.holdersIn(clientsFolder) }
+
+func (d Dir) holdersIn(folder string) (names []string, err error) {
+	entries, err := os.ReadDir(d.Path(folder, ""))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		if entry.IsDir() {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
+}
 
 // Path gives a holder's file.
 func (d Dir) Path(holder, file string) string { return filepath.Join(string(d), holder, file) }
@@ -63,13 +85,15 @@ func (d Dir) Path(holder, file string) string { return filepath.Join(string(d), 
 type Options struct {
 	// Clients are the names of the CLI's users.
 	Clients []string
+	// Workers are the names of further NATS users of workers.
+	Workers []string
 	// Hosts are the servers' names and addresses, besides loopback, "nats" and "etcd".
 	Hosts []string
 }
 
 // Generate makes whatever is missing, and never replaces a secret.
 func (d Dir) Generate(o Options) error {
-	for _, name := range o.Clients {
+	for _, name := range slices.Concat(o.Clients, o.Workers) {
 		if err := checkClient(name); err != nil {
 			return err
 		}
@@ -94,6 +118,9 @@ func (d Dir) Generate(o Options) error {
 	}
 	for _, name := range o.Clients {
 		errs = append(errs, d.ensure(Client(name), PasswordFile, rand.Text()), d.write(Client(name), CAFile, ca.pem))
+	}
+	for _, name := range o.Workers {
+		errs = append(errs, d.ensure(WorkerLogin(name), PasswordFile, rand.Text()))
 	}
 	if err := errors.Join(errs...); err != nil {
 		return err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 
@@ -18,18 +17,26 @@ import (
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
-// writeUsers lists for NATS the daemons and every client that has a folder.
+// writeUsers lists for NATS the daemons and every user that has a folder.
 func (d Dir) writeUsers() error {
-	clients, err := os.ReadDir(d.Path(clientsFolder, ""))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	clients, err := d.Clients()
+	if err != nil {
+		return err
+	}
+	workers, err := d.holdersIn(workersFolder)
+	if err != nil {
 		return err
 	}
 	b := bytes.NewBufferString("# Written by farmkeys, which will write it again.\nauthorization {\n  users = [\n")
 	errs := []error{d.writeUser(b, wire.Coordinator, Coordinator, Coordinator), d.writeUser(b, wire.Worker, Worker, Worker)}
-	for _, c := range clients {
-		if c.IsDir() {
-			errs = append(errs, checkClient(c.Name()), d.writeUser(b, wire.Client, c.Name(), Client(c.Name())))
+	for _, name := range clients {
+		errs = append(errs, checkClient(name), d.writeUser(b, wire.Client, name, Client(name)))
+	}
+	for _, name := range workers {
+		if slices.Contains(clients, name) {
+			return fmt.Errorf("%q names both a user of the CLI and a login of workers", name)
 		}
+		errs = append(errs, checkClient(name), d.writeUser(b, wire.Worker, name, WorkerLogin(name)))
 	}
 	b.WriteString("  ]\n}\n")
 	if err := errors.Join(errs...); err != nil {

@@ -58,6 +58,8 @@ type Event struct {
 	// Question asks for approval, and Round counts the run's earlier questions.
 	Question bool `msgpack:"question,omitempty"`
 	Round    int  `msgpack:"round,omitempty"`
+	// InReview says that the plan of that Round waits for a second person.
+	InReview bool `msgpack:"in_review,omitempty"`
 	// Approved says that changes begin, and Local that some need the CLI.
 	Approved bool `msgpack:"approved,omitempty"`
 	Local    bool `msgpack:"local,omitempty"`
@@ -82,6 +84,8 @@ type ReadState struct {
 	Version int64  `msgpack:"version,omitempty"`
 	// HeadOnly leaves out all but the revision.
 	HeadOnly bool `msgpack:"head_only,omitempty"`
+	// OutputsSuffice gives a user who may read no more only the records that hold the outputs.
+	OutputsSuffice bool `msgpack:"outputs_suffice,omitempty"`
 }
 
 // WriteState edits or deletes a stack, as a run of its own. The answer is an

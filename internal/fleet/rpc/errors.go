@@ -6,6 +6,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
+	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/pkg/wire"
 )
 
@@ -19,6 +20,8 @@ var codes = map[string]error{
 	"busy":        engine.ErrBusy,
 	"moved":       engine.ErrMoved,
 	"unsettled":   engine.ErrUnsettled,
+	"refused":     engine.ErrRefused,
+	"in-review":   messages.ErrInReview,
 	"not-exist":   fs.ErrNotExist,
 }
 

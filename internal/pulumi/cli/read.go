@@ -74,7 +74,7 @@ func setupOutput(likePulumi bool) func(*command.Flags) command.Action {
 		flags.Alias("show-sensitive", "show-secrets")
 		asShell := flags.Bool("shell", false, "Write the outputs as a shell's variables.")
 		reveals := func(args []string) bool { return *reveal || !likePulumi && (*asJSON || len(args) > 0) }
-		return onState(flags, reveals, func(_ context.Context, f *folder, s *state, args []string) error {
+		show := onState(flags, reveals, func(_ context.Context, f *folder, s *state, args []string) error {
 			var outputs value.Map
 			if s.Root != nil {
 				outputs = s.Root.Outputs
@@ -105,6 +105,10 @@ func setupOutput(likePulumi bool) func(*command.Flags) command.Action {
 			}
 			return nil
 		})
+		return func(ctx context.Context, env *command.Env, args []string) error {
+			env.OutputsSuffice = true
+			return show(ctx, env, args)
+		}
 	}
 }
 

@@ -20,6 +20,11 @@ func Program(host engine.Host) {
 		return
 	}
 	r := &run{host: host, in: in}
+	if host.Run().Protected {
+		// A second person needs a preview to judge.
+		in.SkipPreview = false
+		r.reviewed = &reviewed{Steps: map[string]reviewedStep{}}
+	}
 	r.watchCancel()
 	switch {
 	case host.Saved(savedPreview) != nil:
@@ -31,10 +36,11 @@ func Program(host engine.Host) {
 	}
 }
 
-// What a preview leaves for a later owner: the origins of what it would delete, and its report.
+// What a preview leaves for a later owner: the origins of what it would delete, its report, and its reviewed steps.
 const (
 	savedPreview = "preview"
 	savedReport  = "report"
+	savedSteps   = "steps"
 )
 
 // run leads from the preview through the approval to the update.
@@ -43,6 +49,8 @@ type run struct {
 	in      *task.Input
 	current *deployment
 	outcome task.Outcome
+	// reviewed is nil unless the stack is protected.
+	reviewed *reviewed
 }
 
 // cancelCheck is how soon a cancel is noticed while only user code is at work.
@@ -61,6 +69,7 @@ func (r *run) deploy(in *task.Input, preview bool, approved map[string]bool, don
 		r.current = nil
 		done(d)
 	})
+	r.current.stepper.reviewed = r.reviewed
 	r.current.start()
 }
 
@@ -92,13 +101,23 @@ func (r *run) check(d *deployment, then func(diag.List)) {
 // propose saves a preview before it is shown. Otherwise a later owner might preview
 // again, and delete what its own preview had and the user's had not.
 func (r *run) propose(report []byte, condemned []string) {
-	r.host.Save(savedReport, func() []byte { return report }, func() {
-		r.host.Save(savedPreview, func() []byte { return task.Encode(condemned) }, func() { r.approve(report, condemned) })
-	})
+	save := func() {
+		r.host.Save(savedReport, func() []byte { return report }, func() {
+			r.host.Save(savedPreview, func() []byte { return task.Encode(condemned) }, func() { r.approve(report, condemned) })
+		})
+	}
+	if r.reviewed == nil {
+		save()
+	} else {
+		r.host.Save(savedSteps, func() []byte { return task.Encode(r.reviewed) }, save)
+	}
 }
 
 func (r *run) resume() {
 	condemned, err := task.Decode[[]string](r.host.Saved(savedPreview))
+	if err == nil && r.reviewed != nil {
+		r.reviewed, err = task.Decode[reviewed](r.host.Saved(savedSteps))
+	}
 	if err != nil {
 		r.finish(diag.Errorf("The approved preview cannot be read", "%v", err))
 		return

@@ -32,6 +32,8 @@ type stepper struct {
 	refresh *refresh
 	// observing says that the program runs for a refresh or a destroy.
 	observing bool
+	// reviewed is nil unless the stack is protected.
+	reviewed *reviewed
 	// checker is nil outside a check.
 	checker *checker
 	// heldBack says that a pending create has held part of the program back.
@@ -273,6 +275,10 @@ func (s *stepper) planned(n *node, plan *task.Plan) {
 		// What a provider has made is read or deleted where it was made.
 		n.serves = nil
 		s.leave(n)
+		return
+	}
+	if unapproved := s.reviewed.check(s.work.preview, n, plan); unapproved != nil {
+		s.work.fail(unapproved)
 		return
 	}
 	n.op = plan.Op

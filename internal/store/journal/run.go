@@ -38,6 +38,10 @@ type Run struct {
 	Approved time.Time `msgpack:"approved,omitempty" json:"approved,omitzero"`
 	Ended    time.Time `msgpack:"ended,omitempty" json:"ended,omitzero"`
 
+	// User is Client's, as the CLI shows it.
+	User string `msgpack:"-" json:"user"`
+	// Review is nil unless a second person must approve the run's changes. It is replaced, and never edited.
+	Review *Review `msgpack:"review,omitempty" json:"approval,omitempty"`
 	// Stacks names the stacks of an estate by their folders. Stack is then only a title.
 	Stacks map[string]string `msgpack:"stacks,omitempty" json:"stacks,omitempty"`
 	// Needs gives, by folder, the folders of the stacks that each depends on, as far as their source shows.

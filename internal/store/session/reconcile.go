@@ -23,8 +23,8 @@ import (
 
 // The working copy's history shows these for what a session writes.
 const (
-	commandRead    = "read the backend"
-	commandUnsaved = "keep unsaved results"
+	commandRead    = engine.CommandReadBackend
+	commandUnsaved = engine.CommandKeepUnsaved
 )
 
 // conflictLimit is how many differing objects a refusal names.

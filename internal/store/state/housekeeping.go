@@ -52,7 +52,7 @@ func (s *Store) Expire(ctx context.Context, now time.Time) error {
 		for _, id := range unwanted {
 			wanted[id]--
 			if wanted[id] == 0 {
-				ops = append(ops, deleteAll(journalPrefix(id))...)
+				ops = append(ops, deleteAll(journalPrefix(id), outputPrefix(id))...)
 				ops = append(ops, clientv3.OpDelete(endingsPrefix+id), clientv3.OpDelete(runsPrefix+id))
 			}
 		}

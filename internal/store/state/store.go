@@ -14,6 +14,7 @@
 //	/flotilla/data/stacks/<stack>/record/<h>  one record
 //	/flotilla/data/stacks/<stack>/pending/<h> one pending create
 //	/flotilla/data/stacks/<stack>/redo        a commit too large for one transaction, until it is spread
+//	/flotilla/data/owners/<stack>             the user who made it
 //	/flotilla/data/versions/<stack>/<n>       the run that made a version
 //	/flotilla/data/notices/<stack>/<h>        something that the next run must tell the user
 //	/flotilla/data/unsettled/<stack>/<call>   a call that may outlast its run
@@ -22,6 +23,8 @@
 //	/flotilla/data/saved/<run>/<name>         what a new owner needs, while the run lasts
 //	/flotilla/data/saved/<run>/values/<n>     what the program recorded in one commit
 //	/flotilla/data/journal/<run>/<n>          the entries of one commit
+//	/flotilla/data/output/<run>/<n>           a part of what it told its followers
+//	/flotilla/data/audit/<time>-<random>      one entry of the audit trail
 package state
 
 import (

@@ -165,3 +165,29 @@ func steadily(read func() error) (err error) {
 	}
 	return err
 }
+
+// page decodes a number of the values under a prefix that come after a name, and gives
+// the name of the last. If there is none, that is the name that it was given.
+func page[T any](ctx context.Context, s *Store, prefix, after string, most int64) (values []T, last string, err error) {
+	err = steadily(func() error {
+		values, last = nil, after
+		resp, err := s.get(ctx, prefix+after+"\x00", clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix)), clientv3.WithLimit(most))
+		if err != nil {
+			return err
+		}
+		for _, kv := range resp.Kvs {
+			plain, err := s.open(ctx, kv, resp.Header.Revision)
+			if err != nil {
+				return err
+			}
+			var v T
+			if err := wire.Unmarshal(plain, &v); err != nil {
+				return err
+			}
+			values = append(values, v)
+			last = string(kv.Key[len(prefix):])
+		}
+		return nil
+	})
+	return values, last, err
+}

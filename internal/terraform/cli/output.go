@@ -43,6 +43,7 @@ func (o *outputPrinter) run(ctx context.Context, env *command.Env, args []string
 	case o.raw && len(args) == 0:
 		return command.Errorf("Output name required", "You must give the name of a single output value when using the -raw option.")
 	}
+	env.OutputsSuffice = true
 	f, err := openRoot(env, &o.options)
 	if err != nil {
 		return err

@@ -106,12 +106,19 @@ func (a *applier) check() { a.checkPaths(a.then(a.propose)) }
 // propose shows the plan and has it approved.
 func (a *applier) propose() {
 	a.seats.ReleaseAll()
-	if a.input.SavedPlan == nil && !a.sendPlan(a.plan) {
+	protected := a.host.Run().Protected
+	if (a.input.SavedPlan == nil || protected) && !a.sendPlan(a.plan) {
 		a.finish(false)
 		return
 	}
 	if a.summary.HasChanges = a.plan.HasChanges(); !a.summary.HasChanges {
-		a.begin()
+		// Nobody need approve a plan that does nothing, so not even what it has read is stored.
+		if protected {
+			a.summary.Applied = true
+			a.finish(true)
+		} else {
+			a.begin()
+		}
 		return
 	}
 	if warnings := a.problems.take(); len(warnings) > 0 {

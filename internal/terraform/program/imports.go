@@ -8,6 +8,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
+	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/plan"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/step"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/eval"
@@ -250,8 +251,23 @@ func (r *run) commitImport(addr addrs.Instance, writes []engine.Write) {
 	if r.input.Resolve {
 		edit.Resolves = []string{addr.String()}
 	}
-	r.host.Commit("import", edit, func() {
-		r.summary.Applied, r.summary.Done.Import = true, 1
-		r.finish(true)
+	commit := func() {
+		r.host.Commit("import", edit, func() {
+			r.summary.Applied, r.summary.Done.Import = true, 1
+			r.finish(true)
+		})
+	}
+	if !r.host.Run().Protected {
+		commit()
+		return
+	}
+	proposal := diag.Warningf("This changes the state", "It takes %s to be the object with the id %q.", addr, r.input.ID)
+	r.host.Show("import", job.Message{Warnings: proposal}.Encode())
+	r.host.Approve(true, func(approved bool) {
+		if approved {
+			commit()
+		} else {
+			r.fail(diag.Errorf("Import cancelled", "It was not approved, and nothing was changed."))
+		}
 	})
 }

@@ -204,3 +204,9 @@ func FromPending(p engine.Pending) *Resource {
 	}
 	return r
 }
+
+// IsOutputKey reports whether a record is needed to show its stack's outputs.
+func IsOutputKey(key string) bool {
+	u, live := strings.CutPrefix(key, livePrefix)
+	return key == IdentityKey || live && urn.IsRoot(u)
+}
