@@ -104,6 +104,7 @@ services:
     environment:
       <<: *fleet
       FLOTILLA_NATS_USER: coordinator
+      FLOTILLA_ACCESS_FILE: /etc/flotilla/access.hcl
       FLOTILLA_STATE_KEY_FILE: /etc/flotilla/state.key
     volumes: ["${FLOTILLA_SECRETS:-./secrets}/coordinator:/etc/flotilla:ro"]
     depends_on: *servers

@@ -1,10 +1,10 @@
 // Command farmkeys prepares the security of a fleet.
 //
-//	farmkeys generate [-dir DIR] [-client NAME]... [-host NAME]...
+//	farmkeys generate [-dir DIR] [-client NAME]... [-worker NAME]... [-host NAME]...
 //	farmkeys grant [-dir DIR] ENDPOINT...
 //
-// generate makes the certificates, passwords, NATS users and state key that DIR
-// lacks. grant gives etcd its users and roles, and turns authentication on.
+// generate makes the certificates, passwords, NATS users, state key and access
+// file that DIR lacks. grant gives etcd its users and roles, and turns authentication on.
 package main
 
 import (
@@ -22,7 +22,7 @@ import (
 )
 
 const usage = `usage:
-  farmkeys generate [-dir DIR] [-client NAME]... [-host NAME]...
+  farmkeys generate [-dir DIR] [-client NAME]... [-worker NAME]... [-host NAME]...
   farmkeys grant [-dir DIR] ENDPOINT [more endpoints]`
 
 func main() {
@@ -41,12 +41,13 @@ func run(args []string) error {
 	dir := flags.String("dir", "deploy/secrets", "the `folder` of the fleet's keys")
 	if args[0] == "generate" {
 		flags.Func("client", "the `name` of a user of the CLI", appendTo(&o.Clients))
+		flags.Func("worker", "the `name` of a further login for workers", appendTo(&o.Workers))
 		flags.Func("host", "a `name` or address by which NATS or etcd is reached", appendTo(&o.Hosts))
 	}
 	_ = flags.Parse(args[1:])
 	switch {
 	case args[0] == "generate" && flags.NArg() == 0:
-		return credentials.Dir(*dir).Generate(o)
+		return generate(credentials.Dir(*dir), o)
 	case args[0] == "grant" && flags.NArg() > 0:
 		return grant(credentials.Dir(*dir), flags.Args())
 	default:
