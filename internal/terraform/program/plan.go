@@ -44,6 +44,8 @@ type planner struct {
 	changes map[addrs.Instance]*plan.Change
 	// changing says, for each resource, in which module instances it has changes.
 	changing map[*graph.Node]map[addrs.ModuleInstance]bool
+	// unsettled holds the variables that have unknown parts.
+	unsettled map[*graph.Node]bool
 	// replaced holds the resources with an instance that is updated or replaced.
 	replaced   map[addrs.AbsResource]bool
 	expansions map[addrs.AbsResource]*eval.Expansion
@@ -212,6 +214,10 @@ func (p *planner) visit(n *graph.Node, priority int, done func(ok bool)) {
 		p.findPending(n, priority, func() { p.resource(n, priority, done) })
 	case graph.Ephemeral:
 		p.open(n, priority, func(in *instance, config *values.Config) bool { return p.reasonToWait(in, config) != "" }, done)
+	case graph.Variable:
+		ok := p.report(p.values.Evaluate(n))
+		p.noteUnsettled(n)
+		done(ok)
 	case graph.Output:
 		done(p.report(p.values.Evaluate(n)) && p.keepKnown(n) && (!n.IsRootOutput() || p.output(n)))
 	default:

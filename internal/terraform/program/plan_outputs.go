@@ -81,6 +81,17 @@ func (p *planner) dropOutputs() bool {
 	return true
 }
 
+// noteUnsettled follows the evaluation of a variable.
+func (p *planner) noteUnsettled(n *graph.Node) {
+	if !p.values.HasUnknown(n) {
+		return
+	}
+	if p.unsettled == nil {
+		p.unsettled = map[*graph.Node]bool{}
+	}
+	p.unsettled[n] = true
+}
+
 // keepKnown fills plan.Known for an output.
 func (p *planner) keepKnown(n *graph.Node) bool {
 	sources := p.changingSources(n)
@@ -89,7 +100,7 @@ func (p *planner) keepKnown(n *graph.Node) bool {
 	}
 	for i, m := range p.values.Instances(n.Module) {
 		value := p.values.Output(n, i)
-		if !slices.ContainsFunc(sources, func(s *graph.Node) bool { return p.changing[s][m.Addr] }) || !value.IsWhollyKnown() || value.HasMarkDeep(funcs.Ephemeral) {
+		if !slices.ContainsFunc(sources, func(s *graph.Node) bool { return p.changing[s][m.Addr] || p.unsettled[s] }) || !value.IsWhollyKnown() || value.HasMarkDeep(funcs.Ephemeral) {
 			continue
 		}
 		encoded, err := schema.Encode(value, cty.DynamicPseudoType)
@@ -101,8 +112,8 @@ func (p *planner) keepKnown(n *graph.Node) bool {
 	return true
 }
 
-// changingSources lists the resources with changes that a value comes from, directly
-// or through local values.
+// changingSources lists the resources with changes, and the variables with unknown parts,
+// that a value comes from, directly or through local values.
 func (p *planner) changingSources(n *graph.Node) []*graph.Node {
 	sources, ok := p.sources[n]
 	if ok {
@@ -111,7 +122,7 @@ func (p *planner) changingSources(n *graph.Node) []*graph.Node {
 	for _, input := range n.Inputs {
 		if input.Node.Kind == graph.Local {
 			sources = append(sources, p.changingSources(input.Node)...)
-		} else if !p.unchanged(input.Node) {
+		} else if !p.unchanged(input.Node) || p.unsettled[input.Node] {
 			sources = append(sources, input.Node)
 		}
 	}

@@ -69,8 +69,8 @@ type Plan struct {
 	// Checks holds the results of conditions. An apply starts from the same objects.
 	Checks []Check `msgpack:"checks,omitempty"`
 	// Known holds, by address, the outputs that were known although they come from a
-	// resource that changes. The apply keeps to them even if a provider of the legacy
-	// SDK does not. They are encoded with cty.DynamicPseudoType.
+	// resource that changes or a variable that is not known. The apply keeps to them even if
+	// a provider of the legacy SDK does not, or the variable turns out null. They are encoded with cty.DynamicPseudoType.
 	Known map[string]schema.Value `msgpack:"known,omitempty"`
 }
 

@@ -7,6 +7,8 @@
 package values
 
 import (
+	"slices"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
@@ -147,6 +149,11 @@ func (v *Values) Find(m *graph.Module, addr addrs.ModuleInstance) *Instance {
 
 // Output gives the value of an output in instance i of its module, until its node is Done.
 func (v *Values) Output(n *graph.Node, i int) cty.Value { return v.at(n, i) }
+
+// HasUnknown reports whether a node's value has an unknown part in any module instance, until the node is Done.
+func (v *Values) HasUnknown(n *graph.Node) bool {
+	return slices.ContainsFunc(v.nodes[n.ID].values, func(value cty.Value) bool { return !value.IsWhollyKnown() })
+}
 
 func (v *Values) at(n *graph.Node, index int) cty.Value {
 	switch values := v.nodes[n.ID].values; len(values) {
