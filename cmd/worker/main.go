@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/files"
+	"github.com/flotilla-iac/flotilla/internal/files/statedir"
 	"github.com/flotilla-iac/flotilla/internal/fleet/connect"
 	"github.com/flotilla-iac/flotilla/internal/fleet/daemon"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
@@ -41,7 +42,7 @@ func main() {
 			return errors.New(`-pool needs a name, and "local" is the user's own machine`)
 		}
 		if cfg.CacheDir == "" {
-			cfg.CacheDir = worker.CacheDir(os.Getenv)
+			cfg.CacheDir = statedir.CacheDir(os.Getenv)
 		}
 		nc, user, err := d.NATS(ctx)
 		if err != nil {

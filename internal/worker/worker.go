@@ -6,9 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -54,17 +52,6 @@ type Config struct {
 	// Ended, if set, tells the fleet that this process has ended. It is run if the
 	// worker could not say so itself.
 	Ended *exec.Cmd
-}
-
-// CacheDir is where a machine keeps what makes later runs quicker.
-func CacheDir(getenv func(string) string) string {
-	if dir := getenv("FLOTILLA_CACHE_DIR"); dir != "" {
-		return dir
-	}
-	if dir, err := os.UserCacheDir(); err == nil && os.MkdirAll(filepath.Join(dir, "flotilla"), 0o700) == nil {
-		return filepath.Join(dir, "flotilla")
-	}
-	return filepath.Join(os.TempDir(), fmt.Sprintf("flotilla-cache-%d", os.Getuid()))
 }
 
 // Worker drives an agenda.

@@ -27,6 +27,11 @@ type terminal struct {
 
 func applyOnATerminal(t *testing.T, p *harness.Project) *terminal {
 	t.Helper()
+	return onATerminal(t, p, "apply", "-auto-approve")
+}
+
+func onATerminal(t *testing.T, p *harness.Project, args ...string) *terminal {
+	t.Helper()
 	check := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -45,7 +50,7 @@ func applyOnATerminal(t *testing.T, p *harness.Project) *terminal {
 	defer tty.Close()
 
 	term.apply = &exec.Cmd{
-		Path: harness.Binary(t, harness.Flotilla), Args: []string{"flotilla", "apply", "-auto-approve"}, Dir: p.Dir, Env: p.Env,
+		Path: harness.Binary(t, harness.Flotilla), Args: append([]string{"flotilla"}, args...), Dir: p.Dir, Env: p.Env,
 		Stdin: tty, Stdout: tty, Stderr: tty, SysProcAttr: &syscall.SysProcAttr{Setsid: true, Setctty: true},
 	}
 	// Under nohup the apply would inherit our deafness to a hang-up. A handler is not inherited.
@@ -153,4 +158,22 @@ func TestNothingOutlivesAKilledApplyOnATerminal(t *testing.T) {
 	_ = term.apply.Process.Kill()
 	awaitEnd(t, "the provider", provider)
 	awaitEnd(t, "the command's child", command)
+}
+
+func TestConsoleEditsLinesAndOutlivesErrors(t *testing.T) {
+	t.Parallel()
+	term := onATerminal(t, harness.NewProject(t, `locals { n = 20 }`), "console")
+	term.await("> ")
+	term.press("local.none\r")
+	term.await("undeclared local value")
+	term.press("max(1,\r")
+	term.await("\n. ")
+	term.press("local.n * 111)\r")
+	term.await("2220")
+	term.press("local.n + 1000\r")
+	term.await("1020")
+	term.press("\x1b[A0\r")
+	term.await("10020")
+	term.press("exit\r")
+	term.exits(0)
 }

@@ -43,25 +43,11 @@ func (u *UI) Ask(ctx context.Context, q Question) (string, error) {
 	}
 	u.show(q)
 	defer u.Printf("\n")
-
-	type answer struct {
-		line string
-		err  error
+	line, err := await(ctx, read)
+	if errors.Is(err, io.EOF) {
+		return "", ErrNoAnswer
 	}
-	answers := make(chan answer, 1)
-	go func() {
-		line, err := read()
-		answers <- answer{line, err}
-	}()
-	select {
-	case a := <-answers:
-		if errors.Is(a.err, io.EOF) {
-			return "", ErrNoAnswer
-		}
-		return a.line, a.err
-	case <-ctx.Done():
-		return "", context.Cause(ctx)
-	}
+	return line, err
 }
 
 // Confirm asks a question that only "yes" answers in the affirmative.

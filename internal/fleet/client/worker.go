@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"time"
 
+	"github.com/flotilla-iac/flotilla/internal/files/statedir"
 	"github.com/flotilla-iac/flotilla/internal/fleet/connect"
 	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 	"github.com/flotilla-iac/flotilla/internal/fleet/rpc"
@@ -26,7 +27,7 @@ func (c *Client) hostWorker() (err error) {
 	cfg := worker.Config{
 		Bus: c.bus, Log: c.log, Pool: messages.LocalPool, Slots: embeddedSlots,
 		Executors: c.opts.Executors, Env: connect.WithoutCredentials(c.opts.Env),
-		CacheDir: worker.CacheDir(c.getenv), LocalDir: c.opts.Dir, Enlist: c.takeLease,
+		CacheDir: statedir.CacheDir(c.getenv), LocalDir: c.opts.Dir, Enlist: c.takeLease,
 	}
 	if wanted := c.opts.Log.Providers; wanted != nil {
 		cfg.WriteLog = wanted.Write

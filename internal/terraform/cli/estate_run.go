@@ -184,9 +184,9 @@ func (e *estate) conclude(ctx context.Context, m *member) error {
 	return m.stack.home.Ensure(ctx)
 }
 
-func validateAll(ctx context.Context, env *command.Env, o *options, eo *estateOptions) error {
-	e := newEstate(env, o, eo, "validate", job.Validate)
-	if err := e.choose(ctx, o, eo); err != nil || len(e.members) == 0 {
+func validateAll(ctx context.Context, env *command.Env, o *validateOptions, eo *estateOptions) error {
+	e := newEstate(env, &o.options, eo, "validate", job.Validate)
+	if err := e.choose(ctx, &o.options, eo); err != nil || len(e.members) == 0 {
 		return err
 	}
 	err := e.each(func(m *member) error {
@@ -195,6 +195,10 @@ func validateAll(ctx context.Context, env *command.Env, o *options, eo *estateOp
 		// No stack's validity depends on another's.
 		m.Needs = nil
 		m.problems = append(m.folder.complete(m.Input), m.folder.inputs.Check()...)
+		if !o.noTests {
+			_, diags := m.folder.testValidations(o.testDir, *m.Input)
+			m.problems = append(m.problems, diags...)
+		}
 		return nil
 	})
 	if err != nil {

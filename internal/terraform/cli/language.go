@@ -24,7 +24,7 @@ func Language() command.Language {
 			[]command.Command{
 				validateCommand, planCommand, applyCommand, destroyCommand, refreshCommand, importCommand,
 				outputCommand, showCommand, graphCommand, providersCommand, taintCommand, untaintCommand, forceUnlockCommand, chooseCommand,
-				checkCommand,
+				checkCommand, testCommand, consoleCommand,
 			},
 			stateReadCommands, stateEditCommands, workspaceCommands, refusedCommands,
 			schemaCommands, logincmd.Commands, []command.Command{fmtcmd.Command},
@@ -52,6 +52,4 @@ func within(ctx context.Context, env *command.Env, name string, work func(engine
 
 var refusedCommands = []command.Command{
 	{Name: "query", Refusal: "List resources are Terraform's alone. Its own command works in this folder, and its import blocks work here."},
-	{Name: "console", Refusal: "OpenTofu's own works in this folder, unless the state is on a fleet."},
-	{Name: "test", Refusal: "Test files are not read. OpenTofu's own command works in this folder."},
 }

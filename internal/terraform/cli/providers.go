@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
+	"github.com/flotilla-iac/flotilla/internal/terraform/cli/tfflags"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/addrs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/install/versions"
@@ -19,12 +20,15 @@ var providersCommand = command.Command{
 	Setup: func(f *command.Flags) command.Action {
 		o := new(options)
 		o.varFlags(f)
-		f.Refuse("test-directory", "Test files are not read.")
-		return func(ctx context.Context, env *command.Env, _ []string) error { return listProviders(ctx, env, o) }
+		testDir := new(string)
+		tfflags.TestDir(f, testDir)
+		return func(ctx context.Context, env *command.Env, _ []string) error {
+			return listProviders(ctx, env, o, *testDir)
+		}
 	},
 }
 
-func listProviders(ctx context.Context, env *command.Env, o *options) error {
+func listProviders(ctx context.Context, env *command.Env, o *options, testDir string) error {
 	f, err := openConfig(env, o)
 	if err != nil {
 		return err
@@ -36,7 +40,9 @@ func listProviders(ctx context.Context, env *command.Env, o *options) error {
 	if err != nil {
 		return err
 	}
-	env.UI.Printf("\nProviders required by configuration:\n.\n%s\n", providerTree(f.config, ""))
+	// A test file that cannot be read is left out; "flotilla validate" says why.
+	suite, _ := f.readSuite(testDir)
+	env.UI.Printf("\nProviders required by configuration:\n.\n%s\n", drawTree(providerTree(f.config, testBranches(suite, f.config.Module)), ""))
 	inState := map[string]bool{}
 	for _, object := range state.Objects {
 		if stored, err := addrs.ParseProviderConfig(object.Provider); err == nil {
@@ -52,7 +58,13 @@ func listProviders(ctx context.Context, env *command.Env, o *options) error {
 	return nil
 }
 
-func providerTree(c *config.Config, indent string) string {
+type branch struct {
+	label string
+	below []branch
+}
+
+// providerTree lists a module's providers, then its tests, and then the modules that it calls.
+func providerTree(c *config.Config, tests []branch) []branch {
 	constraints := map[string][]string{}
 	need := func(p addrs.Provider, version string) {
 		list := constraints[p.String()]
@@ -71,23 +83,42 @@ func providerTree(c *config.Config, indent string) string {
 		need(resource.Provider, "")
 	}
 
-	var tree strings.Builder
-	left := len(constraints) + len(c.Children)
-	branch := func(label string) (below string) {
-		fork, below := "├── ", "│   "
-		if left--; left == 0 {
-			fork, below = "└── ", "    "
-		}
-		tree.WriteString(indent + fork + strings.TrimSpace(label) + "\n")
-		return indent + below
+	tree := append(providerBranches(constraints), tests...)
+	for _, name := range slices.Sorted(maps.Keys(c.Children)) {
+		tree = append(tree, branch{"module." + name, providerTree(c.Children[name], nil)})
 	}
+	return tree
+}
+
+func providerBranches(constraints map[string][]string) (branches []branch) {
 	for _, source := range slices.Sorted(maps.Keys(constraints)) {
 		allowed, _ := versions.ParseConstraints(constraints[source]...)
-		branch("provider[" + source + "] " + allowed.String())
+		branches = append(branches, branch{label: strings.TrimSpace("provider[" + source + "] " + allowed.String())})
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.Children)) {
-		below := branch("module." + name)
-		tree.WriteString(providerTree(c.Children[name], below))
+	return branches
+}
+
+func testBranches(suite *config.Suite, root *config.Module) (files []branch) {
+	for _, file := range suite.Files {
+		below := providerBranches(file.Requirements(root))
+		for _, run := range file.Runs {
+			if module, ok := suite.Modules[run]; ok {
+				below = append(below, branch{"run." + run.Name, providerTree(module.Config, nil)})
+			}
+		}
+		files = append(files, branch{file.Key(), below})
+	}
+	return files
+}
+
+func drawTree(branches []branch, indent string) string {
+	var tree strings.Builder
+	for i, b := range branches {
+		fork, below := "├── ", "│   "
+		if i == len(branches)-1 {
+			fork, below = "└── ", "    "
+		}
+		tree.WriteString(indent + fork + b.label + "\n" + drawTree(b.below, indent+below))
 	}
 	return tree.String()
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/diag"
 	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/terraform/cli/jsonstream"
+	"github.com/flotilla-iac/flotilla/internal/terraform/cli/tfflags"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
 )
 
@@ -20,12 +22,12 @@ var validateCommand = command.Command{
 	Help:     "It needs the providers that \"flotilla init\" installs, but no variables, state or credentials.",
 	Connects: true,
 	Setup: func(f *command.Flags) command.Action {
-		o := new(options)
+		o := new(validateOptions)
 		o.varFlags(f)
 		o.diagnosticFlags(f)
 		f.BoolVar(&o.json, "json", false, "Write the result as JSON.")
-		f.Bool("no-tests", false, "Accepted for OpenTofu's sake: test files are never read.")
-		f.Refuse("test-directory", "Test files are not read.")
+		f.BoolVar(&o.noTests, "no-tests", false, "Do not check the test files, or the modules that they run.")
+		tfflags.TestDir(f, &o.testDir)
 		estate := new(estateOptions)
 		estate.estateFlags(f)
 		return func(ctx context.Context, env *command.Env, _ []string) error {
@@ -40,13 +42,19 @@ var validateCommand = command.Command{
 	},
 }
 
+type validateOptions struct {
+	options
+	testDir string
+	noTests bool
+}
+
 // findings collects diagnostics in place of showing them.
 type findings struct{ list diag.List }
 
 func (f *findings) Diagnostics(list diag.List) { f.list = append(f.list, list...) }
 func (f *findings) Notice(string)              {}
 
-func validate(ctx context.Context, env *command.Env, o *options) error {
+func validate(ctx context.Context, env *command.Env, o *validateOptions) error {
 	found := new(findings)
 	env.UI.Divert(found)
 	err := runValidate(ctx, env, o)
@@ -68,8 +76,8 @@ func validate(ctx context.Context, env *command.Env, o *options) error {
 	return nil
 }
 
-func runValidate(ctx context.Context, env *command.Env, o *options) error {
-	f, err := openConfig(env, o)
+func runValidate(ctx context.Context, env *command.Env, o *validateOptions) error {
+	f, err := openConfig(env, &o.options)
 	if err != nil {
 		return err
 	}
@@ -77,10 +85,25 @@ func runValidate(ctx context.Context, env *command.Env, o *options) error {
 	if err := env.Check(append(f.complete(in), f.inputs.Check()...)); err != nil {
 		return err
 	}
+	inputs := []*job.Input{in}
+	if !o.noTests {
+		more, diags := f.testValidations(o.testDir, *in)
+		if err := env.Check(diags); err != nil {
+			return err
+		}
+		inputs = append(inputs, more...)
+	}
 	return env.WithClient(ctx, func(client engine.Client) error {
 		s := &stack{folder: f, command: "validate", name: noStack, client: client}
-		_, _, err := s.run(ctx, in, engine.Request{}, command.View{Progress: func([]engine.Progress) {}})
-		return err
+		var failure error
+		for _, in := range inputs {
+			_, ending, err := s.run(ctx, in, engine.Request{}, command.View{Progress: func([]engine.Progress) {}})
+			if ending.Cancelled || err != nil && !errors.Is(err, command.ErrShown) {
+				return err
+			}
+			failure = cmp.Or(failure, err)
+		}
+		return failure
 	})
 }
 

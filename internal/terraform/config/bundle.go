@@ -29,6 +29,8 @@ type Bundle struct {
 	Calls map[string]Origin `msgpack:"calls,omitempty"`
 	// Withheld is set by WithoutKeys.
 	Withheld Withheld `msgpack:"withheld,omitempty"`
+	// Test is set by UnderTest.
+	Test *TestSetting `msgpack:"test,omitempty"`
 }
 
 // File is a configuration file, with the bytes that were on disk.
@@ -72,6 +74,12 @@ func Load(b Bundle) (*Config, diag.List) {
 	root, diags := buildTree(b, b.Root, nil)
 	if root != nil {
 		b.Withheld.forget(root)
+	}
+	if root != nil && b.Test != nil {
+		diags = append(diags, b.Test.apply(root)...)
+	}
+	if diags.HasErrors() {
+		return nil, diags
 	}
 	return root, diags
 }

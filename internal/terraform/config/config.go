@@ -30,6 +30,7 @@ type Config struct {
 	Children map[string]*Config
 
 	static *staticScope
+	mocks  mocks
 }
 
 // Root is the top of the tree.

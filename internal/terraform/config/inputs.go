@@ -27,6 +27,8 @@ const (
 	FromFlag
 	// FromFile is a whole variables file.
 	FromFile
+	// FromValue is an encoded value, as a test gives.
+	FromValue
 )
 
 // Input is one source of values for root variables, not yet parsed.
@@ -265,6 +267,9 @@ func (a assignment) evaluate(v *Variable) (cty.Value, diag.List) {
 	if a.attr != nil {
 		value, diags := a.attr.Expr.Value(nil)
 		return value, diag.FromHCL(diags)
+	}
+	if a.Kind == FromValue {
+		return a.value()
 	}
 	name := "<value for var." + v.Name + ">"
 	if v.literal {

@@ -70,7 +70,7 @@ func (a *applier) make(in *instance, c *plan.Change, createFirst bool, done func
 	}
 	request.Taint = len(provisioners(in.node, false)) > 0
 	// An object with provisioners is made alone, so that they follow its create at once.
-	if a.host.Batched(in.addr.Resource.Type) && !request.Taint {
+	if a.host.Batched(in.addr.Resource.Type) && !request.Taint && target.Mock.IsZero() {
 		a.offer(in, request, done)
 	} else {
 		a.create(in, request, nil, done)

@@ -40,7 +40,7 @@ func (a *applier) tryCreate(c *creation) {
 		call.Key = c.key("create again")
 	}
 	c.tries++
-	if !seats.Harmless(c.provider()) {
+	if !seats.Harmless(c.provider()) && c.request.Target.Mock.IsZero() {
 		call.Locator = a.locate(c.node, c.scope)
 	}
 	l := call.Locator

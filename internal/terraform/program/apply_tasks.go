@@ -136,6 +136,7 @@ func (a *applier) evaluate(n *graph.Node, done func(ok bool)) {
 		return
 	}
 	ok := a.report(a.values.Evaluate(n))
+	a.noteDrawn(n)
 	if ok && n.IsRootOutput() {
 		w, stored := a.outputRecord(n)
 		if ok = stored; ok {

@@ -56,6 +56,7 @@ func (w *walk) openOne(in *instance, config *values.Config, done func(ok bool)) 
 		}
 		w.opened = append(w.opened, in)
 		w.hideOpened(in, config, r.Answer.Value)
+		w.showOpened(in, r.Answer.Value)
 		done(w.settle(in, r.Answer.Value))
 	})
 }

@@ -32,7 +32,7 @@ func (w *walk) configure(n *graph.Node, done func(ok bool)) {
 
 func (w *walk) configureOne(n *graph.Node, key addrs.Key, scope eval.Scope, done func(ok bool)) {
 	address := n.String() + key.String()
-	config, diags := values.Decode(scope, n.Body)
+	config, diags := w.providerConfig(n, scope)
 	diags = append(diags, w.checkSettings(config)...)
 	if n.Provider.Implied && diags.HasErrors() {
 		diags = append(diag.Errorf("Invalid provider configuration", "Provider %q requires explicit configuration. "+

@@ -104,6 +104,7 @@ func (w *walk) quietCall(in *instance, c engine.Call, request step.Request, done
 	c.Provider, c.Harmless, c.Priority = in.seat.Provider, seats.Harmless(in.provider()), in.priority
 	c.Address, c.Type = in.addr.String(), in.addr.Resource.Type
 	c.Paths = in.paths
+	c.Harmless = c.Harmless || !w.mock(in).IsZero()
 	if in.deposed != "" {
 		c.Address += " (deposed object " + in.deposed + ")"
 	}
@@ -120,6 +121,7 @@ func (w *walk) target(in *instance) (step.Target, bool) {
 		return step.Target{}, false
 	}
 	t := step.Target{Address: in.addr, Provider: in.seat.Spelling, SkipDestroy: r.Config != nil && r.Config.SkipDestroy}
+	t.Mock = w.mock(in)
 	if r.Meta == nil {
 		return t, true
 	}
@@ -165,7 +167,7 @@ func (w *walk) read(in *instance, config *values.Config, done func(schema.Value,
 	switch {
 	case !ok:
 		done(schema.Value{}, nil)
-	case isRemoteState(in.node):
+	case isRemoteState(in.node) && target.Mock.IsZero():
 		w.readRemoteState(in, target, config, done)
 	default:
 		request := step.Request{Read: &step.Read{Target: target, Config: config.Encoded}}

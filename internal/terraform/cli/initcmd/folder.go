@@ -28,6 +28,9 @@ type folder struct {
 	workspace string
 	config    *cliconfig.Config
 	vars      []config.VarFlag
+	testDir   string
+	// suite is set by collect.
+	suite *config.Suite
 	// warnings are shown together at the end.
 	warnings diag.List
 }
@@ -36,7 +39,7 @@ type folder struct {
 // gives a folder even with an error.
 func folderFlags(flags *command.Flags) func(*command.Env) (*folder, error) {
 	f := &folder{}
-	flags.String("test-directory", "", "")
+	tfflags.TestDir(flags, &f.testDir)
 	var folding terminal.Folding
 	tfflags.Vars(flags, &f.vars)
 	tfflags.Folding(flags, &folding)
@@ -82,8 +85,18 @@ func (f *folder) collect(installer func(config.Request) (config.Origin, diag.Lis
 	if err := f.check(diags); err != nil {
 		return nil, err
 	}
-	tree, _, diags := config.Collect(f.env.Dir, config.Options{DataDir: f.dataDir, Workspace: f.workspace, Inputs: inputs, Install: installer})
-	return tree, f.check(diags)
+	options := config.Options{DataDir: f.dataDir, Workspace: f.workspace, Inputs: inputs, Install: installer}
+	tree, _, diags := config.Collect(f.env.Dir, options)
+	if err := f.check(diags); err != nil {
+		return nil, err
+	}
+	f.suite, diags = config.ReadSuite(f.env.Dir, f.testDir)
+	for _, d := range diags {
+		// A test file that cannot be run must not stand in the way of a deployment.
+		d.Warning = true
+		f.warnings = append(f.warnings, d)
+	}
+	return tree, f.check(f.suite.CollectModules(f.env.Dir, options))
 }
 
 // installModules calls begin before the first module, if there is one.

@@ -94,12 +94,12 @@ func (o *initFlags) run(ctx context.Context, f *folder) error {
 	if err != nil {
 		return err
 	}
-	if len(tree.Module.Files) == 0 {
+	if len(tree.Module.Files) == 0 && len(f.suite.Files) == 0 {
 		f.heading("Flotilla initialized in an empty directory!")
 		f.say("The directory has no configuration files. Write some, then run init again.")
 		return nil
 	}
-	required := install.Requirements(tree.Requirements())
+	required := install.Requirements(f.suite.Requirements(tree))
 	if *o.backend {
 		f.heading("Initializing the backend...")
 		state, err := f.initBackend(ctx, tree, o.backendFlags)

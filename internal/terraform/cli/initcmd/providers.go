@@ -67,7 +67,7 @@ func survey(flags *command.Flags, work surveyor) command.Action {
 			return f.end(err)
 		}
 		s := install.Survey{Options: install.Options{Dir: env.Dir, Config: f.config, Say: f.say}, Platforms: *platforms}
-		return f.end(f.check(work(ctx, env, s, tree.Requirements(), args)))
+		return f.end(f.check(work(ctx, env, s, f.suite.Requirements(tree), args)))
 	}
 }
 

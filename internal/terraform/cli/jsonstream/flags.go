@@ -26,10 +26,10 @@ const (
 )
 
 var forms = map[form][]string{
-	ownStream: {"init", "get", "plan", "apply", "destroy", "refresh", "providers lock", "providers mirror"},
+	ownStream: {"init", "get", "plan", "apply", "destroy", "refresh", "providers lock", "providers mirror", "test"},
 	document:  {"output", "show", "validate", "state show"},
 	logStream: {
-		"import", "taint", "untaint", "force-unlock", "login", "logout",
+		"import", "taint", "untaint", "force-unlock", "login", "logout", "console",
 		"state list", "state mv", "state rm", "state push", "state replace-provider",
 		"workspace list", "workspace show", "workspace new", "workspace select", "workspace delete",
 	},

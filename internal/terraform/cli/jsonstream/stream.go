@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -51,7 +52,10 @@ func Start(u *terminal.UI, version string) *Stream {
 }
 
 func message(kind, text string, f fields) fields {
-	f["@level"], f["@message"], f["@module"] = "info", text, "tofu.ui"
+	if f["@level"] == nil {
+		f["@level"] = "info"
+	}
+	f["@message"], f["@module"] = text, "tofu.ui"
 	f["@timestamp"], f["type"] = time.Now().Format(timeFormat), kind
 	return f
 }
@@ -72,7 +76,13 @@ func (s *Stream) send(messages ...fields) {
 func (s *Stream) Notice(text string) { s.send(message("log", strings.TrimSpace(text), fields{})) }
 
 // Diagnostics writes one message for each.
-func (s *Stream) Diagnostics(list diag.List) {
+func (s *Stream) Diagnostics(list diag.List) { s.DiagnosticsWith(list, nil) }
+
+// Send writes a message of any type. Its level is "info" unless the fields have an "@level".
+func (s *Stream) Send(kind, text string, f map[string]any) { s.send(message(kind, text, f)) }
+
+// DiagnosticsWith is Diagnostics with more fields in each message.
+func (s *Stream) DiagnosticsWith(list diag.List, more map[string]any) {
 	for i, d := range Diagnostics(list, s.ui.Source) {
 		label, level := "Error: ", "error"
 		if list[i].Warning {
@@ -80,6 +90,7 @@ func (s *Stream) Diagnostics(list diag.List) {
 		}
 		m := message("diagnostic", label+d.Summary, fields{"diagnostic": d})
 		m["@level"] = level
+		maps.Copy(m, more)
 		s.send(m)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/terminal"
+	"github.com/flotilla-iac/flotilla/internal/terraform/config/funcs"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
@@ -46,10 +47,12 @@ func Value(v cty.Value) string {
 
 func writeValue(b *strings.Builder, v cty.Value, indent string) {
 	switch ty := v.Type(); {
-	case v.IsMarked():
-		b.WriteString("(sensitive value)")
 	case !v.IsKnown():
 		b.WriteString(unknownText)
+	case v.HasMark(funcs.Ephemeral):
+		b.WriteString("(ephemeral value)")
+	case v.IsMarked():
+		b.WriteString("(sensitive value)")
 	case v.IsNull():
 		b.WriteString(typedNull(ty))
 	case multiline(v):

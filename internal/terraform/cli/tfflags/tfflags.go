@@ -21,6 +21,11 @@ func Vars(f *command.Flags, vars *[]config.VarFlag) {
 	f.Func("var-file", "Read variables from `FILE`, after terraform.tfvars and *.auto.tfvars. May be repeated.", add(true))
 }
 
+// TestDir declares -test-directory.
+func TestDir(f *command.Flags, dir *string) {
+	f.StringVar(dir, "test-directory", config.DefaultTestDir, "Look for test files in `DIR`, besides this folder. The default is \"tests\".")
+}
+
 // Folding declares the flags that shorten diagnostics.
 func Folding(f *command.Flags, folding *terminal.Folding) {
 	f.BoolVar(&folding.Compact, "compact-warnings", false, "If there is no error, show only the summaries of warnings.")

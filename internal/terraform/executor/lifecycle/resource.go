@@ -39,6 +39,9 @@ func (t *task) resource(target *step.Target) *resource {
 		t.fail("Invalid "+mode.Noun(), "The provider %s does not support %s %q.", t.Source, mode.Noun(), r.typeName)
 	}
 	r.ty = r.schema.Block.ImpliedType()
+	if !target.Mock.IsZero() {
+		r.useMock()
+	}
 	if !target.Meta.IsZero() {
 		r.meta = &pb.DynamicValue{Msgpack: target.Meta.Data}
 	} else if t.Catalog.Meta != nil {

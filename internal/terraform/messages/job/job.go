@@ -104,6 +104,14 @@ type Message struct {
 	Graph string `msgpack:"graph,omitempty"`
 	// Generated answers Generate.
 	Generated string `msgpack:"generated,omitempty"`
+	// Opened is sent only in a test, for its assertions.
+	Opened *Opened `msgpack:"opened,omitempty"`
+}
+
+// Opened is what an ephemeral resource gave. It must not be stored.
+type Opened struct {
+	Address addrs.Instance `msgpack:"address"`
+	Value   schema.Value   `msgpack:"value"`
 }
 
 // Summary is the engine.Summary.Data of a Terraform run.
@@ -119,6 +127,8 @@ type Summary struct {
 	Mode plan.Mode `msgpack:"mode,omitempty"`
 	// Forgotten lists the creates that a restored fleet may have made already.
 	Forgotten []engine.Pending `msgpack:"forgotten,omitempty"`
+	// Drawn holds, in a test, the values that came from the clock or from chance, by address.
+	Drawn map[string]schema.Value `msgpack:"drawn,omitempty"`
 }
 
 // Selection returns the installed form of a provider, and whether there is one.

@@ -20,7 +20,15 @@ type Target struct {
 	SkipDestroy bool `msgpack:"skip_destroy,omitempty"`
 	// Meta is the module's provider_meta block for this provider, if it has one.
 	Meta schema.Value `msgpack:"meta,omitempty"`
+	// Mock, in a test, keeps the call from the provider. It is an object of the attributes
+	// that the test has chosen, encoded with cty.DynamicPseudoType. Tests run only on the
+	// embedded fleet, so no older worker can pass over it.
+	Mock schema.Value `msgpack:"mock,omitempty"`
 }
+
+// MockPrivate is the private data of an object that a mock has made up. Both plugin
+// libraries can read it.
+const MockPrivate = `{"flotilla_mock":"dHJ1ZQ=="}`
 
 // Ignore is lifecycle.ignore_changes. Each traversal is kept step for step:
 // `a.b` and `a["b"]` do not mean the same.

@@ -22,21 +22,22 @@ func explain(diags hcl.Diagnostics) diag.List {
 	out := diag.FromHCL(diags)
 	for i, d := range diags {
 		if d.Expression != nil && d.EvalContext != nil {
-			out[i].Detail += values(d.Expression, d.EvalContext)
+			out[i].Detail += values(slices.DeleteFunc(d.Expression.Variables(), mayBeBound), d.EvalContext)
 		}
 	}
 	return out
 }
 
-// values describes what an expression refers to, as a paragraph to append.
-func values(expr hcl.Expression, ctx *hcl.EvalContext) string {
+// mayBeBound reports whether a name in a part of an expression may be bound further out. It
+// may then stand for a part of a sensitive collection, without bearing its mark.
+func mayBeBound(t hcl.Traversal) bool {
+	return !slices.Contains([]string{"var", "local", "count", "each", "self", "module", "data"}, t.RootName())
+}
+
+// values describes what references lead to, as a paragraph to append.
+func values(references []hcl.Traversal, ctx *hcl.EvalContext) string {
 	var lines []string
-	for _, t := range expr.Variables() {
-		// Names that are bound inside an expression may stand for parts of a
-		// sensitive collection, without bearing its mark.
-		if !slices.Contains([]string{"var", "local", "count", "each", "self", "module", "data"}, t.RootName()) {
-			continue
-		}
+	for _, t := range references {
 		v, diags := t.TraverseAbs(ctx)
 		if diags.HasErrors() {
 			continue

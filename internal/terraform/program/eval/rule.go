@@ -47,7 +47,7 @@ func (s Scope) Check(r Rule, summary string) (_ plan.Status, message string, dia
 	case result.True():
 		return plan.Pass, "", diags
 	}
-	return plan.Fail, message, append(diags, ErrorAt(r.Condition.Range(), summary, "%s%s", message, values(r.Condition, ctx))...)
+	return plan.Fail, message, append(diags, ErrorAt(r.Condition.Range(), summary, "%s%s", message, values(r.Condition.Variables(), ctx))...)
 }
 
 func (s Scope) message(e *Expr) (string, diag.List) {

@@ -11,6 +11,15 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/graph"
 )
 
+// The summaries of the diagnostics of conditions that are false. A test knows them by these.
+const (
+	CheckFailed         = "Check block assertion failed"
+	VariableFailed      = "Invalid value for variable"
+	OutputFailed        = "Module output value precondition failed"
+	PreconditionFailed  = "Resource precondition failed"
+	PostconditionFailed = "Resource postcondition failed"
+)
+
 // checked is the results of one node's conditions.
 type checked struct {
 	objects   []*verdict

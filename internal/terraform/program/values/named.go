@@ -28,7 +28,7 @@ func (v *Values) Evaluate(n *graph.Node) diag.List {
 	case graph.Close:
 		v.closeModule(n.Module)
 	case graph.Check:
-		return v.judgeAll(n, "Check block assertion failed")
+		return v.judgeAll(n, CheckFailed)
 	}
 	return nil
 }
@@ -85,7 +85,7 @@ func (v *Values) variable(n *graph.Node) diag.List {
 	}
 	v.validating = n
 	defer func() { v.validating = nil }()
-	return append(diags, v.judgeAll(n, "Invalid value for variable")...)
+	return append(diags, v.judgeAll(n, VariableFailed)...)
 }
 
 func (in *Instance) argument(n *graph.Node, memo *eval.Memo) (cty.Value, diag.List) {
@@ -122,7 +122,7 @@ func marked(n *graph.Node, value cty.Value) cty.Value {
 }
 
 func (v *Values) output(n *graph.Node) diag.List {
-	diags := v.judgeAll(n, "Module output value precondition failed")
+	diags := v.judgeAll(n, OutputFailed)
 	if diags.HasErrors() {
 		return diags
 	}

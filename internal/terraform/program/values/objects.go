@@ -226,7 +226,7 @@ func (o *Objects) Preconditions(i int) diag.List {
 	if len(o.node.Rules) == 0 {
 		return nil
 	}
-	return o.judge(i, o.Scope(i), o.node.Rules, "Resource precondition failed")
+	return o.judge(i, o.Scope(i), o.node.Rules, PreconditionFailed)
 }
 
 // Postconditions evaluates those of instance i, with the value that it has now.
@@ -239,7 +239,7 @@ func (o *Objects) Postconditions(i int) diag.List {
 	if o.Module.all.Phase != Validate {
 		scope.Self = o.Value(i)
 	}
-	return o.judge(i, scope, rules, "Resource postcondition failed")
+	return o.judge(i, scope, rules, PostconditionFailed)
 }
 
 // Unmade notes the results of the postconditions of instance i, which could not be created.

@@ -32,7 +32,7 @@ func (in *Instance) Resolve(use *eval.Use) cty.Value {
 	case "module":
 		return cty.StringVal(m.Config.Module.Dir)
 	case "root":
-		return cty.StringVal(".")
+		return cty.StringVal(v.Graph.Root.Config.Module.Dir)
 	case "cwd":
 		return cty.StringVal(v.Cwd)
 	case "workspace":
