@@ -14,7 +14,7 @@ import (
 )
 
 // noStack is the stack of a run that needs no state. No user can name it.
-const noStack = "(none)"
+const noStack = engine.NoStack
 
 var validateCommand = command.Command{
 	Name:     "validate",
