@@ -29,6 +29,8 @@ const (
 	stepGrowth   = 1.3
 	// resting is the part of the knee that is used in the round after a narrowing.
 	resting = 0.8
+	// Beyond pastKnee times a knee that was met again, a slow round is not put down to chance.
+	pastKnee = 1.2
 	// patience is how many rounds in a row overdue reads may keep from widening.
 	patience = 3
 )
@@ -38,9 +40,9 @@ type Width struct {
 	limit       float64
 	first, most int
 	step        float64
-	// knee is where the last narrowing ended.
-	knee  float64
-	rests bool
+	// knee is where the last narrowing ended, and metAgain says that the one before ended about there too.
+	knee            float64
+	metAgain, rests bool
 	// held counts the rounds in a row that have ended with reads overdue.
 	held  int
 	kinds map[string]*kind
@@ -149,6 +151,9 @@ func (w *Width) judge(now time.Time) {
 	count := float64(r.count)
 	// The round is one sample, and the usual latency comes from another.
 	chance := 2 * math.Sqrt(r.variance*(1+count/sample))
+	if w.metAgain && w.limit > pastKnee*w.knee {
+		chance = 0
+	}
 	slow := r.took-r.usual > max(tolerance*r.usual, noise*count)+chance
 	overdue := w.overdue(now)
 	switch {
@@ -172,7 +177,8 @@ func (w *Width) narrow() {
 	w.flow = flow{last: w.flow.last}
 	// One slow round may be chance. Only a knee that is met again is approached with care.
 	w.step = middleStep
-	if w.limit < 1.5*w.knee {
+	w.metAgain = w.limit < 1.5*w.knee
+	if w.metAgain {
 		w.step = smallestStep
 	}
 	w.knee = w.limit

@@ -83,6 +83,11 @@ func coldStart(_ *rand.Rand, nth, _ int) float64 {
 	return 0.2
 }
 
+// warmingUp is a worker whose first reads share it with the start of the run.
+func warmingUp(random *rand.Rand, nth, _ int) float64 {
+	return 0.2 + 0.3*random.Float64()*math.Exp(-float64(nth)/20)
+}
+
 func hiccups(_ *rand.Rand, nth, _ int) float64 {
 	if nth%300 > 30 && nth%300 < 55 {
 		return 0.5
@@ -127,11 +132,12 @@ func TestWidthAgainstTenAtATime(t *testing.T) {
 		{"quota of 30", cloud{1000, 1, steady, 30, 30, 0.4}, outcome{1.02, 0.8, 9}},
 		{"short backoff", cloud{1000, 1, steady, 30, 30, 0.05}, outcome{1.02, 0.8, 9}},
 		{"long backoff", cloud{1000, 1, steady, 30, 30, 2}, outcome{1.02, 1.3, 9}},
-		{"small burst", cloud{1000, 1, steady, 30, 5, 0.4}, outcome{1.1, 2.6, 9}},
+		{"small burst", cloud{1000, 1, steady, 30, 5, 0.4}, outcome{1.1, 2, 9}},
 		{"large burst", cloud{1000, 1, steady, 20, 100, 0.4}, outcome{1.02, 1.1, 17}},
 		{"quota of 5", cloud{300, 1, steady, 5, 5, 0.4}, outcome{1.02, 1, 9}},
-		{"quota, uneven", cloud{1000, 1, uneven, 30, 30, 0.4}, outcome{1.06, 1.3, 9}},
-		{"quota, cold start", cloud{1000, 1, coldStart, 30, 30, 0.4}, outcome{1.02, 2, 9}},
+		{"quota, uneven", cloud{1000, 1, uneven, 30, 30, 0.4}, outcome{1.06, 1, 9}},
+		{"quota, cold start", cloud{1000, 1, coldStart, 30, 30, 0.4}, outcome{1.02, 1.1, 9}},
+		{"quota, warming up", cloud{1000, 1, warmingUp, 30, 30, 0.4}, outcome{1.02, 1.1, 9}},
 		{"quota, many kinds", cloud{1000, 40, steady, 30, 30, 0.4}, outcome{1.02, 1.2, 9}},
 		{"quota of 100", cloud{2000, 1, steady, 100, 100, 0.4}, outcome{0.55, 400, 17}},
 	} {
