@@ -56,17 +56,27 @@ func (p *planner) reasonToWait(in *instance, config *values.Config) plan.Reason 
 	if !config.Value.IsWhollyKnown() {
 		return plan.ReadBecauseConfigUnknown
 	}
-	awaited, ok := p.awaited[in.node]
-	if !ok {
-		awaited = slices.DeleteFunc(p.graph.Awaited(in.node), p.unchanged)
-		p.awaited[in.node] = awaited
+	for m := in.node.Module; m.Parent != nil; m = m.Parent {
+		if len(p.awaitedChanges(m.Expand)) > 0 {
+			return plan.ReadBecauseDependencyPending
+		}
 	}
-	for _, n := range awaited {
+	for _, n := range p.awaitedChanges(in.node) {
 		if n.Module != in.node.Module || p.changing[n][in.addr.Module] {
 			return plan.ReadBecauseDependencyPending
 		}
 	}
 	return ""
+}
+
+// awaitedChanges lists the resources that a node awaits, and that have changes.
+func (p *planner) awaitedChanges(n *graph.Node) []*graph.Node {
+	awaited, ok := p.awaited[n]
+	if !ok {
+		awaited = slices.DeleteFunc(n.Awaited(), p.unchanged)
+		p.awaited[n] = awaited
+	}
+	return awaited
 }
 
 func (p *planner) noteRead(in *instance, config *values.Config, value schema.Value, o *tfstate.Object) bool {

@@ -177,7 +177,20 @@ func (n *Node) lasting() bool {
 }
 
 // Awaited lists the managed resources whose changes put off the reading of a data source.
-func (g *Graph) Awaited(data *Node) []*Node {
+// Those that put off all the data sources in a module and below it are listed once, for its Expand.
+func (n *Node) Awaited() []*Node {
+	switch {
+	case n.Kind == Expand:
+		return managedBehind(n.Module.dependsOn, nil)
+	case n.Checked():
+		return managedBehind(n.Needs, n.Resource.dependsOn)
+	}
+	return managedBehind(nil, n.Resource.dependsOn)
+}
+
+// managedBehind lists the managed resources among some nodes and all behind them. From
+// the shallow ones it does not look through a resource.
+func managedBehind(deep, shallow []*Node) []*Node {
 	var found []*Node
 	seen := map[*Node]bool{}
 	var visit func(n *Node, through bool)
@@ -193,18 +206,10 @@ func (g *Graph) Awaited(data *Node) []*Node {
 			visit(need, true)
 		}
 	}
-	// Conditions and the depends_on of a module look through resources, to all behind them.
-	if data.Checked() {
-		for _, n := range data.Needs {
-			visit(n, true)
-		}
+	for _, n := range deep {
+		visit(n, true)
 	}
-	for m := data.Module; m != nil; m = m.Parent {
-		for _, n := range m.dependsOn {
-			visit(n, true)
-		}
-	}
-	for _, n := range data.Resource.dependsOn {
+	for _, n := range shallow {
 		visit(n, false)
 	}
 	return found
