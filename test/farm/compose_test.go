@@ -47,10 +47,12 @@ func countWorkers(p *harness.Project) int {
 	return len(workers)
 }
 
+// Both tests mostly wait, and so run side by side. Only this one's commands read the variables that it sets.
 func TestCompose(t *testing.T) {
+	t.Parallel()
 	startDocker(t)
 	keys := credentials.Dir(t.TempDir())
-	t.Setenv("FLOTILLA_SECRETS", string(keys))
+	check(t, os.Setenv("FLOTILLA_SECRETS", string(keys)))
 	check(t, keys.Generate(credentials.Options{}))
 	// The workers' one writable volume holds the toy cloud.
 	f := &farm{clouds: startClouds(t, keys.Path(credentials.Worker, ""), "/etc/flotilla", "/home/flotilla")}
@@ -141,7 +143,7 @@ func documented(t *testing.T, heading string) string {
 func (f *farm) restore(t *testing.T) {
 	grown := f.project(t, strings.Replace(things("grown", 6, 1), "sim_thing", "sim_named", 1))
 	grown.Flotilla("apply", "-auto-approve").OK()
-	t.Setenv("SNAPSHOT", filepath.Join(t.TempDir(), "etcd.db"))
+	check(t, os.Setenv("SNAPSHOT", filepath.Join(t.TempDir(), "etcd.db")))
 	run(t, "sh", "-ec", documented(t, "Backup"))
 	grown.Edit("main.tf", "count = 6", "count = 12")
 	grown.Flotilla("apply", "-auto-approve").OK()

@@ -82,7 +82,8 @@ func startCluster(t *testing.T) *cluster {
 		"FLOTILLA_ETCD_ENDPOINTS": "http://etcd0:2379,http://etcd1:2379,http://etcd2:2379",
 	}
 	c.runDaemon("coordinator0", "coordinator")
-	env := map[string]string{}
+	// A worker that is cut off is waited for that long. Package chaos has the default, under "make stalls".
+	env := map[string]string{"FLOTILLA_CUTOFF": "10s"}
 	for _, entry := range c.workerEnv {
 		name, value, _ := strings.Cut(entry, "=")
 		env[name] = value
@@ -138,6 +139,7 @@ func (c *cluster) start(t *testing.T, stack string) (*harness.Project, *harness.
 }
 
 func TestContainers(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t)
 	_ = t.Run("a coordinator is killed under Terraform", func(t *testing.T) {
 		p, apply, hold := c.start(t, "killed")
