@@ -116,11 +116,10 @@ func turnsOnKeyProviders(t *testing.T, moto *servers.Server) {
 			  vault_key_name = "state"
 			  key_length     = 32
 			  metadata_host  = "metadata.example.test"
-			  tenant_id      = "tenant"
 			  client_id      = "client"
 			  client_secret  = "secret"
 			  use_cli        = false
-			}`, "azure_vault.k", ""), services},
+			}`, "azure_vault.k", ""), slices.Concat(services, []string{"ARM_TENANT_ID=tenant"})},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

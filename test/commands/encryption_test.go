@@ -245,6 +245,33 @@ remote_state_data_sources {
   remote_state_data_source "file" { method = method.aes_gcm.b }
 }`))
 	p.Flotilla("plan").OK().Says("from-bucket from-file")
+	p.Flotilla("plan", "-all").OK().Says("from-bucket from-file")
+}
+
+func TestEncryptedStacksUnderAll(t *testing.T) {
+	t.Parallel()
+	bucket, secret := servers.S3(t), rand.Text()
+	p := harness.NewProject(t, "", append(bucket.Env, "TF_VAR_secret="+secret)...)
+	for _, name := range []string{"a", "b"} {
+		keys := encryptionBlock(aesUnder("a", `"the passphrase of `+name+`"`) + stateAndPlan)
+		p.Write(name+"/main.tf", bucket.With("key", name).Block()+keys+keepsASecret)
+	}
+	p.Flotilla("init", "-all").OK()
+	p.Flotilla("apply", "-all", "-auto-approve").Exits(1).Says("An encrypted state cannot be part of -all without a fleet")
+
+	p.Env = append(p.Env, harness.StartFleet(t, harness.FleetOptions{}).Env())
+	p.Flotilla("plan", "-all", "-out=saved").OK()
+	p.Flotilla("show", "saved").OK().Says(secret)
+	p.Flotilla("apply", "saved").OK()
+	for _, name := range []string{"a", "b"} {
+		if !encryption.IsEncrypted(bucket.Objects()[name]) {
+			t.Errorf("the state of %s is not encrypted", name)
+		}
+	}
+	p.Flotilla("-chdir=b", "output").OK().Says(secret)
+	if strings.Contains(p.Read("saved"), secret) {
+		t.Error("the saved plan is in clear")
+	}
 }
 
 func TestBadEncryptionIsRefusedBeforeAnyChange(t *testing.T) {

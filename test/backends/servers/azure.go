@@ -76,7 +76,7 @@ func serveAzureCloud(w http.ResponseWriter, r Request) {
 			"authentication": Object{"loginEndpoint": login, "audiences": []string{"https://management.example.test/"}},
 		}
 	case strings.HasSuffix(path, "/openid-configuration"):
-		tenant := login + strings.Split(path, "/")[1]
+		tenant := "https://" + r.Host + "/" + strings.Split(path, "/")[1]
 		answer = Object{"issuer": tenant + "/v2.0", "authorization_endpoint": tenant + "/authorize", "token_endpoint": tenant + "/token"}
 	case strings.HasSuffix(path, "/token"):
 		answer = Object{"access_token": "entra", "token_type": "Bearer", "expires_in": 3600}

@@ -34,7 +34,7 @@ func newCertificate() tls.Certificate {
 	must(err)
 	template := &x509.Certificate{
 		Subject:   pkix.Name{CommonName: "test servers"},
-		DNSNames:  []string{"*.example.test", "*.blob.example.test", "*.googleapis.com"},
+		DNSNames:  []string{"*.example.test", "*.blob.example.test", "*.googleapis.com", "login.microsoftonline.com"},
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
 		IsCA: true, BasicConstraintsValid: true,
 	}
