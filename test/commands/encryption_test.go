@@ -84,7 +84,7 @@ func TestAnEncryptedStateLeavesNoPlainCopy(t *testing.T) {
 	// The store has the state too, and must not make up for a key that is lacking.
 	stored := p.Read("terraform.tfstate")
 	wrong := with(p, "TF_VAR_passphrase=not the right passphrase")
-	for _, command := range []string{"apply -auto-approve", "output", "apply saved", "state pull -version=1"} {
+	for _, command := range []string{"apply -auto-approve", "output", "apply saved", "state history", "state pull -version=1"} {
 		wrong.Flotilla(strings.Fields(command)...).Exits(1).Says("Decryption failed").Omits(secret)
 	}
 	wrong.Flotilla("validate").OK()

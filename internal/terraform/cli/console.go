@@ -75,7 +75,7 @@ func runConsole(ctx context.Context, env *command.Env, o *options) error {
 
 // site is where the CLI itself starts providers.
 func (f *folder) site() engine.Site {
-	return engine.Site{Dir: f.Dir, Local: true, CacheDir: statedir.CacheDir(f.Getenv), Env: connect.WithoutCredentials(f.Environ)}
+	return engine.Site{Dir: f.Dir, Local: true, CacheDir: statedir.CacheDir(f.Getenv), Env: connect.WithoutCredentials(f.Environ), Log: f.Log.Providers}
 }
 
 // variablesSoFar takes a required variable that has no value for unknown.

@@ -34,7 +34,7 @@ func Language() command.Language {
 			if err != nil {
 				return "", err
 			}
-			return f.stackName(ctx)
+			return f.historyName(ctx)
 		},
 		Within: within,
 		Attach: attach,
