@@ -76,6 +76,7 @@ func TestCompose(t *testing.T) {
 		example.Flotilla("plan", "-detailed-exitcode", "-stack=quickstart").OK()
 	}
 	_ = t.Run("scaling", func(t *testing.T) { f.scale(t, scaled) }) &&
+		t.Run("teams", func(t *testing.T) { f.approve(t, keys) }) &&
 		t.Run("trace", f.trace) &&
 		t.Run("down and up", func(t *testing.T) {
 			run(t, "make", "down")
