@@ -43,7 +43,7 @@ func candidates(ctx context.Context, env *command.Env, args []string, begun stri
 	if err != nil {
 		return nil
 	}
-	language := languageOf(env.Dir)
+	language := languageFor(env)
 	commands := slices.Concat(language.Commands, sharedCommands(language))
 	found, rest := command.Find(commands, args)
 	switch wantsFlag := strings.HasPrefix(begun, "-"); {

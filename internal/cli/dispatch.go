@@ -23,7 +23,7 @@ func dispatch(ctx context.Context, env *command.Env, args []string) int {
 		env.UI.Diagnostics(diag.FromError(err))
 		return 1
 	}
-	language := languageOf(env.Dir)
+	language := languageFor(env)
 	commands := slices.Concat(language.Commands, sharedCommands(language))
 	if len(args) > 0 && isHelp(args[0]) {
 		if args = args[1:]; len(args) == 0 {
@@ -58,6 +58,14 @@ func dispatch(ctx context.Context, env *command.Env, args []string) int {
 		env.Locate = pulumicli.Locate
 	}
 	return found.Execute(ctx, env, rest)
+}
+
+// languageFor lets the folder decide, unless the program's name has: "tofu destroy" is never meant for a Pulumi stack.
+func languageFor(env *command.Env) command.Language {
+	if env.StandsInFor() != "" {
+		return terraform()
+	}
+	return languageOf(env.Dir)
 }
 
 func isHelp(arg string) bool { return slices.Contains([]string{"help", "-h", "-help", "--help"}, arg) }

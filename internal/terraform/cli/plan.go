@@ -24,6 +24,8 @@ var planCommand = command.Command{
 		p := new(planner)
 		p.planFlags(f)
 		p.modeFlags(f)
+		// Scripts give a plan the options of its apply. It writes no state.
+		f.String("state-out", "", "")
 		p.estateFlags(f)
 		f.StringVar(&p.out, "out", "", "Save the plan in `FILE`, which then holds sensitive values, in clear unless the configuration encrypts plans.")
 		f.BoolVar(&p.detailed, "detailed-exitcode", false, "Exit with 0 for no changes, 1 for an error and 2 for changes.")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
@@ -31,7 +32,15 @@ func (f *folder) inStateFile(path, backup string) *folder {
 
 // namesAnotherFile reports whether a path, if there is one, leads elsewhere than to the folder's state.
 func (f *folder) namesAnotherFile(path string) bool {
-	return path != "" && (f.declared.Remote() || f.backend.Locate(f.workspace, path).Path != f.location().Path)
+	if path == "" || f.declared.Remote() {
+		return path != ""
+	}
+	own := f.location().Path
+	other := f.backend.Locate(f.workspace, path).Path
+	// A file that is missing is the same as no other.
+	ownInfo, _ := os.Stat(own)
+	otherInfo, _ := os.Stat(other)
+	return own != other && !os.SameFile(ownInfo, otherInfo)
 }
 
 // withChangingStack is withStack for a command that has -state-out. With that option the state

@@ -174,9 +174,15 @@ func (f *formatter) content(ctx context.Context, name string, old []byte) {
 			f.fail("Failed to write "+name, "%v", err)
 		}
 	}
-	if f.diff {
-		f.print(difference(ctx, name, old, formatted))
+	if !f.diff {
+		return
 	}
+	text, err := difference(ctx, name, old, formatted)
+	if err != nil {
+		f.fail("Failed to show the differences in "+name, "The -diff option needs the program diff: %v", err)
+		return
+	}
+	f.print(text)
 }
 
 // print ends a text with a newline. Only for a terminal is it cleaned, since editors take it for the file.
