@@ -16,6 +16,7 @@ func TestDescriptionsAreOpenTofus(t *testing.T) {
 	w := newTwins(t)
 	for _, p := range []*harness.Project{w.ours, w.theirs} {
 		p.Write("more.tf", `
+provider "simsdk" {}
 resource "simsdk_thing" "legacy" { name = "legacy" }
 resource "tls_private_key" "real" { algorithm = "ED25519" }
 resource "terraform_data" "built_in" {}`)

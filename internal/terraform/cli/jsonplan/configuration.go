@@ -51,7 +51,11 @@ func (d describer) provider(c *config.Config, local addrs.LocalProviderConfig) s
 	owner := c.Root().Descendant(address.Module)
 	block := c.Root().ProviderBlock(address)
 	name := addrs.LocalProviderConfig{Name: owner.Module.LocalName(address.Provider), Alias: address.Alias}
-	switch {
+	switch below := belowGap(c, owner, address.Provider); {
+	case below != nil:
+		owner = below
+		name = addrs.LocalProviderConfig{Name: below.Module.LocalName(address.Provider)}
+		block = nil
 	case block != nil:
 		name = block.Addr
 	case owner != c && !mentions(owner.Module, address.Provider):
@@ -66,6 +70,19 @@ func (d describer) provider(c *config.Config, local addrs.LocalProviderConfig) s
 		d.providers[key] = d.describeProvider(owner, name, address.Provider, block)
 	}
 	return key
+}
+
+// belowGap finds the lowest module from c up whose caller lies below the provider's owner and
+// knows nothing of the provider. OpenTofu lists an inherited configuration there, as though it were implied.
+func belowGap(c, owner *config.Config, p addrs.Provider) *config.Config {
+	for ; c != owner && c.Parent != owner; c = c.Parent {
+		caller := c.Parent
+		isPassed := func(passed config.PassedProvider) bool { return caller.Module.Provider(passed.InChild.Addr.Name) == p }
+		if !mentions(caller.Module, p) && !slices.ContainsFunc(caller.Call.Providers, isPassed) {
+			return c
+		}
+	}
+	return nil
 }
 
 func mentions(m *config.Module, p addrs.Provider) bool {

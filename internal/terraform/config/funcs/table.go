@@ -81,6 +81,9 @@ func Signatures() map[string]function.Function {
 			all["core::"+name] = f
 		}
 	}
+	// Ours takes any type, to spare the conversion of a long list.
+	all["join"] = stdlib.JoinFunc
+	all["core::join"] = stdlib.JoinFunc
 	return all
 }
 
