@@ -68,6 +68,11 @@ func document(r harness.Result) any {
 	var fields map[string]any
 	r.JSON(&fields)
 	delete(fields, "timestamp")
+	// We match a later release than the one at hand.
+	delete(fields, "terraform_version")
+	if prior, ok := fields["prior_state"].(map[string]any); ok {
+		delete(prior, "terraform_version")
+	}
 	// OpenTofu lists more here than the changes depend on.
 	delete(fields, "relevant_attributes")
 	// It leaves the schema's sensitive attributes out of a replacement's planned values.
