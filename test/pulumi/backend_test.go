@@ -24,7 +24,10 @@ func folderBackend(t *testing.T) (b shared, dir string) {
 
 // machine gives a fresh clone on a machine that has nothing but the way to the backend.
 func (b shared) machine(t *testing.T, c cloud, program string, env ...string) stack {
-	return clone(t, c, program, append(slices.Clone(b), env...)...)
+	s := clone(t, c, program, append(slices.Clone(b), env...)...)
+	// Pulumi passes over the selected stack even if this variable is empty.
+	s.Env = slices.DeleteFunc(s.Env, func(entry string) bool { return strings.HasPrefix(entry, "PULUMI_STACK=") })
+	return s
 }
 
 // deployed gives a machine that has made the stack dev, and updated it.
@@ -158,6 +161,7 @@ func TestAStackInABackendRunsOnAFleetAndIsReferredTo(t *testing.T) {
 	if got := s.output("plain") + " " + s.output("password"); got != "app-1 hunter2" {
 		t.Errorf("the outputs came as %q", got)
 	}
+	s.Flotilla("refresh", "--yes", "-detach").OK().Says("stays with it")
 	s.Env = append(s.Env, "FLOTILLA_NATS_URL=")
 	s.unchanged()
 	s.with("stackref other organization/demo/none").Flotilla("preview").Exits(1).Says("unknown stack")
@@ -259,6 +263,25 @@ func TestStackCommandsAnswerAsPulumis(t *testing.T) {
 	if s.Exists("Pulumi.prod.yaml") || s.Exists("Pulumi.dev.yaml") {
 		t.Error("the stack's configuration is still there")
 	}
+}
+
+func TestAPendingOperationOfPulumisIsNotRepeated(t *testing.T) {
+	t.Parallel()
+	b, dir := folderBackend(t)
+	s := b.machine(t, newCloud(t), "thing lost\nthing other")
+	s.Flotilla("stack", "init", "dev").OK()
+	const name = ".pulumi/stacks/demo/dev.json"
+	operation := fmt.Sprintf(`{"type": "creating", "resource": {"urn": %q, "custom": true, "type": "toy:index:Thing"}}`, thingURN("lost"))
+	checkpoint := `{"version": 3, "checkpoint": {"latest": {"pending_operations": [` + operation + `]}}}`
+	must(0, os.WriteFile(filepath.Join(dir, name), []byte(checkpoint), 0o600))
+	s.up().Exits(1).Says("pending", thingURN("lost"))
+	s.has("other-1")
+	if kept := filesIn(dir)[name]; !strings.Contains(kept, `"creating"`) {
+		t.Errorf("the checkpoint has lost the operation: %s", kept)
+	}
+	s.Flotilla("state", "resolve", thingURN("lost"), "-retry").OK()
+	s.up().OK()
+	s.has("lost-1", "other-1")
 }
 
 func TestTheOldLayoutIsKept(t *testing.T) {

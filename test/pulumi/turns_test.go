@@ -90,10 +90,10 @@ func TestPendingCreatesPassBetweenTheTools(t *testing.T) {
 	s.Flotilla("state", "resolve", thingURN("a"), "-id", "a-1").OK()
 
 	s.with("thing a gate=open\nthing b fail=crash").up().Exits(1).Says("pending", thingURN("b"))
-	s.Pulumi("preview").OK().Says("interrupted while creating", thingURN("b"))
-	s.Pulumi("refresh", "--yes", "--skip-preview", "--import-pending-creates", thingURN("b"), "--import-pending-creates", "b-1").OK()
-	s.Flotilla("state", "pending").OK().Omits(thingURN("b"))
-	s.up().OK()
+	s.with("thing a gate=open").Pulumi("up", "--yes", "--skip-preview").OK().Says(thingURN("b") + ", interrupted while creating")
+	s.Flotilla("state", "pending").OK().Says(thingURN("b"))
+	s.Pulumi("refresh", "--yes", "--skip-preview", "--clear-pending-creates").OK()
+	s.Flotilla("state", "pending").OK().Says("Nothing is pending")
 	s.has("a-1", "b-1")
 }
 

@@ -228,8 +228,8 @@ func (s *Session) adopt(ctx context.Context, snapshot engine.Snapshot, truth hol
 	edit := local.EditTo(truth)
 	// The engine's own record of a pending create is what lets it take a late result.
 	edit.Pends = slices.DeleteFunc(edit.Pends, func(p engine.Pending) bool {
-		own := local.Pending[p.Address]
-		return own.Run == p.Run && own.ImportID == p.ImportID && (p.InFlight || !own.InFlight)
+		own, has := local.Pending[p.Address]
+		return has && own.Run == p.Run && own.ImportID == p.ImportID && (p.InFlight || !own.InFlight)
 	})
 	owed, _ := s.format.Unsaved(s.metaOf(snapshot)) // combine has read it
 	// What could not be written yet must outlive the evidence that this write ends.
