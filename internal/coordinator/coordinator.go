@@ -16,6 +16,7 @@ import (
 
 	"github.com/flotilla-iac/flotilla/internal/coordinator/access"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/evaluator"
+	"github.com/flotilla-iac/flotilla/internal/coordinator/overview"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/roster"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/run"
 	"github.com/flotilla-iac/flotilla/internal/coordinator/sched"
@@ -91,6 +92,8 @@ type term struct {
 	work sync.WaitGroup
 	// tidy wakes the housekeeping.
 	tidy chan struct{}
+	// overviews remembers the stacks' sizes, and what runs have found.
+	overviews overview.Cache
 
 	mu   sync.Mutex
 	runs map[string]*run.Run

@@ -40,6 +40,8 @@ func init() {
 	handle((*term).readState, mayReadState, wire.Client)
 	handle((*term).writeState, mayWriteState, wire.Client)
 	handle((*term).query, mayQuery, wire.Client)
+	handle((*term).overview, anyone, wire.Client)
+	handle((*term).watch, mayWatch, wire.Client)
 	handle((*term).readAudit, anyone, wire.Client)
 	handle((*term).enlist, anyone, wire.Client)
 	handle((*term).renew, anyone, wire.Client, wire.Worker)

@@ -221,4 +221,6 @@ type Summary struct {
 	Diags diag.List `msgpack:"diags,omitempty"`
 	// Data is for the language's commands.
 	Data []byte `msgpack:"data,omitempty"`
+	// Findings has at most one for each of the run's stacks.
+	Findings []Finding `msgpack:"findings,omitempty"`
 }

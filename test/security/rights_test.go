@@ -72,6 +72,8 @@ func attempts(stack, run string) map[string][]attempt {
 		"late":          {{body: messages.Late{Run: run, Done: messages.Done{Attempt: 1 << 60}}, needs: ownRun}},
 		"read-audit":    {{body: messages.ReadAudit{}, tells: map[string]access.Level{string(journal.AuditEnded): access.Read}}},
 		"query stacks":  {{body: query(messages.QueryStacks, ""), tells: map[string]access.Level{stack: access.Outputs}}},
+		"overview":      {{body: messages.Overview{}, tells: map[string]access.Level{stack: access.Outputs, run: access.Read}}},
+		"watch":         {{body: messages.Watch{Run: run}, needs: access.Read}},
 		"query runs":    {{body: query(messages.QueryRuns, ""), tells: map[string]access.Level{run: access.Read}}},
 		"query run":     {{body: query(messages.QueryRun, run), needs: access.Read}},
 		"query journal": {{body: query(messages.QueryJournal, run), needs: access.Read}},

@@ -61,6 +61,8 @@ type host struct {
 	rules  *policy.Policy
 	// accounts holds the verdicts of checkAccount.
 	accounts map[string]diag.List
+	// needs names the stacks that it has read.
+	needs []string
 }
 
 // connection is what the hosts of one run share.
@@ -291,6 +293,7 @@ func (h *host) StopChanges(why diag.List) {
 }
 
 func (h *host) Finish(s engine.Summary) {
+	s.Findings = h.withNeeds(s.Findings)
 	h.post(h.batches.all()...)
 	h.post(Request{Finish: &s})
 	h.flush()

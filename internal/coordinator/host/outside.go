@@ -92,6 +92,9 @@ func (h *host) Files() engine.Files { return files{h} }
 
 func (h *host) ReadStack(name string) (map[string][]byte, error) {
 	found, err := h.read(ReadStack, name)
+	if len(found.Records) > 0 {
+		h.noteNeed(name)
+	}
 	return found.Records, err
 }
 

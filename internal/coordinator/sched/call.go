@@ -74,6 +74,8 @@ type unit struct {
 	priority int
 	claims   []turns.Claim
 	ticket   string
+	// blockedBy is the label of the limit or rate at which it last had to wait.
+	blockedBy string
 
 	ready, permitted time.Time
 	// announced is when the mirror was told of it.

@@ -55,6 +55,7 @@ func (s *Scheduler) Turns(now time.Time, news []turns.Turn) {
 		case t.Ready:
 			s.permit(u)
 		default:
+			u.blockedBy = t.Blocked.Label
 			s.tellWaiting(u, fmt.Sprintf("%s, %d ahead", t.Blocked.Label, t.Ahead))
 		}
 	}

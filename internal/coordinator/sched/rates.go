@@ -163,6 +163,7 @@ func (s *Scheduler) askForPasses() {
 // passTurn takes the news of a ticket that a unit has asked for.
 func (s *Scheduler) passTurn(u *unit, t turns.Turn) {
 	if !t.Ready {
+		u.blockedBy = t.Blocked.Label
 		s.tellWaiting(u, RatePrefix+t.Blocked.Label)
 		return
 	}

@@ -125,6 +125,8 @@ type Scheduler struct {
 	waiting int
 	// busy counts the attempts that hold a slot.
 	busy int
+	// retrying counts the calls that pause before their next try.
+	retrying int
 
 	providers map[string]*provider
 	// hungry lists the providers with a queue.

@@ -265,7 +265,11 @@ func (s *Scheduler) enact(a *attempt, member int, ru ruling, entry *journal.Entr
 		if ru.delay == 0 || !s.mayStart(c.Effect) {
 			s.admit(c)
 		} else {
-			s.timers.add(timer{at: s.now.Add(ru.delay), early: true, then: func() { s.admit(c) }})
+			s.retrying++
+			s.timers.add(timer{at: s.now.Add(ru.delay), early: true, then: func() {
+				s.retrying--
+				s.admit(c)
+			}})
 		}
 	}
 }

@@ -60,6 +60,7 @@ type planner struct {
 
 // plan validates and plans. next gets a plan without errors.
 func (r *run) plan(next func(*plan.Plan)) {
+	next = r.noting(next)
 	previous, ok := r.moveObjects()
 	if !ok {
 		r.finish(false)

@@ -56,6 +56,7 @@ type run struct {
 
 	problems problems
 	summary  job.Summary
+	finding  engine.Finding
 }
 
 // Run is the engine.Program for job.Language.
@@ -221,7 +222,7 @@ func (r *run) finish(ok bool) {
 	if !ok && !diags.HasErrors() {
 		diags = append(diags, diag.Errorf("Run interrupted", "The run was stopped before it had finished.")...)
 	}
-	r.host.Finish(engine.Summary{Diags: diags, Data: r.summary.Encode()})
+	r.host.Finish(engine.Summary{Diags: diags, Data: r.summary.Encode(), Findings: r.findings(!diags.HasErrors())})
 }
 
 // options holds the addresses of an input.

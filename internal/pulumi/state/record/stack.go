@@ -64,6 +64,9 @@ func Load(records map[string][]byte) (*Stack, error) {
 	return s, nil
 }
 
+// ResourcePrefixes gives the beginnings of the keys of resources.
+func ResourcePrefixes() []string { return []string{livePrefix, replacedPrefix} }
+
 // IsResourceKey reports whether a record is that of a resource.
 func IsResourceKey(key string) bool {
 	return strings.HasPrefix(key, livePrefix) || strings.HasPrefix(key, replacedPrefix)

@@ -193,7 +193,7 @@ func (e *estate) finish(diags diag.List) {
 	if e.host.Cancelled() && !diags.HasErrors() {
 		diags = diag.Errorf("Run interrupted", "The run was stopped before it had finished.")
 	}
-	e.host.Finish(engine.Summary{Diags: diags})
+	e.host.Finish(engine.Summary{Diags: diags, Findings: e.findings()})
 }
 
 func folders(stacks []*stack) (names []string) {

@@ -60,6 +60,7 @@ func (p *pass) start(operation job.Operation, done func(engine.Summary)) {
 func (p *pass) Run() engine.Run { return p.run }
 
 func (p *pass) Finish(summary engine.Summary) {
+	p.stack.noteDrift(summary)
 	for _, key := range slices.Sorted(maps.Keys(p.providers)) {
 		p.Host.Release(p.providers[key])
 	}

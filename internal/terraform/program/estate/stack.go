@@ -31,6 +31,7 @@ type stack struct {
 	changes, deletes, changesOutputs, unsettled bool
 	// outputs are the planned ones, and then the applied ones.
 	outputs map[string]cty.Value
+	finding engine.Finding
 }
 
 func (e *estate) link(s *stack, needs []string) {

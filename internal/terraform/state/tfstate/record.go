@@ -33,6 +33,9 @@ const (
 	outputPrefix  = "output/"
 )
 
+// ObjectPrefixes gives the beginnings of the keys of objects.
+func ObjectPrefixes() []string { return []string{objectPrefix, deposedPrefix} }
+
 // IsObjectKey reports whether a key is that of a current or deposed object.
 func IsObjectKey(key string) bool {
 	return strings.HasPrefix(key, objectPrefix) || strings.HasPrefix(key, deposedPrefix)
