@@ -52,6 +52,8 @@ type Fleet struct {
 	nats        *server.Server
 	conn        *nats.Conn
 	coordinator *coordinator.Coordinator
+	// dismiss ends the connections of visitors.
+	dismiss func()
 }
 
 // Start locks the store, or fails with engine.ErrBusy naming the holder. It then
@@ -61,7 +63,7 @@ func Start(ctx context.Context, cfg Config) (_ *Fleet, err error) {
 	if err := cfg.Store.Make(); err != nil {
 		return nil, err
 	}
-	f := &Fleet{log: cfg.Log}
+	f := &Fleet{log: cfg.Log, dismiss: func() {}}
 	if f.unlock, err = lockFolder(dir); err != nil {
 		return nil, err
 	}
@@ -99,6 +101,9 @@ func Start(ctx context.Context, cfg Config) (_ *Fleet, err error) {
 	})
 	if errors.Is(err, seal.ErrWrongKey) {
 		err = fmt.Errorf("%w; %s takes it from FLOTILLA_STATE_KEY if that is set, and else from its file \"key\"", err, dir)
+	}
+	if err == nil {
+		f.dismiss = f.serveVisitors(dir)
 	}
 	return f, err
 }
@@ -157,6 +162,7 @@ func (f *Fleet) Connect() (*nats.Conn, error) {
 
 // Close stops the fleet and unlocks the store.
 func (f *Fleet) Close() error {
+	f.dismiss()
 	if f.coordinator != nil {
 		f.coordinator.Close()
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
