@@ -12,7 +12,7 @@ export FLOTILLA_TOOLS
 export CGO_ENABLED := $(if $(findstring -race,$(TESTFLAGS)),1,0)
 export GOFLAGS     := $(filter-out -trimpath,$(shell $(GO) env GOFLAGS)) -trimpath
 
-.PHONY: build run estate estates test test-all test-long test-pulumi lint tools dist bench chaos stalls simulate runners record
+.PHONY: build run estate ui page estates test test-all test-long test-pulumi lint tools dist bench chaos stalls simulate runners record
 
 build:
 	$(GO) build -o bin/ ./cmd/...
@@ -26,6 +26,14 @@ estate: build
 	bin/flotilla -chdir=examples/estate init -all
 	bin/flotilla -chdir=examples/estate apply -all -auto-approve
 	bin/flotilla -chdir=examples/estate plan -all -var=range=10.1.0.0/16
+
+ui: estate
+	bin/flotilla -chdir=examples/estate ui
+
+# What this builds is committed, so that no other target needs Node.js.
+page:
+	.ci/tools.d/page.sh
+	npm --prefix internal/cli/web run --silent build
 
 test:
 	$(GO) test -timeout 20m $(TESTFLAGS) ./...
@@ -51,6 +59,8 @@ lint: export GOLANGCI_LINT_CACHE = $(FLOTILLA_TOOLS)/lint-cache$(CURDIR)
 lint:
 	$(FLOTILLA_TOOLS)/conda/bin/golangci-lint run --allow-serial-runners
 	$(GO) vet -tags realtools ./...
+	.ci/tools.d/page.sh
+	npm --prefix internal/cli/web run --silent check
 
 tools:
 	@set -e; for script in .ci/tools.d/*.sh; do echo "$$script"; "$$script"; done

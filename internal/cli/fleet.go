@@ -3,11 +3,8 @@ package cli
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
 	"github.com/flotilla-iac/flotilla/internal/engine"
@@ -58,28 +55,6 @@ var workersCommand = command.Command{
 			}
 			return [][]string{{w.ID, w.Pool, w.Host, strconv.Itoa(w.Slots), status, w.Version, moment(w.Since)}}
 		}).list((*client.Client).Workers)
-	},
-}
-
-var runsCommand = command.Command{
-	Name: "runs", Summary: "List what runs and what ran", Fleetwide: true,
-	Setup: func(f *command.Flags) command.Action {
-		stack := f.String("stack", "", "List only the runs of the stack `NAME` and its workspaces.")
-		header := []string{"RUN", "STACK", "COMMAND", "STATUS", "STARTED", "TOOK"}
-		return newListing(f, "No runs.", header, func(r journal.Run) [][]string {
-			took := time.Since(r.Started).Truncate(time.Second)
-			if !r.Ended.IsZero() {
-				took = r.Ended.Sub(r.Started).Round(100 * time.Millisecond)
-			}
-			return [][]string{{r.ID, r.Stack, r.Command, string(r.Status), moment(r.Started), took.String()}}
-		}).list(func(c *client.Client, ctx context.Context) ([]journal.Run, error) {
-			runs, err := c.Runs(ctx)
-			return slices.DeleteFunc(runs, func(r journal.Run) bool {
-				return *stack != "" && !slices.ContainsFunc(slices.Collect(maps.Values(r.Folders())), func(name string) bool {
-					return name == *stack || strings.HasPrefix(name, *stack+command.WorkspaceSeparator)
-				})
-			}), err
-		})
 	},
 }
 

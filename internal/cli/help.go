@@ -10,7 +10,7 @@ import (
 // mainCommands and fleetCommands are in the order in which they are listed.
 var (
 	mainCommands  = []string{"init", "validate", "plan", "preview", "apply", "up", "destroy"}
-	fleetCommands = []string{"runs", "attach", "logs", "cancel", "approve", "reject", "report", "audit", "workers", "locks"}
+	fleetCommands = []string{"ui", "stacks", "runs", "attach", "logs", "cancel", "approve", "reject", "report", "audit", "workers", "locks"}
 )
 
 var groupSummaries = map[string]string{

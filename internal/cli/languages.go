@@ -39,7 +39,7 @@ func languageOf(dir string) command.Language {
 func sharedCommands(language command.Language) []command.Command {
 	return []command.Command{
 		versionCommand, workersCommand, runsCommand, locksCommand, attachCommand, cancelCommand,
-		logsCommand, approveCommand, rejectCommand, auditCommand,
+		logsCommand, approveCommand, rejectCommand, auditCommand, stacksCommand, uiCommand,
 		pendingCommand(language), resolveCommand(language), historyCommand(language), reportCommand(language),
 	}
 }

@@ -15,7 +15,7 @@ import (
 const hostile = `</script><img src=x onerror="document.title='run over'">`
 
 // probe uses the page as a person would, and writes down what it finds.
-const probe = `<script>
+const probe = `<script type="module">
 const say = (text) => document.body.append("[" + text + "]");
 const detail = () => document.getElementById("detail").textContent;
 const canvas = document.getElementById("timeline");

@@ -12,6 +12,8 @@ var (
 	pageSource string
 	//go:embed timeline.js
 	timelineSource string
+	//go:embed report.css
+	styleSource string
 )
 
 // bar is a call as the timeline draws it. Times are milliseconds from the run's start.
@@ -28,12 +30,16 @@ type bar struct {
 	Failed   bool     `json:"failed,omitempty"`
 }
 
-// WriteHTML writes the report as one page that needs no other file.
-func (r *Report) WriteHTML(w io.Writer) error {
-	page, err := template.New("page").Parse(pageSource)
-	if err != nil {
-		return err
-	}
+// Page is the report as a browser shows it: in the HTML report, and in the web page.
+type Page struct {
+	Summary string  `json:"summary"`
+	Advice  string  `json:"advice"`
+	Tables  []table `json:"tables"`
+	Bars    []bar   `json:"bars"`
+}
+
+// Page gives the report for a browser.
+func (r *Report) Page() Page {
 	critical := map[*Call]bool{}
 	for _, c := range r.Path {
 		critical[c] = true
@@ -46,7 +52,14 @@ func (r *Report) WriteHTML(w io.Writer) error {
 			Ready: ms(c.Ready), Start: ms(c.start()), End: ms(c.end()), Permit: ms(c.Permit), Rate: ms(c.Rate), Critical: critical[c], Failed: c.Failed,
 		})
 	}
-	return page.Execute(w, map[string]any{
-		"ID": r.Run.ID, "Summary": r.summary(), "Advice": r.Advice, "Tables": r.tables(), "Bars": bars, "Script": template.JS(timelineSource),
-	})
+	return Page{Summary: r.summary(), Advice: r.Advice, Tables: r.tables(), Bars: bars}
+}
+
+// WriteHTML writes the report as one page that needs no other file.
+func (r *Report) WriteHTML(w io.Writer) error {
+	page, err := template.New("page").Parse(pageSource)
+	if err != nil {
+		return err
+	}
+	return page.Execute(w, map[string]any{"ID": r.Run.ID, "Page": r.Page(), "Style": template.CSS(styleSource), "Script": template.JS(timelineSource)})
 }

@@ -23,9 +23,9 @@ func round(d time.Duration) time.Duration {
 
 // table is a part of the report, the same in text and in HTML.
 type table struct {
-	Title  string
-	Header []string
-	Rows   [][]string
+	Title  string     `json:"title"`
+	Header []string   `json:"header"`
+	Rows   [][]string `json:"rows"`
 }
 
 // cells has one for rates only in a run that has waited for some.
