@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Chromium, for the test of the HTML report.
+# Chromium, for the tests of the HTML report and the web page.
 set -euo pipefail
 
 command -v chromium >/dev/null && exit

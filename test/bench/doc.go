@@ -8,6 +8,6 @@
 //	make bench BENCH=Shapes BENCHFLAGS='-peers= -older /path/to/flotilla'
 //
 // The benchmarks are Shapes, Pulumi, Checkpoints, OneChange, CriticalPath, SharedParent, IPSets,
-// VMs, Workers, LookingFirst, Bucket, Estate, ManyStacks, Reads, Rate and Growth. CPU and bytes written cover a command and all
+// VMs, Workers, LookingFirst, Bucket, Estate, ManyStacks, Reads, Rate, Growth and Page. CPU and bytes written cover a command and all
 // that it starts; memory is the peak of the largest of those processes.
 package bench

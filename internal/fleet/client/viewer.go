@@ -140,15 +140,15 @@ func (v *Viewer) current(ctx context.Context) (*sight, error) {
 
 // copy opens a copy of the store in place of the last one.
 func (v *Viewer) copy(ctx context.Context, stamp string) (*sight, error) {
+	opts, err := v.keyed()
+	if err != nil {
+		return nil, err
+	}
 	dir, err := os.MkdirTemp(v.dir, "copy-")
 	if err != nil {
 		return nil, err
 	}
-	opts := v.opts
-	opts.Store = statedir.Store{Dir: dir}
-	if user := (&Client{opts: opts}); user.getenv("FLOTILLA_STATE_KEY")+user.getenv("FLOTILLA_STATE_KEY_FILE") == "" {
-		opts.Env = append(slices.Clip(opts.Env), "FLOTILLA_STATE_KEY_FILE="+filepath.Join(v.opts.Store.Dir, statedir.KeyName))
-	}
+	opts.Store = statedir.Store{Dir: dir, Key: opts.Store.Key}
 	var opened *Client
 	if err = embedded.Copy(v.opts.Store.Dir, stamp, dir); err == nil {
 		// A request that is given up must not waste the copy.
@@ -161,6 +161,20 @@ func (v *Viewer) copy(ctx context.Context, stamp string) (*sight, error) {
 	v.copied = v.newSight(opened, func() { _ = os.RemoveAll(dir) }) // Close removes what is left
 	v.stamp = stamp
 	return v.copied, nil
+}
+
+// keyed gives options that name the store's key, of which a copy has none.
+func (v *Viewer) keyed() (Options, error) {
+	opts := v.opts
+	user := &Client{opts: opts}
+	switch {
+	case user.getenv("FLOTILLA_STATE_KEY")+user.getenv("FLOTILLA_STATE_KEY_FILE")+opts.Store.Key != "":
+	case opts.Store.KeyIsEncrypted():
+		return opts, fmt.Errorf(`the key of %s is encrypted as the state is; start "flotilla ui" again, where it can read the state`, opts.Store.Dir)
+	default:
+		opts.Env = append(slices.Clip(opts.Env), "FLOTILLA_STATE_KEY_FILE="+opts.Store.Path(statedir.KeyName))
+	}
+	return opts, nil
 }
 
 // newSight closes its client, and then tidies, when it is retired.
