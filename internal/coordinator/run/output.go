@@ -2,6 +2,7 @@ package run
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
@@ -77,6 +78,9 @@ func (o *output) write() {
 }
 
 func (o *output) admit(e messages.Event) bool {
+	if strings.HasPrefix(e.Once, engine.Fleeting) {
+		return false
+	}
 	o.messages += len(e.Message)
 	o.progress += sizeOf(e) - len(e.Message)
 	// One who must approve a plan is shown it, whatever its size.

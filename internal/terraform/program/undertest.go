@@ -4,6 +4,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/flotilla-iac/flotilla/internal/diag"
+	"github.com/flotilla-iac/flotilla/internal/engine"
 	"github.com/flotilla-iac/flotilla/internal/terraform/config/schema"
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
 	"github.com/flotilla-iac/flotilla/internal/terraform/program/eval"
@@ -36,7 +37,7 @@ func (r *run) providerConfig(n *graph.Node, scope eval.Scope) (*values.Config, d
 // showOpened passes the value of an ephemeral resource to a test's assertions.
 func (r *run) showOpened(in *instance, value schema.Value) {
 	if r.input.Bundle.Test != nil {
-		r.host.Show("", job.Message{Opened: &job.Opened{Address: in.addr, Value: value}}.Encode())
+		r.host.Show(engine.Fleeting+in.addr.String(), job.Message{Opened: &job.Opened{Address: in.addr, Value: value}}.Encode())
 	}
 }
 
