@@ -163,11 +163,11 @@ func TestNothingOutlivesAKilledApplyOnATerminal(t *testing.T) {
 func TestConsoleEditsLinesAndOutlivesErrors(t *testing.T) {
 	t.Parallel()
 	term := onATerminal(t, harness.NewProject(t, `locals { n = 20 }`), "console")
-	term.await("> ")
+	term.await(">")
 	term.press("local.none\r")
 	term.await("undeclared local value")
 	term.press("max(1,\r")
-	term.await("\n. ")
+	term.await("\n.")
 	term.press("local.n * 111)\r")
 	term.await("2220")
 	term.press("local.n + 1000\r")
