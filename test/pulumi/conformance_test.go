@@ -35,7 +35,7 @@ func TestConformance(t *testing.T) {
 		run.Args = append(run.Args, "-share", strconv.Itoa(share()))
 	}
 	nowhere := "http://" + harness.FreeAddr(t)
-	run.Env = harness.Environ(t, "PULUMI_HOME="+t.TempDir(), "PULUMI_BACKEND_URL=file://"+t.TempDir(), "HTTPS_PROXY="+nowhere, "HTTP_PROXY="+nowhere)
+	run.Env = harness.Environ(t, "PULUMI_HOME="+t.TempDir(), "HTTPS_PROXY="+nowhere, "HTTP_PROXY="+nowhere)
 	run.Stderr = t.Output()
 	var failures map[string]string
 	must(0, json.Unmarshal(must(run.Output()), &failures))
