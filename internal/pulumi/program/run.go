@@ -206,7 +206,7 @@ func (r *run) needsUsersMachine() bool {
 
 func (r *run) expectNoChanges(d *deployment) {
 	if r.in.ExpectNoChanges && d.report.changes() {
-		d.report.diags = append(d.report.diags, diag.Errorf("There are changes", "None were expected.")...)
+		d.report.diags = append(d.report.diags, diag.Errorf(task.UnexpectedChanges, "None were expected.")...)
 		r.outcome.Unexpected = true
 	}
 }

@@ -193,8 +193,9 @@ func (s *stepper) planFailed(n *node, why diag.List, data []byte) {
 		s.work.fail(why)
 		return
 	}
+	n.op = plan.Op
 	s.work.events.open(n, plan.Op, plan.Diff())
-	s.fail(n, why)
+	s.retryOrFail(n, why, func() { s.plan(n) })
 }
 
 func (s *stepper) checkAbilities(n *node, name named, abilities *task.Abilities) {
