@@ -143,8 +143,11 @@ func (d *deleter) delete(o *object, goesWithAnother, early bool, then func(ok bo
 		del.key = "delete-first/" + o.Key()
 	}
 	if o.Missing {
-		// It had its step when its object went.
+		// Its hooks ran when its object went.
 		d.remove(del, func(diag.List) {
+			if !early {
+				d.work.events.pass(&task.Event{Op: task.OpRemovePending, Old: o.Resource})
+			}
 			d.deleted(o, early)
 			then(true)
 		})

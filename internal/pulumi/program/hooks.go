@@ -142,7 +142,9 @@ func (h *hooks) afterFailure(o occasion, action engine.Action, failures []string
 		h.work.report.note(failure)
 		again = again && failure == nil
 		if again {
-			h.work.report.note(diag.Warningf("The "+string(action)+" is tried again, as a hook asks", "%s", failures[0]).About(req.Urn))
+			// These are Pulumi's words, which listeners to its events look for.
+			summary := fmt.Sprintf("retrying %s due to on-error hook request (%d/%d)", action, len(failures), mostTries)
+			h.work.report.note(diag.Warningf(summary, "%s", failures[0]).About(req.Urn))
 		}
 		then(again)
 	})

@@ -42,10 +42,7 @@ func (s *stepper) importAll(all []task.Adoption, then func()) {
 	s.work.events.open(root, root.op, task.Diff{})
 	s.work.commit("import-root", engine.Edit{Writes: []engine.Write{root.res.Put()}}, func() {
 		s.work.events.close(root)
-		im.start(all, func() {
-			s.work.events.gaveOutputs(root)
-			then()
-		})
+		im.start(all, then)
 	})
 }
 

@@ -12,12 +12,14 @@ const (
 	OpCreateReplacement Op = "create-replacement"
 	OpDeleteReplaced    Op = "delete-replaced"
 	OpDiscardReplaced   Op = "discard-replaced"
-	OpRefresh           Op = "refresh"
+	// OpRemovePending forgets a resource that was deleted for a replacement which never came.
+	OpRemovePending Op = "remove-pending-replace"
+	OpRefresh       Op = "refresh"
 )
 
 // Logical reports whether a step is one of its own, and not a part of another.
 func (op Op) Logical() bool {
-	return op != OpCreateReplacement && op != OpDeleteReplaced && op != OpDiscardReplaced && op != OpRefresh
+	return op != OpCreateReplacement && op != OpDeleteReplaced && op != OpDiscardReplaced && op != OpRemovePending && op != OpRefresh
 }
 
 // Moment is how far a step has come.

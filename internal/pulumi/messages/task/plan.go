@@ -1,6 +1,7 @@
 package task
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/pulumi/messages/value"
@@ -25,7 +26,12 @@ func Compare(olds, news value.Map) *Plan {
 
 // Diff returns the differences that the plan has found.
 func (p *Plan) Diff() Diff {
-	return Diff{Changed: p.Changed, Replaces: p.Replaces, Detailed: p.Detailed}
+	changed := p.Changed
+	// A failure to start is no property, and is named only where it forces a replacement.
+	if !slices.Contains(p.Replaces, failedInit) {
+		changed = slices.DeleteFunc(slices.Clone(changed), func(path string) bool { return path == failedInit })
+	}
+	return Diff{Changed: changed, Replaces: p.Replaces, Detailed: p.Detailed}
 }
 
 // ReplaceOn makes the plan a replacement if one of the paths covers a change.
