@@ -74,3 +74,16 @@ func TestProvidersOnAFleetReadTheUsersFiles(t *testing.T) {
 		t.Errorf("the provider read %s and %s", asset, plain)
 	}
 }
+
+// The Automation API puts an inline program's project in a temporary folder, and names its own as main.
+func TestAnAbsoluteMainWorksOnAFleet(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t)
+	fleet := harness.StartFleet(t, harness.FleetOptions{Env: []string{c.env()}})
+	caller := harness.NewProject(t, "-- program.txt --\nthing asset copy=asset:notes.txt\nthing plain copy=dist/app.zip\n-- notes.txt --\nnoted\n-- dist/app.zip --\nzipped\n")
+	s := newProject(t, c, "-- Pulumi.yaml --\n"+scripted(t)+"main: "+caller.Dir+"\n", fleet.Env())
+	s.up().OK()
+	if asset, plain := s.read("asset-1"), s.read("plain-1"); !strings.Contains(asset, "noted") || !strings.Contains(plain, "zipped") {
+		t.Errorf("the provider read %s and %s", asset, plain)
+	}
+}

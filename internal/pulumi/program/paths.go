@@ -86,7 +86,7 @@ func (ps *paths) ofProvider(p *provider) []engine.Path {
 			delete(seen.byName, found.Name)
 		}
 	}
-	if engine.LeavesFolder(ps.project.Workdir) {
+	if engine.LeavesFolder(ps.project.Workdir) && !ps.project.Borrowed {
 		needed = append(needed, engine.Path{Name: ps.project.Workdir, Argument: "main (the program's folder)"})
 	}
 	plugin, _ := task.PluginOf(p.config)

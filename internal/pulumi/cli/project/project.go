@@ -103,6 +103,10 @@ func (f *File) Describe(organization, stack string) task.Project {
 	if info, err := os.Stat(f.path(f.Main)); err != nil || !info.IsDir() {
 		workdir = filepath.Dir(f.Main)
 	}
+	if way, ok := f.wayTo(workdir); ok {
+		workdir = way
+		p.Borrowed = true
+	}
 	if workdir = filepath.Clean(workdir); workdir != "." {
 		p.Workdir = filepath.ToSlash(workdir)
 	}
@@ -133,4 +137,21 @@ func plain(v any) any {
 // fault is an error at a place in a file.
 func fault(file string, node *yaml.Node, summary, detail string, args ...any) error {
 	return diag.List{{Summary: summary, Detail: fmt.Sprintf("%s:%d: ", filepath.Base(file), node.Line) + fmt.Sprintf(detail, args...)}}.Err()
+}
+
+// wayTo gives an absolute folder as a path from the project's, on which there is no link.
+func (f *File) wayTo(dir string) (way string, ok bool) {
+	if !filepath.IsAbs(dir) {
+		return "", false
+	}
+	from, err := filepath.EvalSymlinks(f.Dir)
+	if err != nil {
+		return "", false
+	}
+	to, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return "", false
+	}
+	way, err = filepath.Rel(from, to)
+	return way, err == nil
 }

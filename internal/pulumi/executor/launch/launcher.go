@@ -47,6 +47,9 @@ func (l *Launcher) Close() {
 // Workdir returns the folder in which a project's processes run, and the
 // program's entry point there.
 func (l *Launcher) Workdir(p *task.Project) (dir, entry string) {
+	if p.Borrowed && !l.site.Local {
+		return l.abs(p.Workdir), "."
+	}
 	main := l.abs(p.Main)
 	if info, err := os.Stat(main); p.Main == "" || err == nil && info.IsDir() {
 		return main, "."

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -74,6 +75,12 @@ func (p *Plugin) Ending() string {
 func (l *Launcher) Provider(ctx context.Context, c Context, wanted install.Plugin) (*Plugin, error) {
 	name := wanted.Name
 	dir, _ := l.Workdir(c.Project)
+	if c.Project.Borrowed {
+		// A worker lacks the folder if it has been sent no file of it.
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, err
+		}
+	}
 	env := configEnv(c.Project)
 	for k, v := range c.Project.Runtime.Options {
 		env = append(env, fmt.Sprintf("PULUMI_RUNTIME_%s=%v", strings.ToUpper(k), v))

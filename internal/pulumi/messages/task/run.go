@@ -40,7 +40,10 @@ type Project struct {
 	Runtime      Runtime `msgpack:"runtime"`
 	Main         string  `msgpack:"main,omitempty"`
 	// Workdir is the folder in which the program and its plugins run, if it is not the project's.
-	Workdir   string    `msgpack:"workdir,omitempty"`
+	Workdir string `msgpack:"workdir,omitempty"`
+	// Borrowed says that Main is absolute, as the Automation API makes it for an inline program: the folder
+	// in which its caller happens to run. Workers get only those files of it that properties name.
+	Borrowed  bool      `msgpack:"borrowed,omitempty"`
 	Plugins   []Plugin  `msgpack:"plugins,omitempty"`
 	Languages []Plugin  `msgpack:"languages,omitempty"`
 	Secrets   value.Map `msgpack:"secrets,omitempty"` // Config's secret values, to hide in output.
