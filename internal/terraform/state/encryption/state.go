@@ -1,8 +1,12 @@
 package encryption
 
 import (
+	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
 
+	"github.com/flotilla-iac/flotilla/internal/platform/textfile"
 	"github.com/flotilla-iac/flotilla/internal/terraform/state/tfstate"
 )
 
@@ -32,6 +36,10 @@ func (c *Cipher) parse(name string, data []byte) (state *tfstate.State, text []b
 		// A file that is damaged is to be called that, rather than unencrypted.
 		if state, err = tfstate.Parse(name, data); err == nil {
 			err = c.AllowPlain(name)
+		}
+		if errors.Is(err, tfstate.ErrEncrypted) {
+			problem := cmp.Or(json.Unmarshal(textfile.Source(data), new(envelope)), errors.New("it has no encryption_version"))
+			err = fmt.Errorf("%w, and damaged: %w", err, problem)
 		}
 		return state, data, err
 	}
