@@ -28,7 +28,8 @@ func compose(t *testing.T, args ...string) string {
 
 func (f *farm) up(t *testing.T) {
 	t.Helper()
-	_, line, found := strings.Cut(run(t, "make", "--no-print-directory", "up"), "\nexport ")
+	// The images have just been built. The documented restore builds them again.
+	_, line, found := strings.Cut(run(t, "make", "--no-print-directory", "--old-file=images", "up"), "\nexport ")
 	if !found {
 		t.Fatal("make up printed no line for the CLI")
 	}

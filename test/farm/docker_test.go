@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/flotilla-iac/flotilla/test/harness"
 )
@@ -39,7 +40,11 @@ func run(t testing.TB, program string, args ...string) string {
 	var stderr strings.Builder
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Stderr = harness.Root(t), &stderr
+	began := time.Now()
 	out, err := cmd.Output()
+	if took := time.Since(began); took > time.Second {
+		t.Logf("%.1f s for %.100s", took.Seconds(), strings.Join(cmd.Args, " "))
+	}
 	if err != nil {
 		t.Fatalf("%s: %v\n%s%s", cmd, err, out, &stderr)
 	}
