@@ -28,6 +28,9 @@ const LockName = "lock"
 // HolderName is the file in which the last command that locked a store has named itself.
 const HolderName = "holder"
 
+// DataName is the folder of the embedded etcd.
+const DataName = "etcd"
+
 const labelName = "place.json"
 
 // Store is the folder for one place. It need not exist.
@@ -108,6 +111,12 @@ func stateDirectory(getenv func(string) string, folder string) (string, error) {
 func (s Store) Exists() bool {
 	_, err := os.Stat(s.Dir)
 	return err == nil
+}
+
+// HasData reports whether an engine has ever run on the store.
+func (s Store) HasData() bool {
+	_, err := os.Stat(filepath.Join(s.Dir, DataName))
+	return !errors.Is(err, os.ErrNotExist)
 }
 
 // Make creates the store if need be, and labels it.

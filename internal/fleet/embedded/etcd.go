@@ -14,9 +14,11 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
+
+	"github.com/flotilla-iac/flotilla/internal/files/statedir"
 )
 
-const etcdFolder = "etcd"
+const etcdFolder = statedir.DataName
 
 func init() {
 	// The default would put 128 MB into every project's store.

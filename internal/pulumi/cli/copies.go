@@ -133,7 +133,7 @@ func (f *folder) storedStacks(ctx context.Context) (names []record.Name, err err
 		last := f.note(statedir.HolderName)
 		noted, by := f.notedStacks()
 		names = noted
-		if last == "" || last == by {
+		if !f.store.HasData() || last != "" && last == by {
 			return nil
 		}
 		err := f.env.WithClient(ctx, list)
