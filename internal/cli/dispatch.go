@@ -24,6 +24,9 @@ func dispatch(ctx context.Context, env *command.Env, args []string) int {
 		return 1
 	}
 	language := languageFor(env)
+	if env.StandsInFor() == "" && pulumicli.IsLogin(args) {
+		language = pulumi()
+	}
 	commands := slices.Concat(language.Commands, sharedCommands(language))
 	if len(args) > 0 && isHelp(args[0]) {
 		if args = args[1:]; len(args) == 0 {

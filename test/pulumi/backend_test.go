@@ -176,7 +176,7 @@ func TestAStoredStackStaysUntilItIsMoved(t *testing.T) {
 	b, dir := folderBackend(t)
 	s := shared{}.deployed(t, withSecret)
 	s.Flotilla("stack", "tag", "set", "team", "blue").OK()
-	s.Flotilla("login", "file://"+dir).OK()
+	s.Flotilla("-chdir="+s.Home, "login", "file://"+dir).OK() // It needs no project.
 	s.with(withSecret + "\nthing more").up().OK().Says("1 created")
 	if files := filesIn(dir); len(files) != 1 {
 		t.Fatalf("the backend should have only its meta.yaml: %v", files)

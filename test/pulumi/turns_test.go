@@ -33,7 +33,7 @@ func TestPulumiAndFlotillaTakeTurns(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			if name != "file" && name != "s3" {
-				harness.OnlyLong(t)
+				onlyInTheWhole(t)
 			}
 			t.Parallel()
 			takeTurns(t, start(t).withPulumi(t))
@@ -98,6 +98,7 @@ func TestPendingCreatesPassBetweenTheTools(t *testing.T) {
 }
 
 func TestBothSidesAreKeptWhenPulumiWroteAfterARunDied(t *testing.T) {
+	onlyInTheWhole(t)
 	t.Parallel()
 	b, _ := folderBackend(t)
 	b = append(b.withPulumi(t), "FLOTILLA_TEST_LOCK_SILENCE=2s")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"os/user"
+	"slices"
 	"strings"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/command"
@@ -25,6 +26,11 @@ func loginCommands() []command.Command {
 		{Name: "org set-default", Refusal: "It needs Pulumi Cloud: a bucket or a folder has no organizations. " +
 			"For the stacks that Flotilla stores, set PULUMI_DEFAULT_ORGANIZATION."},
 	}
+}
+
+// IsLogin reports whether a command line logs in to or out of a backend, which needs no project.
+func IsLogin(args []string) bool {
+	return len(args) > 1 && (args[0] == "login" || args[0] == "logout") && slices.ContainsFunc(args[1:], dial.Supports)
 }
 
 // onLogin is for commands that need no stack, and no project.
