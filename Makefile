@@ -94,7 +94,7 @@ stalls:
 simulate:
 	$(GO) test -tags realtools -timeout 0 -count 1 -v $(TESTFLAGS) ./test/simulation -schedules 10000 -projects 25
 
-# Kills a runner in the middle of an apply: 100 times on s3, 20 on each other backend with a journal, 5 under OpenTofu.
+# Kills a runner in the middle of an apply: 100 times on s3, 20 on each other backend with a journal, 5 under OpenTofu, 50 with a Pulumi program.
 runners:
 	$(GO) test -tags realtools -timeout 0 -count 1 -v -parallel 4 $(TESTFLAGS) -run AKilledRunner ./test/chaos -runners 100
 
