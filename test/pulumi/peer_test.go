@@ -194,7 +194,7 @@ func TestAStackMovesFromPulumi(t *testing.T) {
 	s := bridged(t)
 	s.Pulumi("config", "set", "--secret", "prefix", "concealed").OK()
 	s.Pulumi("up", "--yes", "--skip-preview").OK()
-	s.Flotilla("preview").Exits(1).Says("Pulumi manages the stack dev", "flotilla stack import")
+	s.unchanged()
 
 	s.Pulumi("stack", "export", "--file", "state.json").OK()
 	s.Flotilla("state", "push", "state.json").OK()
