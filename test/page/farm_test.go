@@ -81,6 +81,19 @@ resource "sim_thing" "it" { name = "it" }
 provider "sim" { pool = "gpu" }
 `
 
+// paced makes one create, and then waits for a quarter of an hour.
+const paced = `
+resource "sim_thing" "record" {
+  count = 2
+  name  = "record-${count.index}"
+}
+-- flotilla.hcl --
+rate "dns" {
+  types      = ["sim_thing"]
+  per_second = 0.001
+}
+`
+
 type farm struct {
 	t     *testing.T
 	cloud *simcloud.Cloud

@@ -128,4 +128,10 @@ func TestAWaitingRunSaysForWhatAndForWhom(t *testing.T) {
 		process.Wait().OK()
 	}
 	first.Flotilla("runs").OK().Omits("limit", "pool", "approval")
+
+	apply(f.project("paced", paced))
+	says("rate dns")
+	f.fleet.AddCoordinator()
+	f.fleet.Coordinators[0].Kill()
+	says("a coordinator to take it over")
 }

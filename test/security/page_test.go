@@ -73,6 +73,7 @@ resource "terraform_data" "db" { triggers_replace = sensitive("`+teamSecret+`-${
 	b.Click("Reject")
 	submitted.Wait().Exits(1).Says("bob has rejected it")
 	b.Sees("The plan was rejected")
+	b.Inspect("rejected")
 
 	trail := f.trail(f.as("admin", ann).Flotilla("audit", "-json"))
 	f.audited(trail, "bob", journal.AuditApproved)

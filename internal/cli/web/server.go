@@ -24,8 +24,12 @@ import (
 //go:embed dist
 var dist embed.FS
 
-// patience is how long the fleet has to answer, before the page says that it does not.
-const patience = 8 * time.Second
+const (
+	// patience is how long an answer may take from a fleet that is alive.
+	patience = time.Minute
+	// pingEvery is how often a request that takes long makes sure of that.
+	pingEvery = 2 * time.Second
+)
 
 // Config is what a Server is given once.
 type Config struct {
@@ -105,15 +109,39 @@ type problem struct {
 	Message string `json:"message"`
 }
 
+// ask gives up within seconds on a fleet that has gone, where a command would wait for it to come back.
+func (s *Server) ask(ctx context.Context, answer answerer, r *http.Request) (value any, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err = s.cfg.With(ctx, func(ctx context.Context, c *client.Client) (err error) {
+		ctx, giveUp := context.WithCancelCause(ctx)
+		defer giveUp(nil)
+		go func() { giveUp(watchFleet(ctx, c)) }()
+		if value, err = answer(ctx, c, r); err != nil && ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		return err
+	})
+	return value, err
+}
+
+// watchFleet returns when the context ends, or the fleet fails to answer.
+func watchFleet(ctx context.Context, c *client.Client) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(pingEvery):
+		}
+		if err := c.Ping(ctx); err != nil {
+			return err
+		}
+	}
+}
+
 func (s *Server) serve(answer answerer) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), patience)
-		defer cancel()
-		var value any
-		err := s.cfg.With(ctx, func(ctx context.Context, c *client.Client) (err error) {
-			value, err = answer(ctx, c, r)
-			return err
-		})
+		value, err := s.ask(r.Context(), answer, r)
 		switch {
 		case err == nil:
 			writeJSON(w, r, value)
@@ -121,8 +149,8 @@ func (s *Server) serve(answer answerer) http.HandlerFunc {
 			writeProblem(w, http.StatusNotFound, problem{"empty", err.Error()})
 		case errors.Is(err, engine.ErrRefused):
 			writeProblem(w, http.StatusForbidden, problem{"refused", err.Error()})
-		case ctx.Err() != nil || errors.Is(err, rpc.ErrUnreachable):
-			writeProblem(w, http.StatusServiceUnavailable, problem{"unreachable", fmt.Sprintf("no coordinator has answered in %s", patience)})
+		case errors.Is(err, context.DeadlineExceeded) || errors.Is(err, rpc.ErrUnreachable):
+			writeProblem(w, http.StatusServiceUnavailable, problem{"unreachable", err.Error()})
 		default:
 			writeProblem(w, http.StatusUnprocessableEntity, problem{"failed", err.Error()})
 		}

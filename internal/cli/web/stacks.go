@@ -112,11 +112,5 @@ func (s *Server) readContents(ctx context.Context, c *client.Client, key content
 
 // Prepare has the stacks summed up before a browser asks, since the first time takes longest.
 func (s *Server) Prepare(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	// The page meets any error again, and shows it.
-	_ = s.cfg.With(ctx, func(ctx context.Context, c *client.Client) error {
-		_, err := s.stacks(ctx, c, nil)
-		return err
-	})
+	_, _ = s.ask(ctx, s.stacks, nil) // the page meets any error again, and shows it
 }

@@ -84,3 +84,9 @@ func addHolders(run string, waits []messages.Wait, list func() ([]messages.Lock,
 
 // Address is the host and port of the fleet's NATS, without any login.
 func (c *Client) Address() string { return c.nc.ConnectedAddr() }
+
+// Ping fails with rpc.ErrUnreachable unless some coordinator answers within a few seconds.
+func (c *Client) Ping(ctx context.Context) error {
+	_, err := c.locate(ctx, "", 2*quickAnswer)
+	return err
+}

@@ -27,6 +27,8 @@ export function RunView({ id }: { id: string }): VNode {
   );
 }
 
+const SHOWN_ERRORS = 3;
+
 function Shown({ run, path }: { run: Run; path: string }): VNode {
   const tab = useParam("tab");
   const errors = run.diags.filter((d) => !d.warning);
@@ -57,10 +59,10 @@ function Shown({ run, path }: { run: Run; path: string }): VNode {
         ["Calls ended", callsEnded(run)],
       ]} />
       {run.review ? <Verdict run={run} review={run.review} path={path} /> : !run.ended && <Activity run={run} />}
-      {errors[0] && tab !== "problems" && (
-        <div class="note bad">
-          <Problem diag={errors[0]} />
-          {errors.length > 1 && <a href={here({ tab: "problems", q: "", show: "" })}>See all {figure(errors.length)} errors</a>}
+      {errors.length > 0 && tab !== "problems" && (
+        <div class="note bad first-errors">
+          {errors.slice(0, SHOWN_ERRORS).map((diag) => <Problem diag={diag} />)}
+          {errors.length > SHOWN_ERRORS && <a href={here({ tab: "problems", q: "", show: "" })}>See all {figure(errors.length)} errors</a>}
         </div>
       )}
       <Choices kind="tabs" label="Parts of the run" param="tab" current={tab} choices={tabs} />
