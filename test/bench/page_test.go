@@ -74,10 +74,9 @@ func BenchmarkPage(b *testing.B) {
 	} {
 		var times []time.Duration
 		for range *repeats {
-			times = append(times, timeView(b, p, chromium, view.link, view.shown))
+			times = append(times, timeView(b, p, chromium, view.name, view.link, view.shown))
 		}
 		fmt.Printf("| %s | %s |\n", view.name, middle(times).Round(time.Millisecond))
-		chromium.Inspect("large-" + view.name)
 	}
 	timeWatchedRun(b, p, chromium, startApply)
 }
@@ -87,7 +86,7 @@ func middle(times []time.Duration) time.Duration {
 }
 
 // timeView loads the page at a view, from a command that has just started and so remembers nothing.
-func timeView(b *testing.B, p *harness.Project, chromium *browser.Browser, link, shown string) time.Duration {
+func timeView(b *testing.B, p *harness.Project, chromium *browser.Browser, name, link, shown string) time.Duration {
 	ui := browser.Serve(b, p)
 	defer ui.Stop()
 	chromium.Open(ui.Link())
@@ -97,7 +96,9 @@ func timeView(b *testing.B, p *harness.Project, chromium *browser.Browser, link,
 	chromium.Open(ui.URL + "/#/" + link)
 	chromium.Until(fmt.Sprintf("document.querySelector(%q)", shown))
 	chromium.Eval("new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)))", nil)
-	return time.Since(began)
+	took := time.Since(began)
+	chromium.Inspect("large-" + name)
+	return took
 }
 
 // timeWatchedRun times applies in turn: with no page, and with one that follows the run from its start.
