@@ -34,6 +34,6 @@ func TestThePageShowsAStackWithoutItsSecrets(t *testing.T) {
 	var runs []struct{ ID, Command string }
 	ui.Await("/api/runs", &runs)
 	ui.Await("/api/runs/"+runs[0].ID+"/plan?number=1", nil, `"action":"drift"`, "by hand")
-	ui.Await("/api/runs/"+runs[1].ID+"/plan?number=1", nil, "toy:index:Thing a will be created", `"differs":"      + value: \"two\""`, "[secret]", "+ password")
+	ui.Await("/api/runs/"+runs[1].ID+"/plan?number=1", nil, "toy:index:Thing a will be created", `"differs":"      + born: \"as b\"\n      + value: \"two\""`, "[secret]", "+ password")
 	ui.Await("/api/runs/"+runs[1].ID+"/log?from=0", nil, `"stage":"done"`)
 }

@@ -49,6 +49,7 @@ type run struct {
 	in      *task.Input
 	current *deployment
 	outcome task.Outcome
+	finding engine.Finding
 	// reviewed is nil unless the stack is protected.
 	reviewed *reviewed
 }
@@ -67,6 +68,7 @@ func (r *run) watchCancel() {
 func (r *run) deploy(in *task.Input, preview bool, approved map[string]bool, done func(*deployment)) {
 	r.current = newDeployment(r.host, in, preview, approved, func(d *deployment) {
 		r.current = nil
+		r.note(d)
 		done(d)
 	})
 	r.current.stepper.reviewed = r.reviewed
@@ -221,5 +223,5 @@ func (r *run) conclude(d *deployment) {
 }
 
 func (r *run) finish(diags diag.List) {
-	r.host.Finish(engine.Summary{Diags: diags, Data: task.Encode(r.outcome)})
+	r.host.Finish(engine.Summary{Diags: diags, Data: task.Encode(r.outcome), Findings: []engine.Finding{r.finding}})
 }
