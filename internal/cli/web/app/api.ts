@@ -108,6 +108,9 @@ export function useRepeat(key: string, every: number, ask: (signal: AbortSignal)
 
 export const asProblem = (error: unknown): Problem => (error instanceof Problem ? error : new Problem("gone", String(error)));
 
+/** A refusal is not asked for again and again, since each goes into the audit trail. */
+export const worthRepeating = (error: unknown): boolean => asProblem(error).kind !== "refused";
+
 /** Keeps an answer current. One that is final is asked for only until it has come. */
 export function useAnswer<T>(path: string, { final = false, every = 2 * SECOND } = {}): Answer<T> {
   const [state, setState] = useState<Answer<T> & { path: string }>({ path: "" });
@@ -120,7 +123,7 @@ export function useAnswer<T>(path: string, { final = false, every = 2 * SECOND }
       // What was shown stays during an outage, but not after a refusal.
       if (!outage.value) kept.delete(path);
       if (!signal.aborted) setState({ path, data: kept.get(path)?.data as T | undefined, problem: asProblem(error) });
-      return true;
+      return worthRepeating(error);
     }
   });
   return state.path === path ? state : { data: kept.get(path)?.data as T | undefined };

@@ -1,7 +1,7 @@
 // A run's log. Each line is fetched once.
 import type { VNode } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
-import { type Answer, asProblem, get, useRepeat } from "./api";
+import { type Answer, asProblem, get, useRepeat, worthRepeating } from "./api";
 import { List } from "./list";
 import type { LogLine, Run } from "./model";
 import { Empty, Faint, type Filter, Loaded, NoMatch, Search, useFilters } from "./parts";
@@ -19,6 +19,7 @@ export function Log({ run, path }: { run: Run; path: string }): VNode {
       if (!signal.aborted) setAnswer({ data: [...(have ?? []), ...more] });
     } catch (error) {
       if (!signal.aborted) setAnswer({ data: have, problem: asProblem(error) });
+      return worthRepeating(error);
     }
     return true;
   });
