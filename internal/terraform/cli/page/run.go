@@ -3,8 +3,11 @@ package page
 import (
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/flotilla-iac/flotilla/internal/cli/web/content"
 	"github.com/flotilla-iac/flotilla/internal/engine"
@@ -77,16 +80,31 @@ func counts(n plan.Counts) content.Counts {
 func worded(plans map[string][]byte) func() (*content.Plan, error) {
 	return sync.OnceValues(func() (*content.Plan, error) {
 		all := render.Estate{Options: render.Options{Width: width}}
+		folders := slices.Sorted(maps.Keys(plans))
+		texts := make([]render.Worded, len(folders))
+		numbers := make([]plan.Counts, len(folders))
+		var group errgroup.Group
+		group.SetLimit(runtime.GOMAXPROCS(0))
+		for i, folder := range folders {
+			group.Go(func() error {
+				p, err := plan.Decode(plans[folder])
+				if err == nil {
+					numbers[i] = p.Counts()
+					texts[i], err = all.Word(folder, p)
+				}
+				if err != nil {
+					return fmt.Errorf("%s: %w", engine.Qualified(folder, "the plan cannot be shown"), err)
+				}
+				return nil
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return nil, err
+		}
 		var sum plan.Counts
-		for _, folder := range slices.Sorted(maps.Keys(plans)) {
-			p, err := plan.Decode(plans[folder])
-			if err == nil {
-				err = all.Add(folder, p)
-			}
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", engine.Qualified(folder, "the plan cannot be shown"), err)
-			}
-			sum = sum.Plus(p.Counts())
+		for i := range folders {
+			all.Take(texts[i])
+			sum = sum.Plus(numbers[i])
 		}
 		return &content.Plan{Counts: counts(sum), Groups: all.Groups()}, nil
 	})

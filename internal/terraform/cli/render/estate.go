@@ -51,8 +51,29 @@ type item struct {
 	action      plan.Action
 }
 
+// Worded is the plan of one stack as text, before it is compared with others.
+type Worded struct {
+	items  []item
+	doomed []string
+}
+
 // Add takes the plan of the stack in a folder.
 func (e *Estate) Add(folder string, pl *plan.Plan) error {
+	w, err := e.Word(folder, pl)
+	e.Take(w)
+	return err
+}
+
+// Take is the second half of Add.
+func (e *Estate) Take(w Worded) {
+	for _, it := range w.items {
+		e.add(it)
+	}
+	e.doomed = append(e.doomed, w.doomed...)
+}
+
+// Word is the first half of Add, and the slow one. It is safe for concurrent use.
+func (e *Estate) Word(folder string, pl *plan.Plan) (w Worded, _ error) {
 	var text strings.Builder
 	p := newPrinter(&text, e.Options)
 	p.terse = true
@@ -64,10 +85,10 @@ func (e *Estate) Add(folder string, pl *plan.Plan) error {
 
 	drifted, err := p.drift(pl)
 	if err != nil {
-		return err
+		return w, err
 	}
 	if lines := take(); drifted {
-		e.add(item{folder: folder, kind: folder, title: "Changes outside of Flotilla", lines: lines})
+		w.items = append(w.items, item{folder: folder, kind: folder, title: "Changes outside of Flotilla", lines: lines})
 	}
 	var doomed []string
 	for _, c := range pl.Changes {
@@ -76,13 +97,13 @@ func (e *Estate) Add(folder string, pl *plan.Plan) error {
 		}
 		values, b, err := p.decode(pl, c)
 		if err != nil {
-			return err
+			return w, err
 		}
 		heading := p.heading(c)
 		p.change(c, heading[1:], compareBlock(values, b))
 		subject := objectName(c)
 		kind := c.Address.Config().String() + strings.Replace(heading[0], p.subject(c), "", 1)
-		e.add(item{folder: folder, subject: subject, kind: kind, title: heading[0], lines: take(), action: c.Action})
+		w.items = append(w.items, item{folder: folder, subject: subject, kind: kind, title: heading[0], lines: take(), action: c.Action})
 		if c.Action.Replaces() {
 			subject += " (replaced)"
 		}
@@ -91,14 +112,14 @@ func (e *Estate) Add(folder string, pl *plan.Plan) error {
 		}
 	}
 	if len(doomed) > 0 {
-		e.doomed = append(e.doomed, engine.Qualified(folder, strings.Join(doomed, ", ")))
+		w.doomed = append(w.doomed, engine.Qualified(folder, strings.Join(doomed, ", ")))
 	}
 	outputs, err := p.compareOutputs(pl.Outputs)
 	if err == nil && len(outputs.children) > 0 {
 		p.members(outputs, place{})
-		e.add(item{folder: folder, kind: "outputs", title: "Changes to outputs", lines: take()})
+		w.items = append(w.items, item{folder: folder, kind: "outputs", title: "Changes to outputs", lines: take()})
 	}
-	return err
+	return w, err
 }
 
 func (e *Estate) add(it item) {
