@@ -60,6 +60,7 @@ func BenchmarkPage(b *testing.B) {
 	run := "runs/" + runs[len(runs)-1].ID
 
 	chromium := browser.Start(b)
+	var loads []time.Duration
 	fmt.Printf("\n### The page with %d stacks and a plan of %d changes\n\n| View | Shown after |\n|---|--:|\n", 3*chains, 3*chains*perStack)
 	for _, view := range []struct{ name, link, shown string }{
 		{"Stacks", "stacks", ".list .row"},
@@ -74,10 +75,13 @@ func BenchmarkPage(b *testing.B) {
 	} {
 		var times []time.Duration
 		for range *repeats {
-			times = append(times, timeView(b, p, chromium, view.name, view.link, view.shown))
+			load, took := timeView(b, p, chromium, view.name, view.link, view.shown)
+			loads = append(loads, load)
+			times = append(times, took)
 		}
 		fmt.Printf("| %s | %s |\n", view.name, middle(times).Round(time.Millisecond))
 	}
+	fmt.Printf("| Loading the page, up to its list of stacks | %s |\n", middle(loads).Round(time.Millisecond))
 	timeWatchedRun(b, p, chromium, startApply)
 }
 
@@ -85,20 +89,29 @@ func middle(times []time.Duration) time.Duration {
 	return slices.Sorted(slices.Values(times))[len(times)/2]
 }
 
-// timeView loads the page at a view, from a command that has just started and so remembers nothing.
-func timeView(b *testing.B, p *harness.Project, chromium *browser.Browser, name, link, shown string) time.Duration {
+// timeView loads the page, and then goes to a view. Its command has just started, and neither
+// that nor the page has yet asked for what the view shows.
+func timeView(b *testing.B, p *harness.Project, chromium *browser.Browser, name, link, shown string) (load, view time.Duration) {
 	ui := browser.Serve(b, p)
 	defer ui.Stop()
-	chromium.Open(ui.Link())
-	chromium.Until(`location.hash === "#/stacks" && location.origin === "` + ui.URL + `"`)
-	chromium.Open("about:blank")
+	painted := func(selector string) {
+		chromium.Until(fmt.Sprintf("location.origin === %q && document.querySelector(%q)", ui.URL, selector))
+		chromium.Eval("new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)))", nil)
+	}
 	began := time.Now()
-	chromium.Open(ui.URL + "/#/" + link)
-	chromium.Until(fmt.Sprintf("document.querySelector(%q)", shown))
-	chromium.Eval("new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)))", nil)
-	took := time.Since(began)
+	chromium.Open(ui.Link())
+	painted(".list .row")
+	load = time.Since(began)
+
+	chromium.Open(ui.URL + "/?again#/nowhere")
+	chromium.Sees("No such view")
+	began = time.Now()
+	chromium.Open(ui.URL + "/?again#/" + link)
+	painted(shown)
+	view = time.Since(began)
 	chromium.Inspect("large-" + name)
-	return took
+	chromium.Open("about:blank")
+	return load, view
 }
 
 // timeWatchedRun times applies in turn: with no page, and with one that follows the run from its start.
