@@ -41,7 +41,8 @@ func newEstate(b *testing.B, cloud *simcloud.Cloud, module string, stacks, resou
 	p := harness.NewProject(b, "", cloud.Env())
 	p.Write("modules/team/main.tf", "variable \"name\" {}"+fmt.Sprintf(module, resources-1))
 	write := func(stack string) {
-		p.Write(stack+"/main.tf", fmt.Sprintf("module \"team\" {\nsource = \"../modules/team\"\nname = %q\n}\n", stack))
+		// Terragrunt works in a copy of the folder, from which no relative path leads to the module.
+		p.Write(stack+"/main.tf", fmt.Sprintf("module \"team\" {\nsource = %q\nname = %q\n}\n", p.Path("modules/team"), stack))
 		p.Write(stack+"/terragrunt.hcl", "")
 	}
 	const first = "stack0"
