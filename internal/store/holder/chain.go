@@ -72,7 +72,7 @@ func (c *chain) editsFrom(number int) (edits []edit) {
 // scanner reads the journal. An entry never changes, so it reads each once.
 type scanner struct {
 	objects backend.Objects
-	format Format
+	format  Format
 	// own is the chain of the holder who reads, if any.
 	own  string
 	mu   sync.Mutex

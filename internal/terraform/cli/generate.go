@@ -54,7 +54,7 @@ func (s *stack) generateConfig(ctx context.Context, in *job.Input, name string) 
 	if err := atomicfile.Write(s.Path(name), text, 0o644); err != nil {
 		return command.Errorf("Failed to write generated configuration", "%v", err)
 	}
-	s.UI.Warnf("Generated configuration was written to %s. Review it before you apply.", name)
+	s.UI.Warnf("The generated configuration needs a review", "It was written to %s. Read it before you apply.", name)
 	in.Bundle = in.Bundle.With(config.File{Name: source, Data: text})
 	return nil
 }

@@ -193,5 +193,5 @@ func (d *testDecoder) checkable(expr hcl.Expression) string {
 		d.errorf(expr.Range(), "Invalid `expect_failures` reference",
 			"%s has no conditions. Name an input variable, an output, a check block, a resource or a data source of the module under test.", ref.Subject)
 	}
-	return ref.Subject.String()
+	return ref.String()
 }
