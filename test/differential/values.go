@@ -125,6 +125,9 @@ func (p *player) printedFacts(stdout string) []string {
 		return []string{"prints " + p.encode(value)}
 	}
 	delete(object, "terraform_version")
+	if prior, ok := object["prior_state"].(map[string]any); ok {
+		delete(prior, "terraform_version")
+	}
 	delete(object, "timestamp")
 	if set, ok := object["relevant_attributes"].([]any); ok { // OpenTofu's order is random
 		slices.SortFunc(set, func(a, b any) int { return strings.Compare(p.encode(a), p.encode(b)) })

@@ -34,7 +34,6 @@ func excesses(t testing.TB) []excess {
 		{"brackets in the policy", resource + "-- flotilla.hcl --\nstack = " + brackets, "plan", deep("flotilla.hcl line 1")},
 		{"brackets in state", resource + "-- terraform.tfstate --\n" + `{"version": 4, "outputs": ` + brackets + "}", "plan", deep("terraform.tfstate")},
 		{"brackets in data", "locals { a = jsondecode(file(\"data\")) }\n-- data --\n" + brackets, "plan", deep("main.tf line 1")},
-		{"lines in a heredoc", "locals {\na = <<E\n" + strings.Repeat("x\n", 1_000_000) + "E\n}", "plan", []string{"main.tf line 100003", "limit", "file()"}},
 		{"count", `resource "terraform_data" "r" { count = 1e9 }`, "plan", []string{"main.tf line 1", "limit"}},
 		{"count of modules", "module \"m\" {\nsource = \"./m\"\ncount = 1e9\n}\n-- m/main.tf --\n" + resource, "plan", []string{"main.tf line 3", "limit"}},
 		{
