@@ -153,3 +153,36 @@ func TestASubmitterWhoHasLostTheStackCannotBeApproved(t *testing.T) {
 	c.WaitFor("read again")
 	f.as("bob", ann).Flotilla("approve", run).Exits(1).Says(`"ann" may not change`)
 }
+
+const twoStacks = `
+-- net/flotilla.hcl --
+stack = "net-prod"
+-- net/main.tf --
+resource "terraform_data" "vpc" {}
+output "id" { value = terraform_data.vpc.id }
+-- app/flotilla.hcl --
+stack = "app-dev"
+-- app/main.tf --
+data "terraform_remote_state" "net" {
+  backend = "flotilla"
+  config  = { stack = "net-prod" }
+}
+resource "terraform_data" "host" { for_each = toset([data.terraform_remote_state.net.outputs.id]) }
+`
+
+func TestEachPlanOfAnEstateWithAProtectedStackIsApproved(t *testing.T) {
+	f, _, _ := startProtected(t)
+	ann := f.as("ann", harness.NewProject(t, twoStacks, "FLOTILLA_NATS_URL="+f.natsURL))
+	bob := f.as("bob", ann)
+	ann.Flotilla("init", "-all").OK()
+	f.as("sue", ann).Flotilla("plan", "-all").Exits(1).Says("access refused")
+
+	apply, run := submit(ann, "apply", "-all", "-auto-approve")
+	bob.Flotilla("approve", run).OK()
+	apply.WaitFor("-plan=2")
+	bob.Flotilla("approve", run).Exits(1).Says("plan 2")
+	bob.Flotilla("logs", run).OK().Says("terraform_data.host")
+	bob.Flotilla("approve", run, "-plan=2").OK()
+	apply.Wait().OK().Says("2 added")
+	ann.Flotilla("apply", "-all", "-auto-approve").OK().Omits(inReview)
+}
