@@ -100,6 +100,11 @@ func TestNamesAreOpenTofus(t *testing.T) {
 	}
 	must(t, json.Unmarshal([]byte(tofu(t, t.TempDir(), "", "metadata", "functions", "-json")), &metadata))
 	ours, theirs := slices.Sorted(maps.Keys(funcs.Table(funcs.Options{}))), slices.Sorted(maps.Keys(metadata.Signatures))
+	// These came after the OpenTofu that is at hand.
+	ours = slices.DeleteFunc(ours, func(name string) bool {
+		name = strings.TrimPrefix(name, "core::")
+		return name == "convert" || strings.HasPrefix(name, "assume")
+	})
 	if !slices.Equal(ours, theirs) {
 		t.Errorf("ours: %v\nOpenTofu's: %v", ours, theirs)
 	}
