@@ -105,6 +105,7 @@ func (t *tail) catchUp(ctx context.Context, c *client.Client) error {
 }
 
 func (t *tail) take(e messages.Event) {
+	t.calls.Read += e.Refreshed
 	for _, p := range e.Progress {
 		t.note(p)
 	}

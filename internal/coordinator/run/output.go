@@ -1,7 +1,6 @@
 package run
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +15,9 @@ const (
 	// maxProgress and maxMessages bound what one owner stores of each, in bytes.
 	maxProgress = 16 << 20
 	maxMessages = 64 << 20
+	// maxRefreshes bounds the lines about reading objects, so that what a small change
+	// stores does not grow with its stack.
+	maxRefreshes = 100
 )
 
 // output keeps a run's events with it, for "flotilla logs" and the web page.
@@ -28,6 +30,8 @@ type output struct {
 	unwritten          []messages.Event
 	parts              int
 	progress, messages int
+	// refreshes counts their lines, and omitted the ends among them that were left out since the last write.
+	refreshes, omitted int
 	cut                bool
 }
 
@@ -60,8 +64,20 @@ func (o *output) close() {
 // write does not fail the run: its output is less precious than its results.
 func (o *output) write() {
 	wasCut := o.cut
-	fresh := slices.DeleteFunc(o.events.Take(), func(e messages.Event) bool { return !o.admit(e) })
-	o.unwritten = append(o.unwritten, fresh...)
+	for _, e := range o.events.Take() {
+		if e.Progress != nil {
+			if e.Progress = o.thin(e.Progress); e.Progress == nil {
+				continue
+			}
+		}
+		if o.admit(e) {
+			o.unwritten = append(o.unwritten, e)
+		}
+	}
+	if o.omitted > 0 {
+		o.unwritten = append(o.unwritten, messages.Event{Refreshed: o.omitted})
+		o.omitted = 0
+	}
 	if o.cut && !wasCut {
 		notice := engine.Progress{Stage: engine.StageNotice, Text: "The run's output is too long to keep whole; parts are left out from here on."}
 		o.unwritten = append(o.unwritten, messages.Event{Progress: []engine.Progress{notice}})
@@ -75,6 +91,27 @@ func (o *output) write() {
 	}
 	o.unwritten = nil
 	o.parts++
+}
+
+// thin leaves out the uneventful refreshes after the first few.
+func (o *output) thin(progress []engine.Progress) (kept []engine.Progress) {
+	for _, p := range progress {
+		uneventful := p.Action == engine.ActionRefresh && (p.Stage == engine.StageStarted || p.Stage == engine.StageDone)
+		if uneventful {
+			o.refreshes++
+		}
+		if !uneventful || o.refreshes <= maxRefreshes {
+			kept = append(kept, p)
+			continue
+		}
+		if o.refreshes == maxRefreshes+1 {
+			kept = append(kept, engine.Progress{Stage: engine.StageNotice, Text: "Further refreshes are not kept."})
+		}
+		if p.Stage == engine.StageDone {
+			o.omitted++
+		}
+	}
+	return kept
 }
 
 func (o *output) admit(e messages.Event) bool {

@@ -1,18 +1,21 @@
 package run
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/flotilla-iac/flotilla/internal/engine"
-	"github.com/flotilla-iac/flotilla/internal/fleet/messages"
 )
 
-func TestFleetingMessageIsNotKept(t *testing.T) {
-	o := newOutput(new(Run))
-	if o.admit(messages.Event{Once: engine.Fleeting + "a", Message: []byte("secret")}) || o.cut {
-		t.Error("a fleeting message was kept, or taken for too much output")
+func TestKeptOutputDoesNotGrowWithRefreshes(t *testing.T) {
+	refreshes := slices.Repeat([]engine.Progress{{Stage: engine.StageDone, Action: engine.ActionRefresh}}, 10_000)
+	eventful := []engine.Progress{{Stage: engine.StageFailed, Action: engine.ActionRefresh}, {Stage: engine.StageStarted, Action: engine.ActionCreate}}
+	var o output
+	kept := o.thin(slices.Concat(refreshes, eventful))
+	if len(kept) != maxRefreshes+3 || kept[maxRefreshes].Stage != engine.StageNotice || !slices.Equal(kept[maxRefreshes+1:], eventful) {
+		t.Errorf("%d lines are kept, ending with %v", len(kept), kept[max(len(kept)-3, 0):])
 	}
-	if !o.admit(messages.Event{Once: "plan", Message: []byte("plan")}) {
-		t.Error("a plan was not kept")
+	if more := o.thin(refreshes); more != nil || o.omitted != 20_000-maxRefreshes {
+		t.Errorf("%d later refreshes are kept, and %d counted", len(more), o.omitted)
 	}
 }

@@ -58,6 +58,8 @@ type Event struct {
 	// Question asks for approval, and Round counts the run's earlier questions.
 	Question bool `msgpack:"question,omitempty"`
 	Round    int  `msgpack:"round,omitempty"`
+	// Refreshed counts refreshes that have ended, and whose progress is not kept with the run.
+	Refreshed int `msgpack:"refreshed,omitempty"`
 	// InReview says that the plan of that Round waits for a second person.
 	InReview bool `msgpack:"in_review,omitempty"`
 	// Approved says that changes begin, and Local that some need the CLI.
