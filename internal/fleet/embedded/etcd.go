@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -102,6 +103,9 @@ func (l lastWords) Write(e zapcore.Entry, fields []zapcore.Field) error {
 	for _, f := range fields {
 		if err, ok := f.Interface.(error); ok {
 			cause += ": " + err.Error()
+			if errors.Is(err, syscall.ENOSPC) {
+				cause = "The disk is full: " + cause
+			}
 		}
 	}
 	fmt.Fprintf(os.Stderr, "\nError: The state store in %s has failed\n\n%s\n\n"+
