@@ -121,22 +121,16 @@ var cancelCommand = command.Command{
 	Help:    "The run starts nothing new, asks its calls in flight to stop, and ends when they have answered. To wait for that, use \"flotilla attach\".",
 	Setup: func(f *command.Flags) command.Action {
 		abort := f.Bool("abort", false, "Cut off the calls in flight. A create without an answer becomes pending.")
-		return func(ctx context.Context, env *command.Env, args []string) error {
-			return withFleet(ctx, env, func(c *client.Client) error {
-				run, err := c.Describe(ctx, args[0])
-				if err != nil {
-					return err
-				}
-				if !run.Ended.IsZero() {
-					env.UI.Printf("Run %s has already ended: %s.\n", run.ID, run.Status)
-					return nil
-				}
-				if err := c.Cancel(ctx, run.ID, *abort); err != nil {
-					return err
-				}
-				env.UI.Printf("Run %[1]s is stopping. To see it end, run:\n  flotilla attach %[1]s\n", run.ID)
+		return withRun(func(ctx context.Context, env *command.Env, c *client.Client, run journal.Run) error {
+			if !run.Ended.IsZero() {
+				env.UI.Printf("Run %s has already ended: %s.\n", run.ID, run.Status)
 				return nil
-			})
-		}
+			}
+			if err := c.Cancel(ctx, run.ID, *abort); err != nil {
+				return err
+			}
+			env.UI.Printf("Run %[1]s is stopping. To see it end, run:\n  flotilla attach %[1]s\n", run.ID)
+			return nil
+		})
 	},
 }

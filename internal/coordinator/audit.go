@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/flotilla-iac/flotilla/internal/coordinator/access"
@@ -58,9 +57,6 @@ func (t *term) noted(user string, err error) error {
 	}
 	return err
 }
-
-// recentReads holds the reads that have been audited within sameRead.
-type recentReads struct{ sync.Map }
 
 // auditRead is audit for what a command or a page asks for again and again.
 func (t *term) auditRead(from wire.Peer, e journal.Audit) error {

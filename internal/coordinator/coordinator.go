@@ -87,7 +87,8 @@ type term struct {
 	access    *access.File
 	outputs   func(map[string][]byte) map[string][]byte
 	auditKeep time.Duration
-	recent    recentReads
+	// recent holds the reads that have been audited within sameRead.
+	recent sync.Map
 	// work counts the term's goroutines.
 	work sync.WaitGroup
 	// tidy wakes the housekeeping.

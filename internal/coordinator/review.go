@@ -47,7 +47,10 @@ func (t *term) decide(from wire.Peer, d messages.Decide) (lacking []string, err 
 		}
 	}
 	if run.InReview() && run.Review.Round == d.Round {
-		action := map[bool]journal.AuditAction{true: journal.AuditApproved, false: journal.AuditRejected}[d.Approve]
+		action := journal.AuditRejected
+		if d.Approve {
+			action = journal.AuditApproved
+		}
 		if err := t.auditRun(from.User, action, run, fmt.Sprintf("plan %d of %s", d.Round+1, run.Client.User)); err != nil {
 			return nil, err
 		}

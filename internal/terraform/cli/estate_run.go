@@ -191,7 +191,7 @@ func validateAll(ctx context.Context, env *command.Env, o *validateOptions, eo *
 	}
 	err := e.each(func(m *member) error {
 		m.Input = &job.Input{Operation: job.Validate}
-		m.name = backend.ShortAddress(noStack + " " + m.Folder)
+		m.name = backend.ShortAddress(engine.NoStack + " " + m.Folder)
 		// No stack's validity depends on another's.
 		m.Needs = nil
 		m.problems = append(m.folder.complete(m.Input), m.folder.inputs.Check()...)

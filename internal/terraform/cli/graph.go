@@ -55,7 +55,7 @@ func (g *grapher) run(ctx context.Context, env *command.Env, _ []string) error {
 		return f.withStack(ctx, "graph", using, draw)
 	}
 	return env.WithClient(ctx, func(client engine.Client) error {
-		return draw(&stack{folder: f, command: "graph", name: noStack, client: client})
+		return draw(&stack{folder: f, command: "graph", name: engine.NoStack, client: client})
 	})
 }
 

@@ -22,7 +22,7 @@ func (s *shower) showConfig(ctx context.Context, env *command.Env) error {
 	}
 	var answer job.Message
 	err = env.WithClient(ctx, func(client engine.Client) (err error) {
-		stateless := &stack{folder: f, command: "show", name: noStack, client: client}
+		stateless := &stack{folder: f, command: "show", name: engine.NoStack, client: client}
 		answer, err = stateless.ask(ctx, job.Schemas)
 		return err
 	})

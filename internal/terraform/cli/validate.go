@@ -13,9 +13,6 @@ import (
 	"github.com/flotilla-iac/flotilla/internal/terraform/messages/job"
 )
 
-// noStack is the stack of a run that needs no state. No user can name it.
-const noStack = engine.NoStack
-
 var validateCommand = command.Command{
 	Name:     "validate",
 	Summary:  "Check the configuration",
@@ -94,7 +91,7 @@ func runValidate(ctx context.Context, env *command.Env, o *validateOptions) erro
 		inputs = append(inputs, more...)
 	}
 	return env.WithClient(ctx, func(client engine.Client) error {
-		s := &stack{folder: f, command: "validate", name: noStack, client: client}
+		s := &stack{folder: f, command: "validate", name: engine.NoStack, client: client}
 		var failure error
 		for _, in := range inputs {
 			_, ending, err := s.run(ctx, in, engine.Request{}, command.View{Progress: func([]engine.Progress) {}})
